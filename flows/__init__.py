@@ -1,0 +1,1 @@
+"""The approval engine. It knows nothing of Teams, cards or serving HTTP."""

@@ -1,0 +1,156 @@
+"""An HTTP request as a tool, declared in the flow. A voice hand-off is one too."""
+
+import re
+from urllib.parse import quote
+
+import aiohttp
+from yarl import URL
+
+from flows import limits, values
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Schema, failed, ran
+from flows.actions.schemas import Parameters, SchemaPerformer, texts
+from flows.core.judgement import Kind
+from flows.core.run import Outcome
+from flows.spec.faults import Mistake
+from flows.spec.schema import Endpoint, HandoffSpec, HttpSpec, Performed
+from flows.spec.sources import Sources
+from flows.text import nearest, one_line
+
+_ARGUMENT = re.compile(r"(?<!\$)\{(\w+)\}")
+_MOST_BYTES = 8 * limits.RESULT_CHARS
+
+
+def expand_endpoint(url: str, headers: dict[str, str], sources: Sources, *at: str) -> tuple[str, dict[str, str]]:
+    """Fill in the environment, and check the result without repeating it."""
+    url = sources.expand(url, *at, "url")
+    try:
+        parsed = URL(url)
+        usable = parsed.scheme in ("http", "https") and bool(parsed.host)
+    except ValueError:
+        usable = False
+    if not usable:
+        raise Mistake("this is not a URL. Start it with https:// or http://.", *at, "url")
+    headers = {name: sources.expand(value, *at, "headers", name) for name, value in headers.items()}
+    for name, value in headers.items():
+        if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not value.isprintable():
+            raise Mistake("this cannot be sent as a header. Remove spaces and line breaks.", *at, "headers", name)
+    return url, headers
+
+
+class HttpTool(SchemaPerformer):
+    kind: Kind = "http"
+
+    def __init__(
+        self,
+        name: str,
+        http: HttpSpec,
+        description: str,
+        schema: Schema | None,
+        spec: Performed,
+        sources: Sources,
+    ) -> None:
+        self.parameters = Parameters(schema)
+        self.offer = Offer(name, description, self.parameters.schema)
+        self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
+        self._method, self._scrub = http.method, sources.scrub
+        url, self._headers = expand_endpoint(http.url, http.headers, sources, "http")
+        self._url = URL(url)
+        self.target = f"{http.method} {http.url}"
+        self.binding = values.digest(str(self._url.origin()), self._url.path, length=12)
+        self._in_path = _ARGUMENT.findall(self._url.path)
+        if _ARGUMENT.findall(http.url) != self._in_path:
+            raise Mistake(
+                "an argument can only go in the path. The others go in the query or body by themselves.",
+                "http",
+                "url",
+            )
+        properties = self.parameters.schema["properties"]
+        for argument in self._in_path:
+            if argument not in properties:
+                raise Mistake(
+                    f'"{argument}" is not among the parameters. {nearest(argument, properties)}',
+                    "http",
+                    "url",
+                )
+
+    async def validate(self, args: values.Args) -> values.Args:
+        args = await super().validate(args)
+        for name in self._in_path:
+            value = args.get(name)
+            if value is None or isinstance(value, dict | list) or values.spelled(value) in ("", ".", ".."):
+                raise BadCall(
+                    f"{name}: it goes in the URL's path, so it must be text or a number, and not . or ..",
+                    (name,),
+                )
+        if self._in_query and (fixed := args.keys() & self._url.query.keys()):
+            raise BadCall(f"{min(fixed)}: the flow sets this itself", tuple(fixed))
+        return args
+
+    @property
+    def _in_query(self) -> bool:
+        return self._method in ("GET", "DELETE")
+
+    def _address(self, args: values.Args) -> URL:
+        path = re.sub(r"%7B(\w+)%7D", lambda name: quote(values.spelled(args[name[1]]), safe=""), self._url.raw_path)
+        return self._url.with_path(path, encoded=True, keep_query=True)
+
+    async def perform(self, args: values.Args, context: Context) -> Outcome:
+        url, body = self._address(args), None
+        rest = {name: value for name, value in args.items() if name not in self._in_path}
+        headers = {**self._headers, "Idempotency-Key": context.idempotency_key}
+        if self._in_query:
+            items = (
+                (name, each) for name, value in rest.items() for each in (value if isinstance(value, list) else [value])
+            )
+            url = url.extend_query([(name, values.spelled(each)) for name, each in items if each is not None])
+        else:
+            body, headers = values.dumps(rest).encode(), {"Content-Type": "application/json", **headers}
+        try:
+            async with (
+                aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
+                session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
+            ):
+                text = self._scrub(await _start_of_body(response))
+        except aiohttp.ClientConnectorError as error:
+            cause = (
+                error.os_error.strerror if isinstance(error, aiohttp.ClientSSLError) else type(error.os_error).__name__
+            )
+            return failed(f"could not connect to its server ({cause})")
+        except aiohttp.ClientError as error:
+            raise NoAnswer(f"its server's answer broke off ({type(error).__name__})") from None
+        if response.status >= 500:
+            raise NoAnswer(f"its server answered {response.status}")
+        if response.status == 303:  # "See other" usually means that it was done.
+            raise NoAnswer("its server answered with a redirect, which is not followed")
+        if response.status >= 300:
+            return failed(f"its server answered {response.status} {one_line(text, 500)}".strip())
+        try:
+            return ran(values.loads(text))
+        except (ValueError, RecursionError):
+            return ran(text)
+
+
+async def _no_resend(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:
+    """Left to see a dropped connection, aiohttp would send a PUT or DELETE a second time."""
+    try:
+        return await handler(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientConnectionError, OSError):
+        raise NoAnswer("the connection dropped before its server answered") from None
+
+
+async def _start_of_body(response: aiohttp.ClientResponse) -> str:
+    body = bytearray()
+    while len(body) < _MOST_BYTES and (chunk := await response.content.readany()):
+        body += chunk
+    return body.decode(errors="replace")
+
+
+def voice_handoff(name: str, voice: Endpoint, spec: HandoffSpec, sources: Sources) -> HttpTool:
+    schema = texts(phone_number="The number to call, with its country code.", brief="What the call is to achieve.")
+    schema["properties"]["phone_number"]["pattern"] = r"^\+?[0-9(][0-9 ().-]{4,24}$"
+    http = HttpSpec(method="POST", url=voice.url, headers=voice.headers)
+    tool = HttpTool(name, http, spec.description, schema, spec, sources)
+    tool.kind = "voice"
+    return tool

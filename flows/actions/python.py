@@ -1,0 +1,110 @@
+"""A plain Python function as a tool. Its type hints and docstring make the schema."""
+
+import dataclasses
+import inspect
+import typing
+from typing import Annotated, Any
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
+from pydantic_core import core_schema
+
+from flows import values
+from flows.actions.base import BadCall, Context, Offer, Performer, failed, ran
+from flows.actions.threads import Raised, call_function
+from flows.core.run import Outcome
+from flows.spec.faults import Mistake, dotted
+from flows.spec.schema import ToolSpec
+from flows.spec.sources import Function
+
+_INJECTED = [field.name for field in dataclasses.fields(Context)]
+_CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True)
+
+
+class _PlainSchema(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def decimal_schema(self, schema: core_schema.DecimalSchema) -> JsonSchemaValue:
+        """A number to the model, too: its digits are read exactly."""
+        number: JsonSchemaValue = super().decimal_schema(schema)["anyOf"][0]
+        return number
+
+
+class PythonTool(Performer):
+    kind = "python"
+
+    def __init__(self, name: str, function: Function, spec: ToolSpec) -> None:
+        self._function = function.call
+        self.target = function.label
+        self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
+        parameters = inspect.signature(function.call).parameters
+        self._injected = [name for name in _INJECTED if name in parameters]
+        self._names = [name for name in parameters if name not in _INJECTED]
+        if inspect.isgeneratorfunction(function.call) or inspect.isasyncgenfunction(function.call):
+            raise Mistake(f"{function.label} yields, so calling it would do nothing. Have it return.", "python")
+        try:
+            self._model = _model(function, [parameters[name] for name in self._names])
+            schema = self._model.model_json_schema(schema_generator=_PlainSchema)
+        except Mistake:
+            raise
+        except Exception as error:
+            cause = str(error).split("\n")[0].split(". ")[0]
+            raise Mistake(
+                f"the type hints of {function.label} make no schema ({cause}). Use plain types.", "python"
+            ) from None
+        if '"writeOnly"' in values.dumps(schema):
+            raise Mistake(f"{function.label} takes a secret type. Use str, and list it under sensitive.", "python")
+        del schema["title"]
+        self.offer = Offer(name, spec.description or inspect.getdoc(function.call) or "", schema)
+
+    async def validate(self, args: values.Args) -> values.Args:
+        shown = self._dumped(args)
+        if self._dumped(shown) != shown:
+            raise BadCall("Its validators change the arguments each time, so what is shown would not be what runs")
+        return shown
+
+    def _validated(self, args: values.Args) -> BaseModel:
+        try:
+            return self._model.model_validate(args)
+        except ValidationError as error:
+            problems = {dotted(each["loc"]): each["msg"] for each in error.errors(include_input=False)}
+            raise BadCall("; ".join(f"{k}: {v}" for k, v in problems.items()), tuple(problems)) from None
+        except Exception as error:
+            raise BadCall(f"Its validator raised {type(error).__name__}") from None
+
+    def _dumped(self, args: values.Args) -> values.Args:
+        try:
+            shown: values.Args = values.plain(self._validated(args).model_dump(by_alias=True, round_trip=True))
+        except ValueError as error:
+            raise BadCall(f"The arguments cannot be shown: {error}") from None
+        return shown
+
+    def typed(self, args: values.Args) -> values.Args:
+        return dict(zip(self._names, vars(self._validated(args)).values(), strict=True))
+
+    async def perform(self, args: values.Args, context: Context) -> Outcome:
+        injected = {name: getattr(context, name) for name in self._injected}
+        try:
+            return ran(await call_function(self._function, self.typed(args) | injected))
+        except Raised as error:
+            return failed(str(error))
+
+
+def _model(function: Function, parameters: list[inspect.Parameter]) -> type[BaseModel]:
+    hints = typing.get_type_hints(function.call, include_extras=True)
+    fields: dict[str, Any] = {}
+    for index, parameter in enumerate(parameters):
+        name, default = parameter.name, parameter.default
+        if parameter.kind not in (parameter.POSITIONAL_OR_KEYWORD, parameter.KEYWORD_ONLY):
+            raise Mistake(f"{function.label} cannot be given {name} by name. Use named parameters only.", "python")
+        if name not in hints:
+            raise Mistake(f"{function.label} has no type hint for {name}. Add one, like {name}: str.", "python")
+        hint = hints[name] | None if default is None else hints[name]
+        if isinstance(default, FieldInfo):
+            hint, default = Annotated[hint, default], parameter.empty
+        # Under an alias, because a parameter may be called `json`, `schema` or `model_name`.
+        aliased = Annotated[hint, Field(alias=name)]  # type: ignore[valid-type]
+        fields[f"p{index}"] = aliased if default is parameter.empty else (aliased, default)
+    return create_model("Arguments", __config__=_CONFIG, **fields)

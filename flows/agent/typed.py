@@ -1,0 +1,111 @@
+"""Typed calls in place of a model: `/issue_refund order_id=1042 amount=80`, and `/reply TEXT`."""
+
+import re
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from typing import Any
+
+from flows import values
+from flows.actions.base import Offer, Schema
+from flows.actions.schemas import dereferenced, types_of
+from flows.agent.base import AgentFailed, Thought, Wish
+from flows.core import transcript
+from flows.core.judgement import Action
+from flows.core.run import Call, Run
+from flows.spec.flow import Flow
+from flows.text import clip
+
+_COMMAND = re.compile(r"^\s*/(\S+)[^\S\n]*(.*?)\s*(?=^\s*/\S|\Z)", re.MULTILINE | re.DOTALL)
+_AS_PHONES_TYPE = str.maketrans({"\u201c": '"', "\u201d": '"', "\u00a0": " "})
+_SAMPLES: dict[str, Any] = {"number": 1, "integer": 1, "boolean": True, "array": [], "object": {}}
+
+
+def is_typed(text: str) -> bool:
+    return bool(_COMMAND.match(text))
+
+
+class Typed:
+    async def think(
+        self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[transcript.Message]
+    ) -> Thought:
+        if not (commands := _COMMAND.findall(run.frame.task)):
+            return Thought(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.")
+        calls = [run.call(number) for turn in run.frame.turns for number in turn.calls]
+        wanted = [(name, rest) for name, rest in commands if name not in ("reply", "to")]
+        if wanted and not calls:
+            schemas = {offer.name: offer.schema for offer in offers}
+            return Thought(
+                wishes=[Wish("", name, _arguments(name, rest, schemas.get(name, {}))) for name, rest in wanted]
+            )
+        replies = [rest for name, rest in commands if name == "reply"] or [_results(calls)]
+        drafts = [call for call in calls if transcript.is_draft(call)]
+        if len(drafts) < len(replies) and (replies[0] or not drafts):
+            return Thought(replies[len(drafts)])
+        first = drafts[0].judgement.action.args["draft"]
+        return Thought(f"{first}\n\n(Draft {len(drafts) + 1}. There is no model to revise it.)")
+
+    async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:
+        return next((rest for name, rest in _COMMAND.findall(run.frame.task) if name == "to"), next(iter(groups)))
+
+    async def close(self) -> None:
+        """It holds nothing open."""
+
+
+def _arguments(name: str, rest: str, schema: Schema) -> str:
+    if rest.startswith("{"):
+        return rest
+    try:
+        words = shlex.split(rest.translate(_AS_PHONES_TYPE))
+    except ValueError:
+        raise AgentFailed(f'a quote after /{name} is not closed. Write a value like key="it\'s two words"') from None
+    args: values.Args = {}
+    for word in words:
+        key, equals, text = word.partition("=")
+        if not equals or key in args:
+            raise AgentFailed(f'/{name} takes each argument once, as key=value or key="two words"')
+        args[key] = text
+        if "string" not in types_of(dereferenced(schema.get("properties", {}).get(key), schema)):
+            with suppress(ValueError):  # It stays text, and the tool's own validation says what it needs.
+                args[key] = values.parse(text)
+    return values.dumps(args)
+
+
+def _results(calls: Sequence[Call]) -> str:
+    """What a model would have read, and a receipt does not tell."""
+    lines = []
+    for call in calls:
+        if call.outcome and call.outcome.status == "ran":
+            lines.append(f"{call.name} returned: {clip(_readable(values.loads(call.outcome.detail)), 2000)}")
+        elif call.outcome and call.outcome.status == "invalid":
+            lines.append(f"/{call.name} did not run. {call.outcome.detail}")
+    return "\n".join(lines)
+
+
+def _readable(result: object) -> str:
+    if isinstance(result, dict) and result:
+        return ", ".join(f"{key} {values.spelled(value)}" for key, value in result.items())
+    return values.spelled(result)
+
+
+async def ready_made(flow: Flow) -> list[str]:
+    """The flow's own typed examples, or else one call for each tool, made up from its schema."""
+    if own := [example for example in flow.spec.examples if is_typed(example)]:
+        return own
+    calls = []
+    for offer in (await flow.offers())[:10]:
+        properties = offer.schema.get("properties", {})
+        samples = {
+            name: _sample(dereferenced(properties.get(name), offer.schema)) for name in offer.schema.get("required", ())
+        }
+        calls.append(
+            " ".join([f"/{offer.name}", *(f"{k}={shlex.quote(values.spelled(v))}" for k, v in samples.items())])
+        )
+    return calls if calls and not flow.draft else [*calls, "/reply Hello."]
+
+
+def _sample(schema: Schema) -> Any:
+    for key in "examples", "enum":
+        if schema.get(key):
+            return schema[key][0]
+    return next((_SAMPLES[kind] for kind in types_of(schema) if kind in _SAMPLES), "example")

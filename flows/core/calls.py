@@ -1,0 +1,338 @@
+"""The run machine. It knows the agent: turns, calls, and waiting for all. Every kind of call is alike here."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+
+from flows import limits
+from flows.core import request as requests
+from flows.core import sentences
+from flows.core.change import Change
+from flows.core.judgement import Judgement, Seat
+from flows.core.people import Person
+from flows.core.request import Request
+from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
+from flows.text import clip
+from flows.values import dumps
+
+
+@dataclass(frozen=True)
+class Invalid:
+    reason: str
+    unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
+
+
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    model_id: str
+    raw: str
+    judged: Judgement | Invalid
+    secrets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Enter:
+    """A result that sets another agent to work."""
+
+    handoff: str
+    task: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A result that is the agent's answer."""
+
+    text: str
+
+
+Result = Outcome | Enter | Reply
+
+
+def propose(change: Change, text: str, proposals: Sequence[Proposal], waiting: Collection[str], room: int) -> None:
+    """Add a turn. `waiting` has the fingerprints of the owner's open requests; `room` more may be opened."""
+    run = change.run
+    if next_step(run) != Think():
+        return
+    keep_secret(run, [secret for proposal in proposals for secret in proposal.secrets])
+    earlier, waiting = list(run.calls), set(waiting)
+    turn = Turn(text=text, calls=[])
+    run.frame.turns.append(turn)
+    for proposal in proposals:
+        call = Call(number=len(run.calls) + 1, name=proposal.name, model_id=proposal.model_id)
+        run.calls.append(call)
+        turn.calls.append(call.number)
+        if isinstance(proposal.judged, Invalid):
+            call.raw = proposal.raw
+            status: OutcomeStatus = "failed" if proposal.judged.unavailable else "invalid"
+            conclude(change, call, Outcome(status=status, detail=proposal.judged.reason))
+            continue
+        call.plan = proposal.judged
+        _record_proposal(change, call)
+        if repeated := _final_answer(earlier, call.plan):
+            conclude(change, call, repeated, tell=False)
+        elif call.plan.ruling.do == "ask" and call.plan.action.fingerprint in waiting:
+            conclude(change, call, Outcome(status="duplicate", detail="the same call is already waiting"))
+        else:
+            _follow_rule(change, call, earlier)
+        if call.request and not call.outcome:
+            waiting.add(call.judgement.action.fingerprint)
+            if (room := room - 1) < 0:
+                deny(change, call, "Too many of your requests are open. Wait for answers, or cancel some")
+    _send_requests(change)
+
+
+def keep_secret(run: Run, secrets: Sequence[str]) -> None:
+    run.secrets = list(dict.fromkeys([*run.secrets, *secrets]))
+
+
+def _record_proposal(change: Change, call: Call) -> None:
+    run, judged = change.run, call.judgement
+    change.record(
+        "proposed",
+        call,
+        run.requester,
+        caller=run.caller and run.caller.name,
+        target=judged.action.target,
+        args=judged.action.shown_args,
+        facts=judged.facts or None,
+        rule=judged.ruling.rule,
+        do=judged.ruling.do,
+    )
+
+
+def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
+    """People have said no to this very call, or it may already have happened."""
+    fingerprint = judged.action.fingerprint
+    for call in earlier:
+        if call.outcome and call.outcome.status in ("rejected", "changes", "expired", "unknown"):
+            versions = call.request.versions if call.request else [call.judgement]
+            if any(version.action.fingerprint == fingerprint for version in versions):
+                return call.outcome
+    return None
+
+
+def _follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
+    """For a call that has no request: it is denied, is covered by a grant, gets a request, or is free."""
+    judged, run = call.judgement, change.run
+    call.granted_by = None
+    if judged.ruling.do == "deny":
+        deny(change, call, judged.ruling.reason)
+    elif judged.ruling.do == "ask":
+        call.granted_by = next((each.number for each in earlier if _covers(run, each, judged)), None)
+        if not call.granted_by:
+            call.plan, call.request = None, Request(versions=(judged,))
+            deny_if_nobody_is_left(change, call)
+
+
+def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
+    if not (judged.ruling.remember and earlier.request and requests.grants(earlier.request)):
+        return False
+    granted = earlier.judgement
+    return (
+        (granted.action.tool, granted.ruling.rule) == (judged.action.tool, judged.ruling.rule)
+        # The approvers must be the right ones for this call too, and still be reviewers.
+        and not any(requests.unmet(judged.ruling, run.approvers(earlier), run.requester, earlier.request.escalated))
+    )
+
+
+def deny_if_nobody_is_left(change: Change, call: Call) -> None:
+    assert call.request
+    if need := requests.shortfall(call.request, change.run.requester):
+        deny(change, call, sentences.nobody_left(need, change.run.requester))
+
+
+def _send_requests(change: Change) -> None:
+    """Cards go out once the turn's unprotected calls have run."""
+    run = change.run
+    calls = [call for call in run.turn_calls(run.frame) if not call.outcome]
+    if all(call.protected for call in calls):
+        for call in calls:
+            if call.request and call.request.status == "unsent":
+                call.request = requests.send(call.request, change.now)
+                record_asked(change, call, "asked")
+
+
+def record_asked(change: Change, call: Call, event: str) -> None:
+    assert call.request
+    seats = requests.asked(call.request, change.run.requester)
+    change.record(event, call, to=[seat.address for seat in seats], digest=change.run.digest(call))
+
+
+def rejudge(change: Change, number: int, versions: Sequence[Judgement] | Invalid) -> None:
+    """Apply what the flow says now about a call that has not started."""
+    run = change.run
+    call = run.call(number)
+    if call.outcome or call.state != "ready":
+        return
+    if isinstance(versions, Invalid):
+        conclude(
+            change,
+            call,
+            Outcome(status="failed" if versions.unavailable else "denied", detail=versions.reason),
+        )
+    elif not call.request:
+        call.plan = versions[-1]
+        _follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])
+    elif len(versions) != len(call.request.versions):
+        return  # It was edited meanwhile, and that was judged afresh.
+    elif versions[-1].ruling.do == "deny":
+        deny(change, call, versions[-1].ruling.reason)
+    else:
+        before = run.digest(call), requests.asked(call.request, run.requester)
+        call.request = requests.rejudge(call.request, run.requester, versions, change.now)
+        if before != (run.digest(call), requests.asked(call.request, run.requester)):
+            record_asked(change, call, "asked_again")
+        deny_if_nobody_is_left(change, call)
+    _send_requests(change)
+
+
+def start(change: Change, number: int) -> bool:
+    """Store the intent to run a call, if it is the one whose turn has come."""
+    if next_step(change.run) != Start(number):
+        return False
+    _begin_try(change, change.run.call(number))
+    return True
+
+
+def recover(change: Change, number: int, retry_safe: bool, cause: str) -> bool:
+    """Deal with a call that started and has no result. True if it is to be tried again."""
+    call = change.run.call(number)
+    if call.outcome or call.state != "running":
+        return False
+    if retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not change.run.stopping:
+        _begin_try(change, call)
+        return True
+    finish(change, number, Outcome(status="unknown", detail=cause))
+    return False
+
+
+def _begin_try(change: Change, call: Call) -> None:
+    run = change.run
+    call.state = "running"
+    call.tries += 1
+    change.record(
+        "started" if call.tries == 1 else "retried",
+        call,
+        args=call.judgement.action.shown_args,
+        digest=run.digest(call),
+        idempotency_key=None if run.caller else run.idempotency_key(call),
+        approvers=[f"{person.name} ({person.id})" for person in run.approvers(call)],
+        approved_by_rule=call.terms.rule if call.terms.do == "log" else None,
+        granted_by=call.granted_by and run.request_id(run.call(call.granted_by)),
+    )
+
+
+def finish(change: Change, number: int, result: Result) -> None:
+    run = change.run
+    call = run.call(number)
+    if call.outcome or call.state != "running":
+        _note_late_result(change, call, result)
+        return
+    match result:
+        case Enter() if not run.stopping:
+            call.state = "entered"
+            run.frames.append(Frame(task=result.task, path=(*run.frame.path, result.handoff)))
+            change.record("handed_off", call)
+        case Reply() if not run.stopping:
+            conclude(change, call, Outcome(status="ran", detail=dumps("Sent.")))
+            _skip(change, run.turn_calls(run.frame), "the agent had already given its answer")
+            answer(change, result.text)
+        case Enter() | Reply():
+            conclude(change, call, Outcome(status="skipped", detail="the run was cancelled"))
+        case Outcome(status="failed") if call.tries > 1:
+            # That this try failed says nothing about the one before it.
+            finish(change, number, Outcome(status="unknown", detail=f"a second try failed ({result.detail})"))
+        case Outcome():
+            conclude(change, call, result)
+            if result.status == "unknown":
+                seats = [Seat(address=person.id) for person in run.approvers(call)]
+                change.nudge(call, seats, sentences.unknown_for_approvers(run, call))
+                _skip(change, run.calls[number:], sentences.AFTER_UNKNOWN)
+    if run.stopping:
+        end(change, "cancelled", sentences.CANCELLED)
+    elif not run.ended:
+        _send_requests(change)
+
+
+def _note_late_result(change: Change, call: Call, result: Result) -> None:
+    """A worker that was given up for dead, or a slow caller, knows what happened after all."""
+    was_unknown = call.outcome and call.outcome.status == "unknown"
+    if was_unknown and isinstance(result, Outcome) and result.status != "unknown" and call.tries == 1:
+        call.outcome = result
+        change.record("outcome", call, status=result.status, detail=_excerpt(change.run, result), late=True)
+        change.tell(sentences.late_result(change.run, call, result))
+
+
+def _skip(change: Change, calls: Sequence[Call], because: str) -> None:
+    for call in calls:
+        if not call.outcome:
+            conclude(change, call, Outcome(status="skipped", detail=because))
+
+
+def deny(change: Change, call: Call, reason: str) -> None:
+    conclude(change, call, Outcome(status="denied", detail=reason))
+
+
+def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) -> None:
+    call.outcome = outcome
+    if call.request and call.request.status in ("unsent", "pending"):
+        call.request = call.request.but(status="withdrawn")
+    change.record("outcome", call, status=outcome.status, detail=_excerpt(change.run, outcome))
+    if tell:
+        change.tell(sentences.receipt(change.run, call))
+
+
+def _excerpt(run: Run, outcome: Outcome) -> str:
+    return clip(run.mask(outcome.detail), 500)
+
+
+def answer(change: Change, text: str, failed: bool = False) -> None:
+    """The agent on top has finished: its answer goes to the agent below, or to the requester."""
+    run = change.run
+    if run.ended:
+        return
+    if len(run.frames) == 1:
+        end(change, "failed" if failed else "answered", text)
+        return
+    _skip(change, run.turn_calls(run.frame), "its agent has stopped")
+    run.frames.pop()
+    entered = next(call for call in run.open_calls() if call.state == "entered" and run.frame_of(call) is run.frame)
+    conclude(
+        change,
+        entered,
+        Outcome(status="failed", detail=text) if failed else Outcome(status="ran", detail=dumps(text)),
+    )
+    _send_requests(change)
+
+
+def cancel(change: Change, by: Person) -> bool:
+    """Withdraw all that has not started. A call that is running finishes first."""
+    run = change.run
+    if run.ended or run.stopping:
+        return False
+    change.record("cancelled", by=by)
+    for call in run.open_calls():
+        if call.state == "ready":
+            conclude(change, call, Outcome(status="cancelled", by=by.name))
+    run.stopping = True
+    if not any(call.state == "running" for call in run.open_calls()):
+        end(change, "cancelled", sentences.CANCELLED)
+    return True
+
+
+def end(change: Change, ending: Ending, reply: str = "") -> None:
+    run = change.run
+    if run.ended:
+        return
+    for call in run.open_calls():
+        match call.state:
+            case "running":
+                conclude(change, call, Outcome(status="unknown", detail=sentences.INTERRUPTED))
+            case "entered":
+                conclude(change, call, Outcome(status="failed", detail="the run ended before it answered"))
+            case "ready":
+                _skip(change, [call], "the run has ended")
+    run.ended, run.ended_at, run.reply, run.deadline = ending, change.now, reply, None
+    # Only now is every sensitive value in the message known, and so masked.
+    change.record("ended", by=run.requester, status=ending, message=run.quote)
+    change.tell(run.mask(reply))

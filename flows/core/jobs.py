@@ -1,0 +1,154 @@
+"""Work that a commit leaves for later. The jobs of one lane are done one at a time, in order."""
+
+from typing import Literal
+
+from flows import limits
+from flows.core.people import Chat, Person
+from flows.core.records import Frozen
+
+# Each queue has its own capacity: a slow model delays no card, and a burst of cards delays no reply.
+Queue = Literal["work", "replies", "cards", "callbacks"]
+QUEUES: tuple[Queue, ...] = ("work", "replies", "cards", "callbacks")
+
+CHANNEL = "channel:"  # A destination is a person's address, or this and a channel's ID ...
+SAME_CHAT = "chat"  # ... or the requester's own chat, where its user stands in for the reviewers.
+
+
+class Job(Frozen):
+    """Stored under its class name, which is therefore part of the format."""
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        raise NotImplementedError
+
+
+class Advance(Job):
+    run: str
+    conversation: str
+    flow: str = ""  # Set by a sweep: a replica that still runs an earlier flow leaves it to the others.
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "work", self.conversation
+
+
+class Forget(Job):
+    """Drop a conversation's history, once the runs that came before have had their turn."""
+
+    conversation: str
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "work", self.conversation
+
+
+class Sweep(Job):
+    """Have one page of the open runs judged again, because the flow has changed."""
+
+    flow: str
+    cursor: str = "0"
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "work", "sweep"
+
+
+class ToChat(Job):
+    chat: Chat
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "replies", self.chat.id
+
+
+class Say(ToChat):
+    text: str
+    run: str = ""
+
+
+def say(chat: Chat, text: str, run: str = "") -> list[Job]:
+    """A long text goes as several messages, cut at a line end or a space where there is one."""
+    parts: list[Job] = []
+    while text:
+        part = text[: limits.MESSAGE_CHARS]
+        if len(part) < len(text):
+            half = len(part) // 2
+            part = part[: part.rfind("\n", half) + 1 or part.rfind(" ", half) + 1 or len(part)]
+        parts.append(Say(chat=chat, text=part, run=run))
+        text = text[len(part) :]
+    return parts
+
+
+class Typing(ToChat):
+    pass
+
+
+class Command(ToChat):
+    """Answer a chat command, or send the welcome."""
+
+    by: Person
+    name: str
+    argument: str = ""
+
+
+class Announce(ToChat):
+    """Tell the requester who was asked."""
+
+    run: str
+    calls: tuple[int, ...]
+    audiences: tuple[tuple[str, ...], ...]  # For each call, its addresses and channels.
+
+
+class ToReviewer(Job):
+    run: str
+    call: int
+    to: str
+    chat: Chat | None = None  # For SAME_CHAT.
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return ("replies", self.chat.id) if self.chat else ("cards", self.to)
+
+
+class Show(ToReviewer):
+    """Bring the card at one destination up to date with its request."""
+
+    also_in: str = ""  # A chat that gets one more copy, because someone there typed `pending`.
+
+
+class Nudge(ToReviewer):
+    text: str
+    while_open: bool = False  # It is dropped once they can no longer decide.
+
+
+class Meet(Job):
+    """Learn who someone is or, without a `member`, who is in a team or group chat."""
+
+    chat: Chat
+    member: str = ""
+    person: Person | None = None  # What the member's own activity said about them.
+    before: str = ""  # The conversation whose next run needs the answer.
+    page: str = ""
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return ("work", self.before) if self.before else ("cards", f"members:{self.chat.id}")
+
+
+class Callback(Job):
+    """Tell a caller that its request has a new status."""
+
+    run: str
+    caller: str
+    status: str
+    at: float
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "callbacks", self.run
+
+
+KINDS: dict[str, type[Job]] = {
+    kind.__name__: kind
+    for kind in (Advance, Forget, Sweep, Say, Typing, Command, Announce, Show, Nudge, Meet, Callback)
+}

@@ -1,0 +1,93 @@
+"""A validated action, and what the flow says about it."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from flows import values
+from flows.core.masking import mask_named
+from flows.core.records import Exact, Frozen
+
+Kind = Literal["python", "http", "mcp", "skill", "handoff", "voice", "draft", "external"]
+Do = Literal["allow", "log", "ask", "deny"]
+
+
+class Action(Frozen):
+    name: str
+    kind: Kind = "python"
+    label: str = ""  # What people call it, where that is not its name.
+    target: str  # The function, URL or server, with no secret in it.
+    binding: str = ""  # A digest of the part of the target that cannot be shown.
+    args: Exact
+    sensitive: tuple[str, ...] = ()
+
+    @property
+    def called(self) -> str:
+        return self.label or self.name
+
+    @property
+    def tool(self) -> tuple[str, str, str]:
+        return self.name, self.target, self.binding
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for identical calls, in which 80 and 80.00 are one amount."""
+        return values.digest(self.tool, values.map_leaves(self.args, _without_trailing_zeros), length=24)
+
+    @property
+    def shown_args(self) -> values.Args:
+        return mask_named(self.args, self.sensitive)
+
+
+def _without_trailing_zeros(leaf: Any) -> Any:
+    return leaf if leaf is None or isinstance(leaf, str | bool) else leaf.as_integer_ratio()
+
+
+class Seat(Frozen):
+    address: str
+    channel: str = ""  # Where the card goes, if not to a private chat.
+
+
+class Stage(Frozen):
+    label: str
+    seats: tuple[Seat, ...]
+    quorum: int | Literal["all"] = 1
+    allow_self: bool = False
+
+
+class Editable(Frozen):
+    """An argument that a reviewer may change, and the kind of input that fits it."""
+
+    name: str
+    type: Literal["text", "number", "integer", "boolean", "date", "choice", "json"]
+    choices: tuple[str, ...] = ()
+    optional: bool = False
+
+
+class Ruling(Frozen):
+    """The rule that a call meets, with its groups replaced by their people."""
+
+    rule: str
+    do: Do = "ask"
+    reason: str = ""
+    stages: tuple[Stage, ...] = ()
+    title: str = ""
+    description: str = ""
+    template: tuple[dict[str, Any], ...] = ()
+    notify_requester: bool = True
+    instructions: str = ""
+    remember: bool = False
+    revisable: bool = False
+    editable: tuple[Editable, ...] = ()
+    remind_every: float | None = None
+    escalate_after: float | None = None
+    escalate_to: tuple[Seat, ...] = ()
+    expires_after: float | None = None
+
+
+class Judgement(Frozen):
+    action: Action
+    ruling: Ruling
+    facts: Exact = Field(default_factory=dict)
+    computed: bool = False  # A function names some of the reviewers, and may name others next time.
+    chosen: str = ""  # The group that the model chose for `to: auto`.

@@ -1,0 +1,31 @@
+"""Who someone is, and where they chat."""
+
+from flows.core.records import Frozen
+
+
+class Person(Frozen):
+    """Someone in a tenant. An address is an object ID, an e-mail or a UPN, in lower case."""
+
+    id: str
+    name: str
+    email: str = ""
+    aliases: tuple[str, ...] = ()  # The e-mail and UPN, where they are pinned to this object ID.
+
+    @property
+    def addresses(self) -> tuple[str, ...]:
+        return (self.id, *self.aliases)
+
+    def has(self, address: str) -> bool:
+        return address == self.id or address in self.aliases
+
+    def same_as(self, other: "Person") -> bool:
+        return any(map(self.has, other.addresses))
+
+
+class Chat(Frozen):
+    """A private chat, a group chat or a channel thread."""
+
+    tenant: str
+    id: str
+    shared: bool = False
+    stand_in: bool = False  # Its one user plays every reviewer: the Emulator, or a terminal.

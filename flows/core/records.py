@@ -1,0 +1,24 @@
+"""What every stored record shares."""
+
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
+
+from flows import values
+
+# Records are stored without the fields that hold their default, so a default is part of the format.
+FORMAT = 1
+
+# Kept as JSON text inside the record, because pydantic would turn an exact number into a float or a string.
+Exact = Annotated[
+    dict[str, Any],
+    BeforeValidator(lambda value: values.loads(value) if isinstance(value, str) else value),
+    PlainSerializer(values.dumps, when_used="json"),
+]
+
+
+class Frozen(BaseModel):
+    model_config = ConfigDict(frozen=True)
+
+    def but(self, **changes: object) -> Self:
+        return self.model_copy(update=changes)

@@ -1,0 +1,204 @@
+"""The stored shape of a run, and which step it is ready for."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import BaseModel, Field
+
+from flows import values
+from flows.core import masking
+from flows.core.judgement import Judgement, Ruling
+from flows.core.people import Chat, Person
+from flows.core.records import Frozen
+from flows.core.request import Request
+from flows.text import clip
+
+Ending = Literal["answered", "cancelled", "failed"]
+OutcomeStatus = Literal[
+    "ran", "failed", "unknown", "invalid", "denied", "rejected",
+    "changes", "expired", "cancelled", "skipped", "duplicate",
+]  # fmt: skip
+
+
+class Outcome(Frozen):
+    status: OutcomeStatus
+    detail: str = ""  # JSON if it ran, else the reason.
+    by: str = ""
+
+
+class Call(BaseModel):
+    number: int
+    name: str
+    model_id: str = ""
+    raw: str = ""  # What the model sent, kept only where it did not validate.
+    plan: Judgement | None = None  # Moves into the request, if the call gets one.
+    request: Request | None = None
+    granted_by: int | None = None  # The earlier call whose approval covers this one.
+    audience: list[str] = Field(default_factory=list)  # Everywhere that its card was addressed to.
+    state: Literal["ready", "running", "entered"] = "ready"
+    tries: int = 0
+    outcome: Outcome | None = None
+
+    @property
+    def judged(self) -> Judgement | None:
+        return self.request.current if self.request else self.plan
+
+    @property
+    def judgement(self) -> Judgement:
+        """For a call that is known to have validated."""
+        assert self.judged
+        return self.judged
+
+    @property
+    def terms(self) -> Ruling:
+        return self.request.terms if self.request else self.judgement.ruling
+
+    @property
+    def protected(self) -> bool:
+        return bool(self.request or self.granted_by)
+
+
+class Turn(BaseModel):
+    text: str = ""
+    calls: list[int]
+
+
+class Frame(BaseModel):
+    """One agent at work. A hand-off puts another on top."""
+
+    task: str
+    path: tuple[str, ...] = ()  # The hand-offs that lead from the main flow to this one.
+    turns: list[Turn] = Field(default_factory=list)
+
+
+class Caller(Frozen):
+    """A program that asks through the approval API, and runs the action itself."""
+
+    name: str
+    body_digest: str
+    valid_for: float
+    callback: bool = False
+
+
+class Run(BaseModel):
+    format: int
+    id: str
+    salt: str  # Keeps a digest on a card from giving away a sensitive argument.
+    flow: str  # A digest of the flow that last judged it.
+    tenant: str
+    chat: Chat | None = None
+    caller: Caller | None = None
+    requester: Person
+    started_at: float
+    retain_for: float
+    frames: list[Frame]
+    calls: list[Call] = Field(default_factory=list)
+    secrets: list[str] = Field(default_factory=list)
+    deadline: float | None = None  # For a caller to claim, and then to report.
+    stopping: bool = False
+    ended: Ending | None = None
+    ended_at: float = 0
+    reply: str = ""
+
+    @property
+    def frame(self) -> Frame:
+        return self.frames[-1]
+
+    @property
+    def conversation(self) -> str:
+        return conversation_key(self.chat, self.requester.id) if self.chat else self.id
+
+    @property
+    def owner(self) -> str:
+        """Whose requests these are, for limits, duplicates and `status`."""
+        return f"caller:{self.caller.name}" if self.caller else f"{self.tenant}:{self.requester.id}"
+
+    @property
+    def quote(self) -> str:
+        """The user's message, fit to be shown to others."""
+        return clip(masking.mask_card_numbers(self.mask(self.frames[0].task)), 1000)
+
+    def mask(self, text: str) -> str:
+        return masking.mask(text, self.secrets)
+
+    def call(self, number: int) -> Call:
+        return self.calls[number - 1]
+
+    def request_id(self, call: Call) -> str:
+        return f"{self.id}-{call.number}"
+
+    def digest(self, call: Call) -> str:
+        """What a decision is bound to: exactly this action, in this request."""
+        return values.digest(self.salt, call.number, call.judgement.action.fingerprint)
+
+    def idempotency_key(self, call: Call) -> str:
+        return f"{self.request_id(call)}-{values.digest(self.salt, length=6)}"
+
+    def turn_calls(self, frame: Frame) -> list[Call]:
+        return [self.call(number) for number in frame.turns[-1].calls] if frame.turns else []
+
+    def frame_of(self, call: Call) -> Frame:
+        """For a call that has no outcome yet."""
+        return next(frame for frame in self.frames if frame.turns and call.number in frame.turns[-1].calls)
+
+    def open_calls(self) -> list[Call]:
+        return [call for frame in self.frames for call in self.turn_calls(frame) if not call.outcome]
+
+    def approvers(self, call: Call) -> list[Person]:
+        request = (self.call(call.granted_by) if call.granted_by else call).request
+        return [approval.by for approval in request.approvals] if request else []
+
+
+def conversation_key(chat: Chat, person_id: str) -> str:
+    """History belongs to one person in one chat."""
+    return values.digest(chat.tenant, chat.id, person_id, length=24)
+
+
+def split_request_id(request_id: str) -> tuple[str, int]:
+    run_id, _, number = request_id.rpartition("-")
+    return run_id, int(number)
+
+
+@dataclass(frozen=True)
+class Think:
+    """Ask the model for the next turn."""
+
+
+@dataclass(frozen=True)
+class Start:
+    number: int
+
+
+@dataclass(frozen=True)
+class Recover:
+    """The call has started and has no result."""
+
+    number: int
+
+
+@dataclass(frozen=True)
+class Wait:
+    """Paused for people."""
+
+
+@dataclass(frozen=True)
+class Done:
+    """Nothing more will happen."""
+
+
+Step = Think | Start | Recover | Wait | Done
+
+
+def next_step(run: Run) -> Step:
+    if run.ended:
+        return Done()
+    calls = [call for call in run.turn_calls(run.frame) if not call.outcome]
+    for call in calls:
+        if call.state == "running":
+            return Recover(call.number)
+    for call in calls:
+        if not call.protected:
+            return Start(call.number)
+    if any(call.request and call.request.status != "approved" for call in calls):
+        return Wait()
+    return Start(calls[0].number) if calls else Think()

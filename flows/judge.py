@@ -1,0 +1,224 @@
+"""Finds what a flow says about a call: validates it, looks up its facts, picks its rule and names its reviewers."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Any
+
+from flows import values
+from flows.actions.base import BadCall, Schema, Unavailable
+from flows.actions.schemas import dereferenced, types_of
+from flows.actions.threads import Raised, call_with_what_it_takes
+from flows.agent.base import Agent, AgentFailed
+from flows.core.calls import Invalid
+from flows.core.judgement import Action, Editable, Judgement, Ruling, Seat, Stage
+from flows.core.placeholders import as_dict
+from flows.core.run import Call, Run
+from flows.spec.conditions import Undecidable
+from flows.spec.flow import Flow, Rule, Tool
+from flows.spec.rules import AUTO, REQUESTER, stages_of
+from flows.spec.schema import is_address
+from flows.spec.sources import Function
+from flows.text import listed, one_line
+
+Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
+_LOOK_UP_SECONDS = 20
+TOO_BIG = "It is too big to be shown whole on a card, and nobody can approve what they cannot read"
+
+
+class Denied(Exception):
+    """Doubt means no."""
+
+
+def tool_for(flow: Flow | None, run: Run, name: str, args: values.Args) -> Tool:
+    """Raises BadCall if the flow has no such action for this run."""
+    if flow and not run.caller:
+        return flow.resolve(name, args)
+    if flow and run.caller and name in flow.external and run.caller.name in flow.spec.external[name].callers:
+        return flow.external[name]
+    raise BadCall(f"{name} is no longer part of the flow")
+
+
+class Judge:
+    def __init__(self, agent: Agent, fits: Fits) -> None:
+        self._agent, self._fits = agent, fits
+
+    async def first(self, flow: Flow, run: Run, tool: Tool, args: values.Args, chosen: str = "") -> Judgement:
+        """For a new or edited call. Raises BadCall or Unavailable."""
+        judged = await Hearing(flow, run, tool, self._agent, chosen).judge(await tool.performer.validate(args))
+        if judged.ruling.do == "ask" and not self._fits(run, judged):
+            return judged.but(ruling=Ruling(rule=judged.ruling.rule, do="deny", reason=TOO_BIG))
+        return judged
+
+    async def again(self, main: Flow, run: Run, call: Call, to_run: bool) -> Sequence[Judgement] | Invalid:
+        """What the flow says now about each version of a call. Only `to_run` may need the tool's server."""
+        flow = main.at(run.frame_of(call).path)
+        versions = []
+        try:
+            for old in call.request.versions if call.request else [call.judgement]:
+                tool = tool_for(flow, run, old.action.name, old.action.args)
+                assert flow
+                args = await tool.performer.validate(old.action.args) if to_run else old.action.args
+                new = await Hearing(flow, run, tool, self._agent, old.chosen).judge(args)
+                if not tool.performer.offer.schema:  # Its server was not asked, so the inputs stay as they were.
+                    kept = {each.name: each for each in old.ruling.editable}
+                    new = new.but(
+                        ruling=new.ruling.but(editable=tuple(kept.get(e.name, e) for e in new.ruling.editable))
+                    )
+                versions.append(new)
+        except BadCall as error:
+            return Invalid(f"The flow has changed. {error}")
+        except Unavailable as error:
+            return Invalid(str(error), unavailable=True)
+        return versions
+
+
+class Hearing:
+    """One call before one flow."""
+
+    def __init__(self, flow: Flow, run: Run, tool: Tool, agent: Agent, chosen: str = "") -> None:
+        self.flow, self.run, self.tool, self.agent = flow, run, tool, agent
+        self.chosen, self.computed = chosen, False
+        self.facts: values.Args = {}
+        self.steps: list[tuple[Rule, bool]] = []  # Each rule that was tried, and whether it matched.
+
+    async def judge(self, args: values.Args) -> Judgement:
+        performer, policy = self.tool.performer, self.tool.policy
+        action = Action(
+            name=performer.name,
+            kind=performer.kind,
+            label=performer.label,
+            target=performer.target,
+            # The same words in answer to another message are another reply.
+            binding=self.run.id if performer.kind == "draft" else performer.binding,
+            args=args,
+            sensitive=policy.sensitive,
+        )
+        name = "facts"
+        try:
+            if policy.facts:
+                self.facts = await self._facts(policy.facts, args)
+            for rule in policy.rules:
+                name = rule.name
+                self.steps.append((rule, self._matches(rule, args)))
+                if self.steps[-1][1]:
+                    break
+            ruling = await self._ruling(self.steps[-1][0], action)
+        except Denied as denial:
+            ruling = Ruling(rule=name, do="deny", reason=str(denial))
+        return Judgement(action=action, ruling=ruling, facts=self.facts, computed=self.computed, chosen=self.chosen)
+
+    async def _facts(self, function: Function, args: values.Args) -> values.Args:
+        given = {**self.tool.performer.typed(args), "requester": as_dict(self.run.requester)}
+        found = await _looked_up(function, call_with_what_it_takes(function.call, given))
+        if not isinstance(found, dict):
+            raise Denied(f"Its facts could not be looked up: {function.label} did not return a dict")
+        return found
+
+    def _matches(self, rule: Rule, args: values.Args) -> bool:
+        try:
+            return not rule.condition or rule.condition.holds(args, self.facts, as_dict(self.run.requester))
+        except Undecidable as error:
+            raise Denied(f'The condition "{rule.spec.when}" could not be evaluated: {error}') from None
+
+    async def _ruling(self, rule: Rule, action: Action) -> Ruling:
+        spec = rule.spec
+        if spec.do != "ask":
+            reason = spec.reason or "The flow does not allow it" if spec.do == "deny" else ""
+            return Ruling(rule=rule.name, do=spec.do, reason=reason, notify_requester=spec.notify_requester)
+        stages = []
+        for stage in stages_of(spec):
+            seats = await self._seats(stage.to, action)
+            label = listed(
+                (self.chosen if name == AUTO else "the requester" if name == REQUESTER else name for name in stage.to),
+                "or",
+            )
+            stages.append(
+                Stage(
+                    label=label,
+                    seats=seats,
+                    quorum=stage.quorum,
+                    allow_self=spec.allow_self or REQUESTER in stage.to,
+                )
+            )
+        is_draft, schema = action.kind == "draft", self.tool.performer.offer.schema
+        names = ["draft"] if is_draft else [name for name in spec.editable or () if name not in action.sensitive]
+        return Ruling(
+            rule=rule.name,
+            stages=tuple(stages),
+            title=spec.title or "",
+            description=spec.description or "",
+            template=rule.template,
+            notify_requester=spec.notify_requester,
+            instructions=spec.post_approval_instructions or "",
+            remember=spec.remember,
+            revisable=is_draft,
+            editable=tuple(_editable(name, schema) for name in names),
+            remind_every=spec.remind_every,
+            escalate_after=spec.escalate.after if spec.escalate else None,
+            escalate_to=await self._seats(spec.escalate.to, action) if spec.escalate else (),
+            expires_after=spec.expires_after,
+        )
+
+    async def _seats(self, names: Sequence[str], action: Action) -> tuple[Seat, ...]:
+        seats: dict[str, Seat] = {}
+        for name in names:
+            if name == AUTO:
+                name = await self._choose(action)
+            if group := self.flow.groups.get(name):
+                members = await self._members(name, group.function, action) if group.function else group.members
+                seats |= {address: Seat(address=address, channel=group.channel) for address in members}
+            else:
+                address = self.run.requester.id if name == REQUESTER else name.lower()
+                if name == REQUESTER and self.run.caller and not self.run.requester.email:
+                    raise Denied("The rule asks the requester, and the caller named none")
+                seats[address] = Seat(address=address)
+        return tuple(seats.values())
+
+    async def _choose(self, action: Action) -> str:
+        groups = {name: group.description for name, group in self.flow.groups.items()}
+        if self.chosen not in groups:
+            try:
+                self.chosen = await self.agent.choose(self.flow, self.run, action, groups)
+            except AgentFailed as error:
+                raise Denied(f"No reviewers could be chosen, because {error}") from None
+        if self.chosen not in groups:
+            raise Denied(f"No reviewers were chosen from among {listed(groups)}")
+        return self.chosen
+
+    async def _members(self, group: str, function: Function, action: Action) -> list[str]:
+        self.computed = True
+        given = {"requester": as_dict(self.run.requester), "args": values.plain(action.args)}
+        found = await _looked_up(function, call_with_what_it_takes(function.call, given))
+        addresses = [found] if isinstance(found, str) else found
+        if not addresses or addresses == [""]:
+            raise Denied(f"The group {group} has nobody in it for this request: {function.label} named no one")
+        if not isinstance(addresses, list) or not all(
+            isinstance(each, str) and is_address(each.strip()) for each in addresses
+        ):
+            raise Denied(f"{function.label} must return e-mail addresses or object IDs")
+        return [address.strip().lower() for address in addresses]
+
+
+async def _looked_up(function: Function, call: Awaitable[Any]) -> Any:
+    try:
+        async with asyncio.timeout(_LOOK_UP_SECONDS):
+            return values.plain(await call)
+    except TimeoutError:
+        raise Denied(f"The look-up {function.label} gave no answer within {_LOOK_UP_SECONDS}s") from None
+    except (Raised, ValueError) as error:
+        raise Denied(f"The look-up {function.label} failed: {one_line(str(error))}") from None
+
+
+def _editable(name: str, root: Schema) -> Editable:
+    schema = dereferenced(root.get("properties", {}).get(name), root)
+    kinds = [kind for kind in types_of(schema) if kind != "null"]
+    optional = "null" in types_of(schema) or {"type": "null"} in schema.get("anyOf", ())
+    if choices := [choice for choice in schema.get("enum", ()) if choice is not None]:
+        return Editable(name=name, type="choice", choices=tuple(map(values.spelled, choices)), optional=optional)
+    match kinds:
+        case ["string"]:
+            return Editable(name=name, type="date" if schema.get("format") == "date" else "text", optional=optional)
+        case ["number" | "integer" | "boolean" as kind]:
+            return Editable(name=name, type=kind, optional=optional)
+        case _:
+            return Editable(name=name, type="json", optional=optional)

@@ -1,0 +1,1 @@
+"""The flow file: its schema, loading, faults and rules."""

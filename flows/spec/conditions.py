@@ -1,0 +1,72 @@
+"""A rule's `when`: a CEL expression over `args`, `facts` and `requester`."""
+
+import re
+from collections.abc import Iterator
+from decimal import Decimal
+
+from flows import values
+from flows.spec.faults import Mistake
+from flows.text import nearest, one_line
+
+_ROOTS = ("args", "facts", "requester")
+_TYPES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"}
+_STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
+_REFERENCE = re.compile(
+    rf"{_STRING}|(?<![\w.])(args|facts|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
+)
+_BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
+
+
+class Undecidable(Exception):
+    pass
+
+
+class Condition:
+    def __init__(self, source: str) -> None:
+        import cel  # It takes most of a second, which a flow without conditions need not wait for.
+
+        self.source = source
+        try:
+            self._program = cel.compile(source)
+        except ValueError as error:
+            cause = one_line(str(error).partition("ERROR: <input>:")[2].split("\n")[0] or str(error), 120)
+            raise Mistake(f'it does not compile ({cause}). Write CEL, like "args.amount > 500".') from None
+        for name in set(self._program.variables()) - {*_ROOTS, *_TYPES, *_BOUND.findall(source)}:
+            raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
+
+    def references(self) -> Iterator[tuple[str, str]]:
+        """Each field that it names, such as ("args", "amount")."""
+        for root, field, quoted in _REFERENCE.findall(self.source):
+            if root:
+                yield root, field or quoted[1:-1]
+
+    def holds(self, args: values.Args, facts: values.Args, requester: dict[str, str]) -> bool:
+        scope = {
+            "args": values.map_leaves(args, _exact_double),
+            "facts": values.map_leaves(facts, lambda leaf: float(leaf) if _is_number(leaf) else leaf),
+            # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
+            "requester": {key: value for key, value in requester.items() if value},
+        }
+        try:
+            answer = self._program.execute(scope)
+        except KeyError as error:
+            raise Undecidable(f"there is no value for {error}") from None
+        except Exception as error:
+            raise Undecidable(one_line(str(error).split(". ")[0], 200)) from None
+        if not isinstance(answer, bool):
+            raise Undecidable("it gave neither true nor false")
+        return answer
+
+
+def _is_number(leaf: object) -> bool:
+    return isinstance(leaf, int | Decimal) and not isinstance(leaf, bool)
+
+
+def _exact_double(leaf: int | Decimal) -> object:
+    """CEL cannot add an int to a double, so all numbers are doubles.
+
+    One that a double would round becomes text, on which every comparison by size fails.
+    """
+    if not _is_number(leaf):
+        return leaf
+    return float(leaf) if Decimal(repr(float(leaf))) == leaf else str(leaf)

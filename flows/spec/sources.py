@@ -1,0 +1,89 @@
+"""What a flow file refers to: other files, Python functions and the environment."""
+
+import inspect
+import os
+import re
+import traceback
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from flows import limits, values
+from flows.spec.faults import Fault, Faults, Mistake, read_text
+from flows.spec.modules import Folder
+from flows.text import nearest
+
+_VARIABLE = re.compile(r"\$\{([^{}]*)\}")
+
+
+@dataclass(frozen=True)
+class Function:
+    call: Callable[..., Any]
+    label: str
+
+
+@dataclass
+class Sources:
+    """Shared by a flow and the flows that it hands off to."""
+
+    root: Path
+    files: set[Path] = field(default_factory=set)
+    environment: dict[str, str] = field(default_factory=dict)
+    _folders: dict[Path, Folder] = field(default_factory=dict)
+
+    def read(self, path: Path) -> str:
+        self.files.add(path.resolve())
+        return read_text(path, limits.FLOW_BYTES)
+
+    def label(self, path: Path) -> str:
+        """The same wherever the flow is deployed."""
+        return Path(os.path.relpath(path, self.root)).as_posix()
+
+    def function(self, folder: Path, reference: str, default_name: str) -> Function:
+        file, _, name = reference.partition(":")
+        name = name or default_name
+        path = (folder / file.replace("\\", "/")).resolve()
+        self.files.add(path)
+        if path.suffix != ".py" or "." in path.stem or not path.is_file():
+            raise Mistake(f"there is no Python file {file} beside the flow. Write file.py or file.py:function.")
+        if path.parent not in self._folders:
+            self._folders[path.parent] = Folder(path.parent, self.files)
+        try:
+            module = self._folders[path.parent].load(path.stem)
+        except (Exception, SystemExit) as error:
+            raise Faults([self._import_fault(path, error)]) from None
+        if not callable(found := getattr(module, name, None)):
+            functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
+            raise Mistake(f'{file} has no function "{name}". {nearest(name, functions)}')
+        return Function(found, f"{self.label(path)}:{name}")
+
+    def _import_fault(self, path: Path, error: BaseException) -> Fault:
+        if isinstance(error, SyntaxError):
+            return Fault(
+                os.path.relpath(error.filename or path),
+                error.lineno or 1,
+                f"{error.msg}. Correct the Python.",
+            )
+        own = [frame for frame in traceback.extract_tb(error.__traceback__) if Path(frame.filename) in self.files]
+        file, line = (own[-1].filename, own[-1].lineno or 1) if own else (str(path), 1)
+        remedy = "Install it beside approval-bot" if isinstance(error, ModuleNotFoundError) else "Correct the Python"
+        return Fault(os.path.relpath(file), line, f"{type(error).__name__} on import: {error}. {remedy}.")
+
+    def expand(self, text: str, *at: str) -> str:
+        if missing := [name for name in _VARIABLE.findall(text) if not os.environ.get(name)]:
+            raise Mistake(f"the environment has no {', '.join(missing)}. Set it there, or in .env.", *at)
+        self.environment |= {name: os.environ[name] for name in _VARIABLE.findall(text)}
+        return _VARIABLE.sub(lambda found: os.environ[found[1]], text)
+
+    def scrub(self, text: str) -> str:
+        """Take what came from the environment out of a server's answer or an error."""
+        for name, value in sorted(self.environment.items(), key=lambda item: -len(item[1])):
+            if len(value) >= 6:  # Shorter values are ports and flags, and would garble ordinary text.
+                for spelling in value, values.dumps(value)[1:-1]:
+                    text = text.replace(spelling, f"${{{name}}}")
+        return text
+
+    def digest(self) -> str:
+        contents = sorted((self.label(path), path.read_bytes().hex()) for path in self.files)
+        return values.digest(contents, length=12)

@@ -1,0 +1,110 @@
+"""JSON whose numbers keep their exact decimal value, from the model to the tool."""
+
+import hashlib
+from collections.abc import Callable, Iterator
+from decimal import Decimal
+from typing import Any
+
+import simplejson
+from pydantic_core import to_jsonable_python
+
+from flows import limits
+
+Args = dict[str, Any]
+
+_ENCODER = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SORTING_ENCODER = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> Args:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        raise ValueError("an object has the same key twice")
+    return found
+
+
+_DECODER = simplejson.JSONDecoder(parse_float=Decimal, object_pairs_hook=_once_each)
+
+
+def dumps(value: object) -> str:
+    return _ENCODER.encode(value)
+
+
+def canonical(value: object) -> str:
+    """The one spelling of a value, whatever the order of its keys."""
+    return _SORTING_ENCODER.encode(value)
+
+
+def loads(text: str) -> Any:
+    """Read JSON that this program wrote."""
+    return _DECODER.decode(text)
+
+
+def parse(text: str) -> Any:
+    """Read JSON from outside. Raises ValueError, with the cause, for what is broken or past a limit."""
+    if len(text) > limits.ARGUMENT_CHARS:
+        raise ValueError(f"it is longer than {limits.ARGUMENT_CHARS:,} characters")
+    try:
+        return plain(loads(text))
+    except RecursionError:
+        raise ValueError(f"it is nested more than {limits.NESTING} deep") from None
+    except ArithmeticError:
+        raise ValueError(f"a number has more than {limits.NUMBER_DIGITS} digits") from None
+
+
+def plain(value: object, depth: int = 0) -> Any:
+    """Reduce a Python value to JSON's types, with fractions as Decimals written out in full."""
+    if depth > limits.NESTING:
+        raise ValueError(f"it is nested more than {limits.NESTING} deep")
+    kind = type(value)
+    if value is None or kind is bool or kind is int:
+        return value
+    match value:
+        case str() if kind is str:
+            value.encode()  # Half a surrogate pair could be neither stored nor shown.
+            return value
+        case float() | Decimal():
+            return _exact(Decimal(str(value)))
+        case dict():
+            return {str(plain(key)): plain(item, depth + 1) for key, item in value.items()}
+        case list() | tuple():
+            return [plain(item, depth + 1) for item in value]
+        case set() | frozenset():
+            return sorted((plain(item, depth + 1) for item in value), key=canonical)
+        case _:
+            return plain(to_jsonable_python(value), depth + 1)
+
+
+def _exact(number: Decimal) -> Decimal:
+    if not number.is_finite():
+        raise ValueError(f"{number} is not a number")
+    if max(abs(number.adjusted()), len(number.as_tuple().digits)) > limits.NUMBER_DIGITS:
+        raise ValueError(f"a number has more than {limits.NUMBER_DIGITS} digits")
+    return Decimal(format(number, "f"))
+
+
+def spelled(value: object) -> str:
+    """A value as a person reads it: text as it is, anything else as JSON."""
+    if isinstance(value, Decimal):
+        return format(value, "f")
+    return value if isinstance(value, str) else dumps(value)
+
+
+def leaves(value: object) -> Iterator[Any]:
+    if isinstance(value, dict | list):
+        for item in value.values() if isinstance(value, dict) else value:
+            yield from leaves(item)
+    else:
+        yield value
+
+
+def map_leaves(value: Any, change: Callable[[Any], Any]) -> Any:
+    if isinstance(value, dict):
+        return {key: map_leaves(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [map_leaves(item, change) for item in value]
+    return change(value)
+
+
+def digest(*parts: object, length: int = 32) -> str:
+    return hashlib.sha256(canonical(parts).encode()).hexdigest()[:length]

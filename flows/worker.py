@@ -1,0 +1,212 @@
+"""Does the jobs, and keeps the clocks. Any number of replicas share one store."""
+
+import asyncio
+import random
+import secrets
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+from typing import Any
+
+import structlog
+
+from flows.core import calls, sentences
+from flows.core.chain import Keys
+from flows.core.change import entry
+from flows.core.jobs import QUEUES, Advance, Forget, Job, Queue, Sweep
+from flows.engine import Engine
+from flows.runner import Runner
+from flows.store import history
+from flows.store.audit import Audit
+from flows.store.base import Commit, Envelope, WrongStore
+from flows.store.lanes import GiveUp, Lanes, Later, Lease, LeaseLost
+
+log = structlog.get_logger()
+_LANES_AT_ONCE: dict[Queue, int] = {"work": 256, "replies": 128, "cards": 64, "callbacks": 32}
+_MOST_FAILURES = 8
+_MOST_WAITS = 300  # About a day, at the longest pause.
+_LONGEST_PAUSE = 300
+_TICK = 0.25
+
+
+@dataclass(frozen=True)
+class Attempt:
+    lease: Lease
+    waits: int
+
+
+Handlers = Mapping[type[Job], Callable[[Any, Attempt], Awaitable[None]]]
+
+
+class Worker:
+    def __init__(self, engine: Engine, handlers: Handlers, keys: Keys, lease_seconds: float) -> None:
+        self.engine, self.store, self.keys, self.lease_seconds = engine, engine.store, keys, lease_seconds
+        self.lanes, self.audit = Lanes(engine.store), Audit(engine.store)
+        self._handlers: Handlers = {Advance: self._advance, Forget: self._forget, Sweep: self._sweep, **handlers}
+        self._name = secrets.token_hex(6)
+        self._held: dict[Queue, dict[Lease, asyncio.Task[bool]]] = {queue: {} for queue in QUEUES}
+        self._takers: list[asyncio.Task[None]] = []
+        self._keeper: asyncio.Task[None] | None = None
+        self._stopping = False
+
+    async def start(self) -> None:
+        await self.announce_flow()
+        self._keeper = _every(self.lease_seconds / 4, self._keep_leases)
+        self._takers = [
+            *(_every(0, partial(self._take, queue)) for queue in QUEUES),
+            _every(min(self.lease_seconds / 4, 2), self._reclaim),
+            _every(_TICK, self._strike_clocks),
+            _every(1, self._seal),
+            _every(min(self.lease_seconds, 30), self._tidy),
+        ]
+
+    async def stop(self, grace: float) -> None:
+        """Finish the steps in hand, for up to `grace` seconds, and hand everything else over."""
+        self._stopping = True
+        await _cancel(self._takers)
+        if busy := [task for held in self._held.values() for task in held.values()]:
+            await asyncio.wait(busy, timeout=grace)
+        await _cancel([*busy, *filter(None, [self._keeper])])
+        async with self.store.link.within(3):
+            for queue in QUEUES:
+                for lease in await self.lanes.take(queue, self._name, 10_000, held=True):
+                    await self.lanes.step(lease, "defer")
+            await self.audit.seal(self.keys)
+
+    async def announce_flow(self) -> None:
+        """The first replica with a changed flow has every open run judged again."""
+        meta, digest = self.store.key("meta"), self.engine.flow.digest
+        if (known := await self._newest_flow()) != digest:
+            commit = Commit(self.store).guard("first", known, "HGET", meta, "flow").write("HSET", meta, "flow", digest)
+            await commit.enqueue(Sweep(flow=digest)).send()
+
+    async def _newest_flow(self) -> str:
+        return str(await self.store.link.call("HGET", self.store.key("meta"), "flow") or "")
+
+    def _room(self, queue: Queue) -> int:
+        return _LANES_AT_ONCE[queue] - len(self._held[queue])
+
+    async def _take(self, queue: Queue) -> None:
+        if self._room(queue) <= 0:
+            await asyncio.wait(self._held[queue].values(), return_when=asyncio.FIRST_COMPLETED)
+            return
+        for lease in await self.lanes.take(queue, self._name, self._room(queue)):
+            self._hold(lease, orphaned=False)
+
+    async def _reclaim(self) -> None:
+        for queue in QUEUES:
+            if (room := self._room(queue)) > 0:
+                for lease in await self.lanes.reclaim(queue, self._name, room, self.lease_seconds):
+                    self._hold(lease, orphaned=True)
+
+    def _hold(self, lease: Lease, orphaned: bool) -> None:
+        held = self._held[lease.queue]
+        if lease not in held:
+            held[lease] = asyncio.create_task(_logged(self._drain(lease, orphaned)))
+            held[lease].add_done_callback(lambda _: held.pop(lease))
+
+    async def _keep_leases(self) -> None:
+        await asyncio.gather(*(self.lanes.keep(lease) for held in self._held.values() for lease in held))
+
+    async def _drain(self, lease: Lease, orphaned: bool) -> None:
+        job = await self.lanes.step(lease, "look")
+        if job and orphaned:  # Perhaps it was this very job that killed its worker.
+            job = await self.lanes.step(lease, "rewrite", replace(job, failures=job.failures + 1))
+        while job and not self._stopping:
+            if job.failures >= _MOST_FAILURES or job.waits >= _MOST_WAITS:
+                job = await self._set_aside(lease, job, "it kept failing")
+            else:
+                job = await self._attempt(lease, job)
+
+    async def _attempt(self, lease: Lease, envelope: Envelope) -> Envelope | None:
+        try:
+            job = envelope.job()
+            with structlog.contextvars.bound_contextvars(job=envelope.kind, run=getattr(job, "run", "")):
+                await self._handlers[type(job)](job, Attempt(lease, envelope.waits))
+        except LeaseLost:
+            return None
+        except GiveUp as error:
+            return await self._set_aside(lease, envelope, str(error))
+        except (Later, WrongStore) as error:
+            later = error if isinstance(error, Later) else Later(str(error))
+            pause = later.seconds
+            if later.failed:
+                pause = max(pause, min(0.25 * 2 ** min(envelope.waits, 12), _LONGEST_PAUSE) * random.uniform(0.5, 1))
+                envelope = replace(envelope, waits=envelope.waits + 1)
+                log.warning(
+                    "job put off", job=envelope.kind, run=envelope.run, cause=str(later), seconds=round(pause, 1)
+                )
+            return await self.lanes.step(lease, "defer", envelope, pause)
+        except Exception:
+            log.exception("job failed", job=envelope.kind, run=envelope.run)
+            pause = self.lease_seconds / 300 * 2**envelope.failures
+            return await self.lanes.step(lease, "defer", replace(envelope, failures=envelope.failures + 1), pause)
+        return await self.lanes.step(lease, "done", envelope)
+
+    async def _set_aside(self, lease: Lease, job: Envelope, cause: str) -> Envelope | None:
+        noted = entry("job_set_aside", time.time(), job=job.kind, id=job.nonce, run=job.run, detail=cause)
+        await Commit(self.store).record([noted]).send()
+        if job.kind == Advance.__name__:
+            await _logged(self._abandon(job.run))
+        return await self.lanes.step(lease, "aside", job)
+
+    async def _abandon(self, run_id: str) -> None:
+        if stored := await self.engine.runs.load(run_id):
+            await self.engine.runs.update(
+                stored, lambda change: calls.end(change, "failed", sentences.BROKEN.format(run=run_id))
+            )
+
+    async def _advance(self, job: Advance, attempt: Attempt) -> None:
+        if job.flow not in ("", self.engine.flow.digest) and job.flow == await self._newest_flow():
+            raise Later("this replica runs an earlier flow")
+        if stored := await self.engine.runs.load(job.run):
+            await Runner(self.engine, stored, attempt.lease).advance(lambda: self._stopping)
+
+    async def _forget(self, job: Forget, attempt: Attempt) -> None:
+        await history.forget(self.store, job.conversation)
+
+    async def _sweep(self, job: Sweep, attempt: Attempt) -> None:
+        if job.flow != await self._newest_flow():
+            return
+        cursor, run_ids = await self.engine.runs.open_page(job.cursor)
+        stale = [each.run for each in await self.engine.runs.load_all(run_ids) if each.run.flow != job.flow]
+        commit = Commit(self.store).enqueue(
+            *(Advance(run=run.id, conversation=run.conversation, flow=job.flow) for run in stale)
+        )
+        await commit.enqueue(*([job.but(cursor=cursor)] if cursor != "0" else [])).send()
+        await asyncio.sleep(len(stale) / 200)  # People who are chatting now share the queue.
+
+    async def _strike_clocks(self) -> None:
+        await asyncio.gather(*(_logged(self.engine.runs.tick(run_id)) for run_id in await self.lanes.due(time.time())))
+
+    async def _seal(self) -> None:
+        if await self.audit.take_turn(0.9):
+            await self.audit.seal(self.keys)
+
+    async def _tidy(self) -> None:
+        await self.engine.runs.drop_expired(time.time())
+        await self.lanes.dismiss(idle_for=2 * self.lease_seconds)
+
+
+async def _logged(work: Coroutine[Any, Any, None]) -> bool:
+    try:
+        await work
+    except Exception:
+        log.exception("background work failed")
+        return False
+    return True
+
+
+def _every(seconds: float, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(seconds if await _logged(work()) else max(seconds, 1))
+
+    return asyncio.create_task(repeat())
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)
