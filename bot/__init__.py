@@ -1,0 +1,1 @@
+"""The process: settings, the aiohttp app, the workers, and the command line."""

@@ -1,0 +1,1 @@
+"""The approval API, for agents and scripts that run elsewhere."""

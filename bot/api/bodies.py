@@ -1,0 +1,83 @@
+"""What the approval API takes and gives. The OpenAPI document is made from these."""
+
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+
+from flows.core import external
+from flows.core.request import Verdict
+from flows.core.run import Run
+from flows.spec.schema import is_address
+
+
+class Body(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, use_attribute_docstrings=True)
+
+
+def _email(text: str) -> str:
+    if "@" not in text or not is_address(text):
+        raise ValueError("it must be an e-mail address")
+    return text.lower()
+
+
+class Ask(Body):
+    action: Annotated[str, Field(max_length=64)]
+    """A key under `external` in the flow."""
+    args: dict[str, Any] = {}
+    requester: Annotated[str, Field(max_length=254), AfterValidator(_email)] | None = None
+    """The e-mail of the person it is for, who then cannot approve."""
+    context: Annotated[str, Field(max_length=1000)] | None = None
+    """Why, in words for the reviewer."""
+
+
+class Result(Body):
+    ok: bool
+    summary: Annotated[str, Field(max_length=2000)] | None = None
+
+
+class Decision(Body):
+    by: str
+    by_id: str
+    """Their Entra object ID."""
+    verdict: Verdict
+    comment: str
+    at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
+
+
+class Request(Body):
+    id: str
+    status: external.Status
+    action: str
+    args: dict[str, Any]
+    """Validated, with defaults and any reviewer's edits. Run exactly these."""
+    decisions: list[Decision]
+    reason: str
+    """Why it was denied, rejected or expired, or failed."""
+
+
+class Problem(Body):
+    type: str = "about:blank"
+    title: str
+    status: int
+    detail: str
+    fields: list[str] = []
+    """The parts of the body that are at fault."""
+
+
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
+
+
+def view(run: Run) -> Request:
+    call = run.call(1)
+    decisions = [
+        Decision(by=each.by.name, by_id=each.by.id, verdict=each.verdict, comment=each.comment, at=timestamp(each.at))
+        for each in (call.request.decisions if call.request else ())
+        if not each.void
+    ]
+    reason = call.outcome.detail if call.outcome and call.outcome.status != "ran" else ""
+    args = call.judgement.action.args
+    return Request(
+        id=run.id, status=external.status(run), action=call.name, args=args, decisions=decisions, reason=reason
+    )

@@ -1,0 +1,40 @@
+"""Tells a caller about a new status: at the flow's URL only, signed as Standard Webhooks, at least once."""
+
+from datetime import UTC, datetime
+
+import aiohttp
+from standardwebhooks import Webhook
+
+from bot.api.bodies import timestamp
+from flows import values
+from flows.core.jobs import Callback
+from flows.engine import Engine
+from flows.store.lanes import Later
+from flows.worker import Attempt
+
+
+class Callbacks:
+    def __init__(self, engine: Engine, session: aiohttp.ClientSession) -> None:
+        self.engine, self.session = engine, session
+
+    async def send(self, job: Callback, attempt: Attempt) -> None:
+        caller = self.engine.flow.callers.get(job.caller)
+        if not caller or not caller.callback_url:
+            return
+        data = {"id": job.run, "status": job.status}
+        body = values.dumps({"type": f"request.{job.status}", "timestamp": timestamp(job.at), "data": data})
+        message_id, now = f"msg_{values.digest(job.run, job.status, job.at)}", datetime.now(UTC)
+        headers = {
+            "Content-Type": "application/json",
+            "webhook-id": message_id,
+            "webhook-timestamp": str(int(now.timestamp())),
+            "webhook-signature": Webhook(caller.callback_secret).sign(message_id, now, body),
+        }
+        try:
+            async with self.session.post(
+                caller.callback_url, data=body, headers=headers, allow_redirects=False
+            ) as response:
+                if response.status >= 300:
+                    raise Later(f"the callback of {job.caller} answered {response.status}")
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Later(f"the callback of {job.caller} cannot be reached ({type(error).__name__})") from None

@@ -1,0 +1,183 @@
+"""The routes under /v1."""
+
+import asyncio
+import hashlib
+import hmac
+import math
+import re
+import time
+from collections.abc import Mapping, Sequence
+from http import HTTPStatus
+from typing import TypeVar
+
+from aiohttp import web
+from aiohttp.typedefs import Handler
+from pydantic import ValidationError
+
+from bot.api import bodies
+from bot.api.openapi import LONGEST_WAIT, document
+from bot.playground.people import TENANT as PLAYGROUND_TENANT
+from bot.settings import Settings
+from flows import values
+from flows.actions.base import BadCall
+from flows.callers import Callers, KeyReused, TooManyOpen
+from flows.core import external
+from flows.core.run import Run
+from flows.engine import Engine
+from flows.spec.faults import dotted
+from flows.store.base import WrongStore
+from flows.store.link import StoreDown
+from flows.store.runs import Stored
+from flows.text import nearest
+
+B = TypeVar("B", bound=bodies.Body)
+_STORE_SECONDS = 4
+_JUDGING_SECONDS = 60  # A flow's look-ups run inside a request.
+_POLL = 0.2
+
+
+class Refusal(Exception):
+    def __init__(
+        self, status: int, detail: str, fields: Sequence[str] = (), headers: Mapping[str, str] | None = None
+    ) -> None:
+        problem = bodies.Problem(title=HTTPStatus(status).phrase, status=status, detail=detail, fields=list(fields))
+        self.response = web.Response(
+            status=status, text=problem.model_dump_json(), content_type="application/problem+json", headers=headers
+        )
+
+
+class Api:
+    def __init__(self, engine: Engine, settings: Settings) -> None:
+        self.engine, self.callers, self.settings = engine, Callers(engine), settings
+        self.link = engine.store.link
+
+    def app(self) -> web.Application:
+        app = web.Application(middlewares=[self._problems])
+        app.router.add_get("/openapi.json", self._openapi)
+        app.router.add_post("/requests", self._ask)
+        app.router.add_get("/requests/{id}", self._get)
+        app.router.add_post("/requests/{id}/claim", self._claim)
+        app.router.add_post("/requests/{id}/result", self._result)
+        app.router.add_post("/requests/{id}/cancel", self._cancel)
+        return app
+
+    @web.middleware
+    async def _problems(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        if not self.engine.flow.callers:
+            raise web.HTTPNotFound
+        try:
+            return await handler(request)
+        except Refusal as refusal:
+            return refusal.response
+        except web.HTTPClientError as error:
+            allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
+            return Refusal(error.status, error.text or error.reason, headers=allowed).response
+        except (StoreDown, WrongStore):
+            return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response
+
+    def _caller(self, request: web.Request) -> str:
+        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
+        offered = _hashed(key.strip() if scheme.lower() == "bearer" else "")
+        callers = self.engine.flow.callers
+        for name in [name for name, caller in callers.items() if hmac.compare_digest(_hashed(caller.key), offered)]:
+            return name
+        raise Refusal(401, "Send a caller's key as Authorization: Bearer KEY.", headers={"WWW-Authenticate": "Bearer"})
+
+    async def _own(self, request: web.Request) -> Stored:
+        caller, request_id = self._caller(request), request.match_info["id"]
+        async with self.link.within(_STORE_SECONDS):
+            stored = await self.callers.find(caller, request_id) if re.fullmatch("[0-9a-f]{16}", request_id) else None
+        if not stored:
+            raise Refusal(404, "You have no such request.")
+        return stored
+
+    async def _openapi(self, request: web.Request) -> web.Response:
+        return web.json_response(document())
+
+    async def _ask(self, request: web.Request) -> web.Response:
+        caller, key = self._caller(request), request.headers.get("Idempotency-Key", "")
+        if not re.fullmatch(r"[ -~]{1,255}", key):
+            raise Refusal(400, "Send an Idempotency-Key header of up to 255 ASCII characters.", ["Idempotency-Key"])
+        ask = await _body(request, bodies.Ask)
+        allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
+        if ask.action not in allowed:
+            raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
+        most = self.settings.messages_per_minute
+        async with self.link.within(_STORE_SECONDS):
+            if wait := await self.engine.store.pace(values.digest(key), {f"caller:{caller}": [(most, 60)]}):
+                raise _too_many(f"That is more than {most} requests in a minute.", wait)
+            tenant = self.settings.tenant or await self.engine.people.home() or PLAYGROUND_TENANT
+        try:
+            async with self.link.within(_JUDGING_SECONDS):
+                run = await self.callers.ask(
+                    caller, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
+                )
+        except BadCall as error:
+            raise Refusal(422, f"{error}.", [f"args.{field}" for field in error.fields]) from None
+        except KeyReused:
+            raise Refusal(409, "This Idempotency-Key came before with another body.", ["Idempotency-Key"]) from None
+        except TooManyOpen:
+            raise _too_many(f"You have {self.engine.open_requests} open requests. Wait, or cancel some.", 60) from None
+        return _shown(run, 201, {"Location": f"/v1/requests/{run.id}"})
+
+    async def _get(self, request: web.Request) -> web.Response:
+        stored, wait = await self._own(request), request.query.get("wait", "0")
+        if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", wait):
+            raise Refusal(400, "wait must be a number of seconds.", ["wait"])
+        until = time.monotonic() + min(float(wait), LONGEST_WAIT)
+        while external.status(stored.run) == "pending" and time.monotonic() < until and request.transport:
+            # All waiters wake on the same beat, so their reads share one round trip on the one connection.
+            await asyncio.sleep(_POLL - time.monotonic() % _POLL)
+            async with self.link.within(_STORE_SECONDS):
+                changed = await self.engine.runs.has_changed(stored)
+            stored = await self._own(request) if changed else stored
+        return _shown(stored.run)
+
+    async def _claim(self, request: web.Request) -> web.Response:
+        stored = await self._own(request)
+        async with self.link.within(_JUDGING_SECONDS):
+            return _if(await self.callers.claim(stored), stored.run, "Only an approved request can be claimed, once.")
+
+    async def _result(self, request: web.Request) -> web.Response:
+        stored, result = await self._own(request), await _body(request, bodies.Result)
+        async with self.link.within(_STORE_SECONDS):
+            taken = await self.callers.report(stored, result.ok, result.summary or "")
+        return _if(taken, stored.run, "Only a claimed request takes a result, once.")
+
+    async def _cancel(self, request: web.Request) -> web.Response:
+        stored = await self._own(request)
+        async with self.link.within(_STORE_SECONDS):
+            return _if(
+                await self.callers.cancel(stored), stored.run, "Only an open, unclaimed request can be cancelled."
+            )
+
+
+def _hashed(key: str) -> bytes:
+    """So that the comparison does not give away a key's length."""
+    return hashlib.sha256(key.encode(errors="replace")).digest()
+
+
+async def _body(request: web.Request, kind: type[B]) -> B:
+    try:
+        return kind.model_validate(values.parse((await request.read()).decode("utf-8-sig")))
+    except ValidationError as error:
+        problems = {dotted(each["loc"]) or "body": each["msg"].removeprefix("Value error, ") for each in error.errors()}
+        raise Refusal(
+            422, "; ".join(f"{field}: {cause}" for field, cause in problems.items()) + ".", list(problems)
+        ) from None
+    except ValueError as error:
+        raise Refusal(400, f"The body is not usable JSON: {error}.") from None
+
+
+def _too_many(detail: str, wait: float) -> Refusal:
+    return Refusal(429, detail, headers={"Retry-After": str(math.ceil(wait))})
+
+
+def _shown(run: Run, status: int = 200, headers: Mapping[str, str] | None = None) -> web.Response:
+    return web.json_response(text=values.dumps(bodies.view(run).model_dump()), status=status, headers=headers)
+
+
+def _if(done: bool, run: Run, rule: str) -> web.Response:
+    if not done:
+        raise Refusal(409, f"{rule} This one is {external.status(run)}.")
+    return _shown(run)

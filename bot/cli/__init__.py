@@ -1,0 +1,62 @@
+"""The `approval-bot` command. Each command imports what it needs only when it runs, so that --help is instant."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from bot.cli import asking, auditing, operating, running, setting_up
+from bot.cli.common import Failure
+
+app = typer.Typer(
+    name="approval-bot",
+    help="An AI agent in Microsoft Teams that asks a person before it does anything that matters.\n\n"
+    "New here? Run approval-bot dev to try the example, then approval-bot init DIR for a flow of your own.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+for command in (
+    running.dev,
+    running.serve,
+    running.chat,
+    setting_up.init,
+    setting_up.check,
+    setting_up.doctor,
+    setting_up.package,
+    setting_up.schema,
+    asking.ask,
+):
+    app.command()(command)
+for group in (operating.runs, operating.people, operating.jobs, auditing.audit):
+    app.add_typer(group)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"approval-bot {version('teams-approval-bot')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
+
+
+def main() -> None:
+    try:
+        app()
+    except Failure as failure:
+        print(failure, file=sys.stderr)
+        sys.exit(1)
+    except BrokenPipeError:  # As in `audit export | head`.
+        os._exit(1)

@@ -1,0 +1,65 @@
+"""ask: the approval API from a shell script."""
+
+import os
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import Failure, explained, parse_args
+
+
+def ask(
+    action: Annotated[str, typer.Argument(help="A key under external: in the flow.")],
+    command: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[-- COMMAND...]", help="Run this once approved, and report how it ended."),
+    ] = None,
+    args: Annotated[str, typer.Option(metavar="JSON", help="The action's arguments.")] = "{}",
+    requester: Annotated[str | None, typer.Option(metavar="EMAIL", help="Whom it is for. They cannot approve.")] = None,
+    context: Annotated[str | None, typer.Option(help="Why, in words for the reviewer.")] = None,
+    idempotency_key: Annotated[str | None, typer.Option(help="A rerun with the same key asks nobody again.")] = None,
+    timeout: Annotated[
+        float | None, typer.Option(min=0, metavar="SECONDS", help="Withdraw the request after this long.")
+    ] = None,
+) -> None:
+    """Ask in Teams, and exit 0 only if approved.
+
+    It asks the bot at APPROVAL_BOT_URL with APPROVAL_BOT_KEY, waits, claims the approval and prints the approved
+    arguments, which a reviewer may have edited. COMMAND gets them in APPROVED_ARGS.
+    """
+    from bot.client import ApiError, Approvals, NotApproved
+    from bot.settings import load_settings
+    from flows import values
+    from flows.text import one_line
+
+    with explained():
+        settings = load_settings(Path())
+    try:
+        approvals = Approvals(settings.api_url, settings.api_key)
+        request = approvals.ask(
+            action, parse_args(args), idempotency_key=idempotency_key, requester=requester, context=context
+        )
+        if request.status == "pending":
+            print(f"Waiting for approval of request {request.id}.", file=sys.stderr)
+        try:
+            approvals.wait(request.id, timeout)
+        except KeyboardInterrupt:
+            approvals.cancel(request.id)
+            raise
+        approved = values.dumps(approvals.claim(request.id).args)
+    except (ApiError, NotApproved) as error:
+        raise Failure(one_line(str(error), 1000)) from None
+    print(approved, flush=True)
+    if command:
+        try:
+            status = subprocess.call(command, env={**os.environ, "APPROVED_ARGS": approved})
+        except OSError as error:
+            print(f"{command[0]}: {error.strerror}.", file=sys.stderr)
+            status = 127
+        with suppress(ApiError):  # The command's own status matters more. The bot will show it as unknown.
+            approvals.report(request.id, status == 0, f"the command exited with status {status}")
+        raise typer.Exit(status if status >= 0 else 128 - status)

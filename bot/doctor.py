@@ -1,0 +1,234 @@
+"""Checks what `serve` needs. Each failure names its remedy."""
+
+import asyncio
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Literal
+
+import aiohttp
+import jwt
+from redis.exceptions import ResponseError
+
+from bot import logs, wording
+from bot.agents import agent_for
+from bot.app import new_session
+from bot.settings import Settings
+from bot.stores import Opened, open_store
+from bot.teams.auth import Credentials, NoToken, TokenGate
+from bot.teams.connector import Connector, Line, Refused, card_activity
+from bot.teams.keys import KeysUnavailable
+from bot.teams.roster import Roster, Unreachable
+from cards.offer import offer_card
+from cards.request import fits
+from flows.actions.base import Offer, Unavailable
+from flows.agent.base import AgentFailed
+from flows.agent.model import Model
+from flows.agent.typed import Typed
+from flows.engine import Engine
+from flows.spec.faults import Faults
+from flows.spec.flow import Flow
+from flows.store.audit import Audit
+from flows.store.base import Store, WrongStore
+from flows.store.lanes import Lanes, Later
+from flows.store.link import StoreDown
+from flows.store.people import People
+from flows.text import listed, nearest
+
+_INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
+_PING = Offer("ping", "Checks the connection.", {"type": "object", "properties": {}})
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.status:<5} {self.subject}: {self.detail}" + (f"\n      {self.remedy}" if self.remedy else "")
+
+
+async def examine(flow: Flow, settings: Settings, test_address: str) -> list[Finding]:
+    logs.configure(json=False, quiet=True)
+
+    async def all_of(findings: AsyncIterator[Finding]) -> list[Finding]:
+        return [finding async for finding in findings]
+
+    unset = [Finding("FAIL", *fault.message.split(": ", 1)) for fault in settings.missing_for_serving(flow.has_agent)]
+    async with new_session() as session:
+        checks = (
+            _store(flow, settings, session, test_address.strip().lower()),
+            _credentials(settings, session),
+            _model(flow, settings),
+            _servers(flow),
+        )
+        found = await asyncio.gather(*map(all_of, checks))
+    return [*unset, *(finding for findings in found for finding in findings)]
+
+
+async def _store(
+    flow: Flow, settings: Settings, session: aiohttp.ClientSession, test_address: str
+) -> AsyncIterator[Finding]:
+    if not settings.redis_url:
+        return
+    try:
+        async with open_store(settings, flow.name, patience=1) as opened:
+            text = await opened.store.link.call("INFO")
+            info = dict(line.split(":", 1) for line in text.splitlines() if ":" in line)
+            for finding in _redis(info, await _fsync(opened.store), settings.redis_replicas):
+                yield finding
+            if settings.audit_key:
+                await Audit(opened.store).head(await opened.keys())
+            if aside := await Lanes(opened.store).set_aside():
+                yield Finding(
+                    "warn", "Jobs", f"{len(aside)} kept failing and were set aside.", "See approval-bot jobs list."
+                )
+            async for finding in _reviewers(flow, settings, People(opened.store)):
+                yield finding
+            if test_address and not list(settings.missing_credentials()):
+                yield await _send_test(flow, settings, opened, session, test_address)
+    except Faults as error:
+        yield Finding("FAIL", "Redis", error.faults[0].message)
+    except WrongStore as error:
+        yield Finding("FAIL", "Store", str(error))
+    except (StoreDown, ResponseError) as error:
+        yield Finding("FAIL", "Redis", f"it refused a command ({error}).", "Free memory, or widen the user's ACL.")
+
+
+async def _fsync(store: Store) -> str:
+    with suppress(ResponseError, IndexError):  # Managed services turn CONFIG off.
+        return str((await store.link.call("CONFIG", "GET", "appendfsync"))[1])
+    return ""
+
+
+def _redis(info: dict[str, str], fsync: str, replicas: int) -> Iterator[Finding]:
+    version = info.get("redis_version", "0.0")
+    if [int(part) for part in version.split(".")[:2]] < [6, 2]:
+        yield Finding("FAIL", "Redis", f"version {version} is too old.", "Use Redis 6.2 or later, or Valkey.")
+    else:
+        yield Finding("ok", "Redis", f"version {version}.")
+    if info.get("role", "master") != "master":
+        yield Finding("FAIL", "Redis", "this is a read-only replica.", "Point REDIS_URL at the primary.")
+    if info.get("aof_enabled") == "0":
+        detail = "it has no append-only file, so a restart loses paused runs and can repeat a tool."
+        yield Finding("FAIL", "Redis persistence", detail, "Set appendonly yes.")
+    elif "aof_enabled" not in info or fsync == "no":
+        detail = "it is not known when writes reach the disk."
+        yield Finding("warn", "Redis persistence", detail, "Set appendonly yes, and appendfsync always or everysec.")
+    else:
+        loss = {"always": "Nothing is lost in a power cut.", "everysec": "A power cut can lose the last second."}
+        yield Finding("ok", "Redis persistence", f"append-only file. {loss.get(fsync, '')}".strip())
+    if (policy := info.get("maxmemory_policy")) == "noeviction":
+        yield Finding("ok", "Redis eviction", "noeviction.")
+    else:
+        detail = f"under the policy {policy or 'that it does not report'}, a full Redis may drop runs."
+        yield Finding("FAIL" if policy else "warn", "Redis eviction", detail, "Set maxmemory-policy noeviction.")
+    if (connected := int(info.get("connected_slaves", 0))) < replicas:
+        detail = f"{connected} are connected, so no decision can be confirmed by {replicas}."
+        yield Finding("FAIL", "Redis replicas", detail, "Add replicas, or lower APPROVAL_BOT_REDIS_REPLICAS.")
+
+
+async def _reviewers(flow: Flow, settings: Settings, people: People) -> AsyncIterator[Finding]:
+    if not await people.route(settings.tenant):
+        others = f" It has heard from {listed(tenants)}." if (tenants := await people.tenants()) else ""
+        remedy = "Check MicrosoftAppTenantId and the bot's messaging endpoint, then install the app and write to it."
+        yield Finding("FAIL", "Tenant", f"no activity from this tenant has reached the bot yet.{others}", remedy)
+    in_channels = {
+        address
+        for each in flow.family()
+        for group in each.groups.values()
+        if group.channel
+        for address in group.members
+    }
+    for address in dict.fromkeys(address for each in flow.family() for address in each.reviewers()):
+        contact = await people.find(settings.tenant, address)
+        if contact and not contact.problem:
+            yield Finding("ok", address, f"{contact.person.name} can be reached.")
+        else:
+            perhaps = not contact and ("@" not in address or address in in_channels)
+            why = contact.problem if contact else wording.NOT_MET
+            yield Finding("warn" if perhaps else "FAIL", address, f"cannot be reached in private: {why}.", _INSTALL)
+
+
+async def _send_test(
+    flow: Flow, settings: Settings, opened: Opened, session: aiohttp.ClientSession, address: str
+) -> Finding:
+    engine, line = Engine(flow, opened.store, Typed(), fits, 0), Line(settings.tenant)
+    connector = Connector(session, engine.people, Credentials(settings), settings.send_rate)
+    card = offer_card(f"A test from {flow.name}", ["Cards reach you. There is nothing to approve."], [])
+    try:
+        contact = await Roster(engine, connector).private_chat(line, address)
+        await connector.send(line, contact.chat, card_activity(card, "A test card"))
+    except Unreachable as error:
+        return Finding("FAIL", "Test card", f"{address} cannot be reached: {error}.", _INSTALL)
+    except (Refused, Later) as error:
+        blocked = isinstance(error, Refused) and error.status in (403, 404)
+        remedy = _INSTALL if blocked else "Check MicrosoftAppId and the Azure Bot's Teams channel, and try again."
+        return Finding("FAIL", "Test card", f"{error}.", remedy)
+    return Finding("ok", "Test card", f"Teams took a card for {contact.person.name}.")
+
+
+async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Finding]:
+    if list(settings.missing_credentials()):
+        return
+    try:
+        tenant = settings.tenant
+        token = await Credentials(settings).token()
+        with suppress(jwt.InvalidTokenError):  # A token need not be one that we can read.
+            tenant = jwt.decode(token, options={"verify_signature": False}).get("tid", tenant)
+        if tenant == settings.tenant:
+            yield Finding("ok", "Credentials", "the bot gets a token.")
+        else:
+            yield Finding(
+                "FAIL", "Credentials", f"the bot's token is from the tenant {tenant}.", "Correct MicrosoftAppTenantId."
+            )
+    except NoToken as error:
+        remedy = "Check MicrosoftAppId, MicrosoftAppTenantId, MicrosoftAppType and the secret's value and expiry."
+        yield Finding("FAIL", "Credentials", f"the bot gets no token: {error}.", remedy)
+    try:
+        await TokenGate(settings, session).keys.refresh()
+        yield Finding("ok", "Signing keys", "Teams' tokens can be checked.")
+    except KeysUnavailable as error:
+        yield Finding("FAIL", "Signing keys", f"{error}.", "Let the bot reach that address through the firewall.")
+
+
+async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:
+    model = agent_for(settings)
+    flows = {flow.spec.model or settings.openai_model: flow for flow in main.family() if flow.has_agent}
+    for name, flow in flows.items() if isinstance(model, Model) else ():
+        assert isinstance(model, Model)
+        try:
+            thought = await model.complete(flow, [{"role": "user", "content": "Call the tool ping."}], [_PING])
+        except AgentFailed as error:
+            yield Finding(
+                "FAIL", f"Model {name}", f"{error}.", "Check OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL."
+            )
+            continue
+        if any(wish.name == _PING.name for wish in thought.wishes):
+            yield Finding("ok", f"Model {name}", "it answers, and can call a tool.")
+        else:
+            remedy = "Choose a model with tool calling. llama.cpp needs --jinja."
+            yield Finding("FAIL", f"Model {name}", "it answers, but did not call a tool when told to.", remedy)
+    await model.close()
+
+
+async def _servers(main: Flow) -> AsyncIterator[Finding]:
+    for name, connection in (each for flow in main.family() for each in flow.connections.items()):
+        try:
+            tools = await connection.server.list_tools()
+        except Unavailable as error:
+            yield Finding(
+                "FAIL", f"MCP {name}", f"{error}.", "Start it, or correct its command, url or headers in the flow."
+            )
+            continue
+        yield Finding("ok", f"MCP {name}", f"{len(tools)} tools.")
+        for tool in sorted(connection.overrides.keys() - tools.keys()):
+            yield Finding(
+                "FAIL",
+                f"MCP {name}",
+                f'the flow has a rule for "{tool}", which it does not offer.',
+                nearest(tool, tools),
+            )
+    await main.close()

@@ -1,0 +1,37 @@
+"""Structured logs. They carry IDs and statuses, and never arguments, messages or secrets."""
+
+import logging
+import sys
+
+import structlog
+
+from flows.core.change import Entry
+
+_LOGGED = ("run", "request", "tool", "status", "verdict", "by_id", "job")
+_GRAVE = ("job_set_aside", "delivery_failed")
+log = structlog.get_logger()
+
+
+def configure(json: bool, quiet: bool = False) -> None:
+    plain = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso" if json else "%H:%M:%S", utc=json),
+            *([structlog.processors.format_exc_info, structlog.processors.JSONRenderer()] if json else [plain]),
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR if quiet else logging.INFO),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )
+    for chatty in "mcp", "httpx2", "msal":  # Their messages can hold a URL with a secret in it.
+        logging.getLogger(chatty).setLevel(logging.CRITICAL)
+
+
+def log_entry(entry: Entry) -> None:
+    fields = {key: entry[key] for key in _LOGGED if key in entry}
+    if entry["event"] in _GRAVE:
+        log.error(entry["event"], cause=entry.get("detail"), **fields)
+    else:
+        log.info(entry["event"], **fields)

@@ -1,0 +1,86 @@
+"""Figures for Prometheus. No label holds a name or an argument."""
+
+import asyncio
+import time
+
+from aiohttp import web
+from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
+
+from flows.core.change import Entry
+from flows.core.jobs import QUEUES
+from flows.store.base import Store
+from flows.store.lanes import Lanes
+from flows.store.link import StoreDown
+from flows.store.runs import Runs
+
+_ANSWERS = ("approved", "rejected", "changes", "expired")
+_MINUTE, _HOUR = 60, 3600
+
+
+class Metrics:
+    def __init__(self, store: Store) -> None:
+        self._store, self._registry = store, CollectorRegistry()
+        self._requests = self._counter("requests", "Requests, by how people answered them.", "outcome")
+        self._calls = self._counter("calls", "Calls of every kind, by how they ended.", "outcome")
+        self._unknown = self._counter("unknown_outcomes", "Calls that started and may or may not have happened.")
+        self._undelivered = self._counter("delivery_failures", "Cards and messages that could not be delivered.")
+        self._tokens = self._counter("model_tokens", "Tokens that the model reported.", "direction")
+        buckets = (10, _MINUTE, 5 * _MINUTE, 15 * _MINUTE, _HOUR, 4 * _HOUR, 24 * _HOUR, 72 * _HOUR)
+        self._decision = self._histogram("decision_seconds", "From asking to the final decision.", buckets)
+        self._model = self._histogram("model_seconds", "How long the model took to answer.", (0.5, 1, 2, 5, 10, 30, 60))
+        self._redis = self._gauge("redis_up", "1 if Redis answered this scrape.")
+        self._waiting = self._gauge("waiting_requests", "Requests that wait for people.")
+        self._oldest_request = self._gauge("oldest_request_seconds", "Age of the request that has waited longest.")
+        self._oldest_job = self._gauge(
+            "oldest_job_seconds", "Age of the oldest work that is queued or in hand.", "queue"
+        )
+        self._aside = self._gauge("jobs_set_aside", "Jobs that kept failing, and wait for an operator.")
+        for outcome in _ANSWERS:
+            self._requests.labels(outcome)
+
+    def _counter(self, name: str, about: str, *labels: str) -> Counter:
+        return Counter(f"approval_bot_{name}", about, labels, registry=self._registry)
+
+    def _gauge(self, name: str, about: str, *labels: str) -> Gauge:
+        return Gauge(f"approval_bot_{name}", about, labels, registry=self._registry)
+
+    def _histogram(self, name: str, about: str, buckets: tuple[float, ...]) -> Histogram:
+        return Histogram(f"approval_bot_{name}", about, buckets=buckets, registry=self._registry)
+
+    def count(self, entry: Entry) -> None:
+        match entry:
+            case {"event": "decided", "status": status} if status != "pending":
+                self._requests.labels(status).inc()
+                self._decision.observe(entry["waited"])
+            case {"event": "expired"}:
+                self._requests.labels("expired").inc()
+            case {"event": "outcome", "status": status}:
+                self._calls.labels(status).inc()
+                self._unknown.inc(status == "unknown")
+            case {"event": "delivery_failed"}:
+                self._undelivered.inc()
+            case _:
+                pass
+
+    def observe_model(self, seconds: float, tokens_in: int, tokens_out: int) -> None:
+        self._model.observe(seconds)
+        self._tokens.labels("in").inc(max(tokens_in, 0))
+        self._tokens.labels("out").inc(max(tokens_out, 0))
+
+    async def serve(self, request: web.Request) -> web.Response:
+        try:
+            async with self._store.link.within(2):
+                await self._read_gauges()
+            self._redis.set(1)
+        except StoreDown:
+            self._redis.set(0)
+        return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _read_gauges(self) -> None:
+        now = time.time()
+        waiting, since = await Runs(self._store).waiting()
+        self._waiting.set(waiting)
+        self._oldest_request.set(max(now - (since or now), 0))
+        for queue, since in zip(QUEUES, await asyncio.gather(*map(Lanes(self._store).oldest, QUEUES)), strict=True):
+            self._oldest_job.labels(queue).set(max(now - (since or now), 0))
+        self._aside.set(await self._store.link.call("LLEN", self._store.key("aside")))

@@ -1,0 +1,1 @@
+"""The local stand-in for Teams: a page, and a Bot Connector on loopback."""

@@ -1,0 +1,48 @@
+// Draws a card with Microsoft's renderer, in the page's colours.
+
+const colour = (name) => ({ default: `var(--${name})`, subtle: "var(--subtle)" });
+const foregroundColors = {
+  default: colour("text"),
+  accent: colour("accent-text"),
+  good: colour("good"),
+  attention: colour("bad"),
+  warning: colour("bad"),
+};
+const hostConfig = {
+  fontTypes: {
+    default: { fontFamily: "var(--font)", fontSizes: { small: 12, default: 14, medium: 16, large: 18, extraLarge: 22 } },
+    monospace: { fontFamily: "var(--mono)", fontSizes: { small: 12, default: 13, medium: 15, large: 17, extraLarge: 20 } },
+  },
+  spacing: { small: 5, default: 10, medium: 14, large: 18, extraLarge: 24, padding: 12 },
+  separator: { lineColor: "var(--line)" },
+  actions: { actionAlignment: "left", buttonSpacing: 8, spacing: "default" },
+  containerStyles: {
+    default: { backgroundColor: "var(--card)", foregroundColors },
+    emphasis: { backgroundColor: "var(--well)", foregroundColors },
+  },
+};
+
+// Teams reads Markdown in a TextBlock. Doing so here shows what a template will look like.
+function markdown(text, result) {
+  const escaped = Object.assign(document.createElement("span"), { textContent: text }).innerHTML;
+  result.outputHtml = escaped
+    .replace(/\*\*(.+?)\*\*/g, "<strong>$1</strong>")
+    .replace(/\b_(.+?)_\b/g, "<em>$1</em>")
+    .replace(/\[([^\]]+)\]\((https?:[^\s"')]+)\)/g, '<a href="$2" rel="noreferrer">$1</a>');
+  result.didProcess = true;
+}
+
+export function drawCard(json, onAction) {
+  if (!window.AdaptiveCards) {
+    const advice = "The card renderer could not be loaded. Install npm or go online, then restart dev.";
+    return Object.assign(document.createElement("p"), { className: "text", textContent: advice });
+  }
+  AdaptiveCards.AdaptiveCard.onProcessMarkdown = markdown;
+  const card = new AdaptiveCards.AdaptiveCard();
+  card.hostConfig = new AdaptiveCards.HostConfig(hostConfig);
+  card.onExecuteAction = (action) => onAction({ verb: action.verb ?? "", data: action.data });
+  card.parse(json);
+  const element = card.render();
+  element.removeAttribute("tabindex");
+  return element;
+}

@@ -1,0 +1,121 @@
+"""Runs the bot until it is told to stop: `serve` for production, `dev` on this machine."""
+
+import asyncio
+import errno
+import gc
+import signal
+import socket
+import sys
+import threading
+import webbrowser
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+
+import structlog
+from aiohttp import web
+
+from bot import logs
+from bot.agents import describe_agent
+from bot.app import Bot, assembled
+from bot.playground.routes import Playground
+from bot.reload import Reloader
+from bot.settings import Settings
+from bot.stores import open_store
+from flows.spec.faults import Fault, Faults
+from flows.spec.flow import Flow
+from flows.store.link import StoreDown
+
+log = structlog.get_logger()
+_GRACE_SECONDS = 20  # Of the usual 30 between SIGTERM and SIGKILL.
+
+
+async def serve(flow: Flow, settings: Settings, host: str, port: int, metrics_port: int | None) -> None:
+    logs.configure(json=True)
+    async with AsyncExitStack() as stack:
+        public = stack.enter_context(_listen(host, port, "--port"))
+        private = None if metrics_port is None else stack.enter_context(_listen(host, metrics_port, "--metrics-port"))
+        opened = await stack.enter_async_context(open_store(settings, flow.name))
+        bot = await stack.enter_async_context(assembled(flow, settings, opened, serving=True))
+        if private:
+            metrics = web.Application()
+            metrics.router.add_get("/metrics", bot.metrics.serve)
+            await stack.enter_async_context(_site(metrics, private))
+        async with _working(bot, public) as stopped:
+            log.info("serving", flow=flow.name, digest=flow.digest, port=public.getsockname()[1])
+            await stopped.wait()
+
+
+async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, browser: bool) -> None:
+    logs.configure(json=not sys.stderr.isatty())
+    with _listen("127.0.0.1", port, "--port") as listener:
+        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        async with open_store(settings, flow.name) as opened, assembled(flow, settings, opened, serving=False) as bot:
+            reloader = Reloader(bot.worker, files)
+            playground = Playground(bot.engine, bot.session, url, settings, reloader)
+            playground.add_to(bot.app)
+            bot.app.router.add_get("/metrics", bot.metrics.serve)
+            async with _working(bot, listener) as stopped, reloader.watching():
+                lines = {
+                    "Flow": f"{flow.name}, from {flow.path}",
+                    "Agent": describe_agent(settings, flow.spec.model) if flow.has_agent else "none",
+                    "Store": opened.about,
+                    "Playground": f"{url}/",
+                    "Emulator": f"{url}/api/messages",
+                }
+                print("\n".join(f"{name:<11} {text}" for name, text in lines.items()), flush=True)
+                if browser:
+                    threading.Thread(target=webbrowser.open, args=[f"{url}/"], daemon=True).start()
+                await stopped.wait()
+
+
+def _listen(host: str, port: int, flag: str) -> socket.socket:
+    try:
+        return socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
+        )
+    except OSError as error:
+        busy = error.errno == errno.EADDRINUSE
+        cause = (
+            f"port {port} is in use. Stop what is using it, or pick another"
+            if busy
+            else f"{error.strerror}. Pick another"
+        )
+        raise Faults([Fault(f"{host}:{port}", 0, f"{cause} with {flag}.")]) from None
+
+
+@asynccontextmanager
+async def _site(app: web.Application, listener: socket.socket) -> AsyncIterator[None]:
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=2, handler_cancellation=False)
+    await runner.setup()
+    await web.SockSite(runner, listener, backlog=1024).start()
+    try:
+        yield
+    finally:
+        await runner.cleanup()
+
+
+@asynccontextmanager
+async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.Event]:
+    """The routes outlast the worker, so a click during the last seconds is still stored for another replica."""
+    stopped = asyncio.Event()
+
+    def stop() -> None:
+        if stopped.is_set():
+            raise KeyboardInterrupt  # A second Ctrl-C does not wait. What was in hand is recovered, as after a crash.
+        stopped.set()
+
+    asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    gc.freeze()  # Or every full collection walks all that the libraries have imported, and a click waits for it.
+    async with _site(bot.app, listener):
+        async with bot.engine.store.link.within(5):
+            await bot.worker.start()
+        warming = asyncio.gather(*(flow.offers() for flow in bot.engine.flow.family()))
+        try:
+            yield stopped
+        finally:
+            warming.cancel()
+            with suppress(StoreDown):  # Then the leases run out, and the others take over.
+                await bot.worker.stop(_GRACE_SECONDS)
+            await asyncio.gather(warming, return_exceptions=True)

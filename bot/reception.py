@@ -1,0 +1,66 @@
+"""Takes in a message from any chat. It only commits: everything else happens in jobs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from bot import wording
+from flows import values
+from flows.agent.typed import Typed, is_typed
+from flows.core.jobs import Command, Forget, Job, Say
+from flows.core.people import Chat, Person
+from flows.core.run import conversation_key
+from flows.desk import Desk
+from flows.engine import Engine
+from flows.store.base import Commit
+from flows.text import span
+
+_COMMAND = re.compile(
+    r"/?(?:(help|status|reset|whoami)|(pending)(?:\s+([0-9]{1,5}))?|(cancel)(?:\s+([0-9a-f]{8,16})(?:-[0-9]+)?)?)",
+    re.IGNORECASE,
+)
+_REDELIVERY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Message:
+    chat: Chat
+    by: Person
+    text: str
+    id: str
+    sent_at: str = ""  # Where it is exact enough to tell a redelivery with a new ID from a repeat by the user.
+
+
+class Reception:
+    def __init__(self, engine: Engine, messages_per_minute: int) -> None:
+        self.engine, self.store, self.desk = engine, engine.store, Desk(engine)
+        self._most = messages_per_minute
+
+    async def take(self, message: Message, first: Sequence[Job] = ()) -> None:
+        """`first` is work that the answer depends on."""
+        chat, by, text = message.chat, message.by, message.text.strip()
+        key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
+        twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
+        person = f"messages:{chat.tenant}:{by.id}"
+        if wait := await self.store.pace(twin or key, {person: [(self._most, 60)]}):
+            refusal = wording.TOO_MANY_MESSAGES.format(most=self._most, wait=span(wait + 1))
+            await Commit(self.store).only_once(person, 2).enqueue(Say(chat=chat, text=refusal)).send()
+        elif jobs := self._without_agent(chat, by, text):
+            await self.enqueue_once(twin or key, *first, *jobs)
+        else:
+            await self.desk.accept(key, chat, by, text, twin, first)
+
+    async def enqueue_once(self, key: str, *jobs: Job, seconds: float = _REDELIVERY_SECONDS) -> None:
+        seconds = min(seconds, self.engine.flow.spec.retain_for)
+        await Commit(self.store).only_once(key, seconds).enqueue(*jobs).send(durable=True)
+
+    def _without_agent(self, chat: Chat, by: Person, text: str) -> list[Job]:
+        if found := _COMMAND.fullmatch(text):
+            name, *argument = (part.lower() for part in found.groups() if part)
+            forget = [Forget(conversation=conversation_key(chat, by.id))] if name == "reset" else []
+            return [*forget, Command(chat=chat, by=by, name=name, argument="".join(argument))]
+        if not text:
+            return [Say(chat=chat, text=wording.NO_TEXT)]
+        if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
+            return [Command(chat=chat, by=by, name="help")]
+        return []

@@ -1,0 +1,181 @@
+"""Settings, from the environment or `.env`."""
+
+import io
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Literal
+
+from dotenv.parser import parse_stream
+from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+from yarl import URL
+
+from flows import limits
+from flows.spec.faults import Fault, Faults, Mistake, read_text
+from flows.text import nearest
+
+_PREFIX = "APPROVAL_BOT_"
+_REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+cluster", "rediss+cluster")
+_APP_TYPES = {"singletenant": "SingleTenant", "userassignedmsi": "UserAssignedMSI"}
+SHORTEST_AUDIT_KEY = 16
+
+
+def _app_type(value: str) -> str:
+    if value.lower() not in _APP_TYPES:
+        raise ValueError("it must be SingleTenant or UserAssignedMSI. Multi-tenant bots can no longer be created")
+    return _APP_TYPES[value.lower()]
+
+
+def _redis_url(value: str) -> str:
+    if value:
+        from flows.store.link import pool_for
+
+        if value.partition("://")[0] not in _REDIS_SCHEMES:
+            raise ValueError(f"it must start with {'://, '.join(_REDIS_SCHEMES[:-1])}:// or {_REDIS_SCHEMES[-1]}://")
+        try:
+            pool = pool_for(value)
+            pool.connection_class(**pool.connection_kwargs)
+        except (ValueError, TypeError):  # The message could quote the password.
+            raise ValueError("its port or an option is not valid. Percent-encode any / # ? @ in the password") from None
+    return value
+
+
+def _web_url(value: str) -> str:
+    if value and not (value.startswith(("http://", "https://")) and URL(value).host):
+        raise ValueError("it must be a URL that starts with https:// or http://")
+    return value
+
+
+def _namespace(value: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.:-]{1,64}", value):
+        raise ValueError("use up to 64 letters, digits and _ . : -")
+    return value
+
+
+def _token(value: str) -> str:
+    if not re.fullmatch(r"[!-~]*", value):
+        raise ValueError("it has a space, a curly quote or another character that no key has. Paste it again")
+    return value
+
+
+WebUrl = Annotated[str, AfterValidator(_web_url)]
+Token = Annotated[str, AfterValidator(_token)]
+Id = Annotated[Token, AfterValidator(str.lower)]
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_ignore_empty=True, str_strip_whitespace=True, allow_inf_nan=False)
+
+    app_id: Id = Field("", alias="MicrosoftAppId")
+    app_password: Token = Field("", alias="MicrosoftAppPassword", repr=False)
+    tenant: Id = Field("", alias="MicrosoftAppTenantId")
+    app_type: Annotated[Literal["SingleTenant", "UserAssignedMSI"], BeforeValidator(_app_type)] = Field(
+        "SingleTenant", alias="MicrosoftAppType"
+    )
+    openai_key: Token = Field("", alias="OPENAI_API_KEY", repr=False)
+    openai_url: WebUrl = Field("", alias="OPENAI_BASE_URL")
+    openai_model: str = Field("gpt-5-mini", alias="OPENAI_MODEL")
+    redis_url: Annotated[str, AfterValidator(_redis_url)] = Field("", alias="REDIS_URL", repr=False)
+    namespace: Annotated[str, AfterValidator(_namespace)] = Field("approvals", alias="APPROVAL_BOT_NAMESPACE")
+    redis_replicas: int = Field(0, ge=0, alias="APPROVAL_BOT_REDIS_REPLICAS")
+    lease_seconds: float = Field(30, ge=0.5, le=3600, alias="APPROVAL_BOT_LEASE_SECONDS")
+    send_rate: int = Field(50, ge=0, alias="APPROVAL_BOT_SEND_RATE")
+    audit_key: str = Field("", alias="APPROVAL_BOT_AUDIT_KEY", repr=False)
+    audit_old_keys: str = Field("", alias="APPROVAL_BOT_AUDIT_OLD_KEYS", repr=False)
+    messages_per_minute: int = Field(120, ge=1, alias="APPROVAL_BOT_MESSAGES_PER_MINUTE")
+    open_requests: int = Field(250, ge=1, alias="APPROVAL_BOT_OPEN_REQUESTS")
+    model_timeout: float = Field(120, gt=0, le=3600, alias="APPROVAL_BOT_MODEL_TIMEOUT")
+    openid_url: WebUrl = Field("", alias="APPROVAL_BOT_OPENID_URL")
+    api_url: WebUrl = Field("http://127.0.0.1:3978", alias="APPROVAL_BOT_URL")
+    api_key: Token = Field("", alias="APPROVAL_BOT_KEY", repr=False)
+
+    _places: dict[str, tuple[str, int]] = PrivateAttr(default_factory=dict)
+
+    @property
+    def has_model(self) -> bool:
+        return bool(self.openai_key or self.openai_url)
+
+    @property
+    def audit_keys(self) -> list[str]:
+        old = filter(None, map(str.strip, self.audit_old_keys.split(",")))
+        return [self.audit_key, *old] if self.audit_key else []
+
+    def fault(self, name: str, message: str) -> Fault:
+        return _fault(self._places, name, message)
+
+    def missing_credentials(self) -> Iterator[Fault]:
+        if not self.app_id:
+            yield self.fault("MicrosoftAppId", "it is not set. Copy it from the Azure Bot's Configuration page.")
+        if not self.tenant:
+            yield self.fault("MicrosoftAppTenantId", "it is not set. Copy it from the Azure Bot's Configuration page.")
+        if not self.app_password and self.app_type == "SingleTenant":
+            remedy = "Set the app's client secret, or MicrosoftAppType=UserAssignedMSI."
+            yield self.fault("MicrosoftAppPassword", f"it is not set. {remedy}")
+
+    def missing_for_serving(self, needs_model: bool) -> Iterator[Fault]:
+        yield from self.missing_credentials()
+        if not self.redis_url:
+            yield self.fault("REDIS_URL", "it is not set. Point it at a Redis with an append-only file.")
+        if len(self.audit_key) < SHORTEST_AUDIT_KEY:
+            cause = f"it has fewer than {SHORTEST_AUDIT_KEY} characters" if self.audit_key else "it is not set"
+            yield self.fault(
+                "APPROVAL_BOT_AUDIT_KEY", f"{cause}. Make one with openssl rand -hex 32, and keep it safe."
+            )
+        if needs_model and not self.has_model:
+            yield self.fault("OPENAI_API_KEY", "it is not set, and the flow has an agent. Set it, or OPENAI_BASE_URL.")
+
+
+def _fault(places: dict[str, tuple[str, int]], name: str, message: str) -> Fault:
+    return Fault(*places.get(name.upper(), ("environment", 0)), f"{name}: {message}")
+
+
+def load_settings(*folders: Path) -> Settings:
+    """Raises Faults. Each folder's `.env` goes into the environment, where flows and tools read it too."""
+    places: dict[str, tuple[str, int]] = {}
+    faults: list[Fault] = []
+    for path in dict.fromkeys(Path(os.path.relpath(folder / ".env")) for folder in folders):
+        if path.is_file():
+            faults += _load_env_file(path, places)
+    known = [field.alias or "" for field in Settings.model_fields.values()]
+    for name in os.environ:
+        # Kubernetes adds its own variables for a service called approval-bot.
+        ours = name.upper().startswith(_PREFIX) and not name.upper().startswith(
+            (_PREFIX + "PORT", _PREFIX + "SERVICE_")
+        )
+        if ours and name.upper() not in known:
+            faults.append(_fault(places, name, f"there is no such setting. {nearest(name.upper(), known)}"))
+    try:
+        settings = Settings()
+    except ValidationError as error:
+        for problem in error.errors():
+            cause = problem["msg"].removeprefix("Value error, ").replace("Input should", "it must")
+            faults.append(_fault(places, str(problem["loc"][0]), f"{cause}."))
+    if faults:
+        raise Faults(faults)
+    settings._places = places
+    return settings
+
+
+def _load_env_file(path: Path, places: dict[str, tuple[str, int]]) -> Iterator[Fault]:
+    try:
+        text = read_text(path, limits.FLOW_BYTES)
+    except Mistake as mistake:
+        yield Fault(str(path), 0, str(mistake))
+        return
+    taken = {name.upper() for name, value in os.environ.items() if value}  # The environment wins, in any letter case.
+    for binding in parse_stream(io.StringIO(text)):
+        raw = binding.original.string
+        line = binding.original.line + raw[: len(raw) - len(raw.lstrip())].count("\n")
+        name, value = binding.key, binding.value
+        if binding.error or (
+            name and (value is None or "\0" in value or not re.fullmatch(r"[A-Za-z_][\w.-]*", name, re.ASCII))
+        ):
+            yield Fault(str(path), line, "this is not NAME=value. Correct it, or start the line with #.")
+        elif name and value and name.upper() not in taken:
+            if name.upper() in places and os.environ.get(name) != value:
+                yield Fault(str(path), line, f"{name} is set twice, first on line {places[name.upper()][1]}. Keep one.")
+            elif value[0] in "\u201c\u2018":
+                yield Fault(str(path), line, f"{name} is in curly quotes. Use straight ones, or none.")
+            os.environ[name], places[name.upper()] = value, (str(path), line)

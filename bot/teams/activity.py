@@ -1,0 +1,103 @@
+"""The parts of an incoming activity that the bot reads. The SDK's own deserialiser accepts anything, slowly."""
+
+import html
+import re
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
+from pydantic.alias_generators import to_camel
+
+from flows.core.people import Chat, Person
+from flows.text import one_line
+
+TEAMS = "msteams"
+STAND_IN_TENANT = "emulator"
+Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,512}$")]
+ObjectId = Annotated[str, Field(pattern=r"^[\w.:-]{0,128}$"), AfterValidator(str.lower)]
+
+
+class Wire(BaseModel):
+    model_config = ConfigDict(alias_generator=to_camel, coerce_numbers_to_str=True)
+
+
+class Account(Wire):
+    id: Id
+    name: str | None = None
+    aad_object_id: ObjectId | None = None
+
+
+class Member(Account):
+    object_id: ObjectId | None = None
+    email: str | None = None
+    user_principal_name: str | None = None
+    tenant_id: ObjectId | None = None
+
+
+class Conversation(Wire):
+    id: Id
+    conversation_type: str | None = None
+    is_group: bool | None = None
+
+
+class Tenant(Wire):
+    id: ObjectId
+
+
+class ChannelData(Wire):
+    tenant: Tenant | None = None
+
+
+class Entity(Wire):
+    type: str | None = None
+    text: str | None = None
+    mentioned: dict[str, Any] | None = None
+
+
+class Inbound(Wire):
+    type: Id
+    id: Id | None = None
+    timestamp: str | None = None
+    channel_id: Id
+    service_url: Annotated[str, Field(pattern=r"^https?://[^\s?#\\]{1,500}$")]
+    sender: Account = Field(alias="from")
+    recipient: Account
+    conversation: Conversation
+    channel_data: ChannelData | None = None
+    text: str | None = None
+    entities: list[Entity] | None = None
+    name: str | None = None
+    value: Any = None
+    action: str | None = None
+    members_added: list[Account] | None = None
+
+    @property
+    def tenant(self) -> str:
+        """The SDK's `conversation.tenant_id` is empty for Teams' spelling."""
+        if self.channel_id != TEAMS:
+            return STAND_IN_TENANT
+        return self.channel_data.tenant.id if self.channel_data and self.channel_data.tenant else ""
+
+    @property
+    def chat(self) -> Chat:
+        shared = bool(self.conversation.is_group) or self.conversation.conversation_type not in (None, "personal")
+        return Chat(tenant=self.tenant, id=self.conversation.id, shared=shared, stand_in=self.channel_id != TEAMS)
+
+    @property
+    def person(self) -> Person | None:
+        """Without addresses, which no activity carries. None for someone whom Teams does not identify."""
+        object_id = self.sender.aad_object_id if self.channel_id == TEAMS else self.sender.id.lower()
+        return Person(id=object_id, name=one_line(self.sender.name or "Someone", 100)) if object_id else None
+
+    @property
+    def words(self) -> str:
+        """The text without the mention that called the bot. Its name elsewhere in the text stays."""
+        text = self.text or ""
+        for entity in self.entities or ():
+            if entity.type == "mention" and entity.text and (entity.mentioned or {}).get("id") == self.recipient.id:
+                before, _, after = text.partition(entity.text if entity.text in text else html.escape(entity.text))
+                text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
+        return text
+
+    @property
+    def exact_time(self) -> str:
+        return self.timestamp if self.timestamp and re.search(r"\.0*[1-9]", self.timestamp) else ""

@@ -1,0 +1,173 @@
+"""The Bot Connector's REST API, over one pool of connections and within Teams' rate limits."""
+
+import asyncio
+import json
+import random
+import secrets
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+from pydantic import ValidationError
+from yarl import URL
+
+from bot.teams.activity import Member
+from bot.teams.auth import Credentials, NoToken
+from cards.elements import Card
+from flows.store.lanes import Later
+from flows.store.people import People, Route
+from flows.text import one_line
+
+Activity = dict[str, Any]
+_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
+_SLACK = 0.05  # Requests can arrive closer together than they were sent.
+_PER_CHAT = [(most, seconds + _SLACK) for most, seconds in ((7, 1), (8, 2), (60, 30), (1800, 3600))]
+_SHARE_FOR_CARDS = 0.92  # The rest is kept for people who are waiting in a chat.
+_LONGEST_NAP = 1.2
+
+
+class Refused(Exception):
+    """Teams said no, and would again."""
+
+    def __init__(self, status: int, code: str) -> None:
+        super().__init__(f"Teams answered {status} {code}".strip())
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Line:
+    """The way to one tenant. An urgent line answers someone who is waiting."""
+
+    tenant: str
+    urgent: bool = True
+
+
+def text_activity(text: str) -> Activity:
+    return {"type": "message", "text": text, "textFormat": "plain"}
+
+
+def card_activity(card: Card, summary: str) -> Activity:
+    """A card goes alone: with text beside it, Teams splits the message and gives no ID."""
+    attachment = {"contentType": "application/vnd.microsoft.card.adaptive", "content": card}
+    return {"type": "message", "summary": summary, "attachments": [attachment]}
+
+
+class Connector:
+    """Every method raises Refused, or Later for what may pass."""
+
+    def __init__(
+        self, session: aiohttp.ClientSession, people: People, credentials: Credentials | None, rate: int
+    ) -> None:
+        self._session, self._people, self._credentials, self._rate = session, people, credentials, rate
+
+    async def send(self, line: Line, chat: str, activity: Activity) -> str:
+        route = await self._ready(line, chat, patient=activity["type"] != "typing")
+        sent = await self._call(route, "POST", [chat, "activities"], _addressed(activity, route, chat))
+        return str(sent.get("id") or "")
+
+    async def update(self, line: Line, chat: str, activity_id: str, activity: Activity) -> None:
+        route = await self._ready(line, chat)
+        body = _addressed({**activity, "id": activity_id}, route, chat)
+        await self._call(route, "PUT", [chat, "activities", activity_id], body)
+
+    async def open_chat(self, line: Line, member: str) -> str:
+        route = await self._ready(line)
+        body = {"bot": {"id": route.bot}, "members": [{"id": member}], "channelData": {"tenant": {"id": line.tenant}}}
+        return _id_in(await self._call(route, "POST", [], body))
+
+    async def post_to_channel(self, line: Line, channel: str, activity: Activity) -> tuple[str, str]:
+        """The new thread, and the activity in it."""
+        route = await self._ready(line, channel)
+        where = {"tenant": {"id": line.tenant}, "channel": {"id": channel}}
+        body = {"isGroup": True, "bot": {"id": route.bot}, "channelData": where, "activity": activity}
+        thread = await self._call(route, "POST", [], body)
+        return _id_in(thread), str(thread.get("activityId") or "")
+
+    async def member(self, line: Line, chat: str, who: str) -> Member:
+        found = await self._call(await self._ready(line), "GET", [_without_thread(chat), "members", who])
+        try:
+            return Member.model_validate(found)
+        except ValidationError:
+            raise Refused(404, "with no such member") from None
+
+    async def members(self, line: Line, chat: str, page: str) -> tuple[list[Member], str]:
+        path, query = [_without_thread(chat), "pagedmembers"], {"continuationToken": page} if page else {}
+        found = await self._call(await self._ready(line), "GET", path, query=query)
+        members = []
+        for member in found.get("members") or ():
+            with suppress(ValidationError):
+                members.append(Member.model_validate(member))
+        return members, str(found.get("continuationToken") or "")
+
+    async def _ready(self, line: Line, chat: str = "", patient: bool = True) -> Route:
+        if not (route := await self._people.route(line.tenant)):
+            raise Later("nobody in this tenant has installed the app yet")
+        if self._rate:
+            most = self._rate if line.urgent and patient else max(int(self._rate * _SHARE_FOR_CARDS), 1)
+            windows = {f"tenant:{line.tenant}": [(most, 1 + _SLACK)]}
+            if chat:
+                windows[f"chat:{_without_thread(chat)}"] = _PER_CHAT
+            event = secrets.token_hex(4)
+            while wait := await self._people.store.pace(event, windows):
+                if wait > _LONGEST_NAP or not patient:
+                    raise Later("Teams' rate limit", wait, failed=False)
+                await asyncio.sleep(wait + (0 if line.urgent else random.uniform(0, 0.05)))
+        return route
+
+    async def _call(
+        self, route: Route, method: str, path: list[str], body: object = None, query: dict[str, str] | None = None
+    ) -> dict[str, Any]:
+        base = str(URL(route.service_url)).rstrip("/")
+        url = URL("/".join([base, "v3/conversations", *(quote(part, safe="") for part in path)]), encoded=True)
+        headers = {"Content-Type": "application/json; charset=utf-8"}
+        data = None if body is None else _JSON.encode(body).encode()
+        try:
+            if self._credentials:
+                headers["Authorization"] = f"Bearer {await self._credentials.token()}"
+            async with self._session.request(
+                method, url, params=query, data=data, headers=headers, allow_redirects=False
+            ) as response:
+                raw = await response.read()
+        except NoToken as error:
+            raise Later(f"the bot has no token: {error}") from None
+        except (aiohttp.ClientError, TimeoutError) as error:
+            raise Later(f"Teams cannot be reached ({type(error).__name__})") from None
+        answer = _object_in(raw)
+        if response.status < 300:
+            return answer
+        if response.status == 429:
+            raise Later("Teams answered 429", _seconds(response.headers.get("Retry-After", "")))
+        if response.status in (408, 412) or response.status >= 500:
+            raise Later(f"Teams answered {response.status}", 2 if response.status == 500 else 0)
+        detail = answer.get("error")
+        raise Refused(
+            response.status,
+            one_line(str(detail.get("code", "") if isinstance(detail, dict) else answer.get("errorCode", "")), 60),
+        )
+
+
+def _addressed(activity: Activity, route: Route, chat: str) -> Activity:
+    return {**activity, "from": {"id": route.bot}, "conversation": {"id": chat}}
+
+
+def _without_thread(chat: str) -> str:
+    return chat.partition(";messageid=")[0]
+
+
+def _object_in(raw: bytes) -> dict[str, Any]:
+    with suppress(ValueError):
+        if isinstance(found := json.loads(raw), dict):
+            return found
+    return {}
+
+
+def _id_in(answer: dict[str, Any]) -> str:
+    if not answer.get("id"):
+        raise Later("Teams named no conversation")
+    return str(answer["id"])
+
+
+def _seconds(retry_after: str) -> float:
+    return min(int(retry_after), 3600) if retry_after.isdecimal() else 1
