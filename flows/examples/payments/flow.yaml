@@ -1,0 +1,31 @@
+name: payments
+instructions: >
+  You help staff pay suppliers by card. Collect the payee, the amount and the card number,
+  check them with collect_details, and then pay.
+
+examples:
+  - Pay 249.50 to Fabrikam with card 4111 1111 1111 1111
+  - /collect_details payee=Fabrikam amount=249.50 card_number=4111111111111111
+  - /pay payee=Fabrikam amount=249.50 card_number=4111111111111111
+  - /pay payee=Northwind amount=5400 card_number=4111111111111111
+
+reviewers:
+  manager: {python: tools.py}
+  finance: [adele@contoso.com, lee@contoso.com]
+
+human_in_the_loop:
+  to: manager
+  template: card.json
+  remind_every: 4h
+  escalate: {after: 1d, to: finance}
+  expires_after: 3d
+
+tools:
+  collect_details: {python: tools.py, risk: low, sensitive: [card_number]}
+  pay:
+    python: tools.py
+    retry_safe: true
+    sensitive: [card_number]
+    approval:
+      - {when: "args.amount > 1000", stages: [{to: manager}, {to: finance}]}
+      - {editable: [amount]}
