@@ -1,0 +1,32 @@
+# `make dev` and `make test` do all their own set-up. They need Python 3.11 or later.
+PYTHON ?= $(firstword $(foreach v,3.13 3.12 3.11,$(shell command -v python3.$(v) >/dev/null && python3.$(v) -V >/dev/null 2>&1 && echo python3.$(v))) python3)
+BIN := $(CURDIR)/.venv/bin
+PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
+export PATH := $(PATH):$(CURDIR)/.tools/bin
+
+.PHONY: dev test lint lock programs
+
+dev: .venv/installed
+	$(BIN)/approval-bot dev $(FLOW) $(ARGS)
+
+test: lint programs
+	$(PYTEST) $(ARGS)
+
+lint: .venv/installed
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+lock: .venv/installed
+	$(BIN)/uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate \
+		pyproject.toml --group dev -o requirements-dev.txt
+
+programs: .venv/installed
+	@sh .ci/install redis chromium npm
+
+.venv/installed: pyproject.toml requirements-dev.txt
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
+	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install -q --disable-pip-version-check -c requirements-dev.txt uv; }
+	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements-dev.txt -e .
+	touch $@

@@ -1,0 +1,67 @@
+"""What the bot has posted, read as a person would."""
+
+from dataclasses import dataclass
+
+
+def elements(node):
+    if isinstance(node, dict):
+        yield node
+        node = [value for key, value in node.items() if key not in ("fallback", "data")]
+    for item in node if isinstance(node, list) else ():
+        yield from elements(item)
+
+
+def words(card):
+    """A line for each block of text and each input's value."""
+    lines = []
+    for element in elements(card):
+        if element.get("type") == "RichTextBlock":
+            lines.append("".join(run["text"] for run in element["inlines"]))
+        elif element.get("type") == "TextBlock":
+            lines.append(element["text"])
+        elif element.get("type", "").startswith("Input.") and element.get("value"):
+            lines.append(f"[{element['value']}]")
+    return "\n".join(lines)
+
+
+@dataclass
+class Message:
+    """An update replaces its activity, so a test that holds one always sees the latest."""
+
+    chat: str
+    id: str
+    activity: dict
+
+    @property
+    def card(self):
+        return self.activity["attachments"][0]["content"] if self.activity.get("attachments") else None
+
+    @property
+    def text(self):
+        return words(self.card) if self.card else self.activity.get("text", "")
+
+    @property
+    def buttons(self):
+        return {each["title"]: each for each in elements(self.card) if each.get("type", "").startswith("Action.")}
+
+    @property
+    def inputs(self):
+        return {each["id"]: each for each in elements(self.card) if each.get("type", "").startswith("Input.")}
+
+    @property
+    def request_id(self):
+        return self.buttons["Approve"]["data"]["request"]
+
+    @property
+    def run_id(self):
+        return self.request_id.partition("-")[0]
+
+    def as_it_is_now(self):
+        """A copy that no update reaches, like a card on a phone that is offline."""
+        return Message(self.chat, self.id, self.activity)
+
+    def data(self, button, inputs):
+        """What a client sends: the button's data, and every input that has a value. None leaves one out."""
+        shown = {name: each["value"] for name, each in self.inputs.items() if each.get("value")}
+        merged = {**self.buttons[button]["data"], **shown, **inputs}
+        return {name: value for name, value in merged.items() if value is not None}
