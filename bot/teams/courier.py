@@ -130,6 +130,9 @@ class Courier:
         line, before = Line(run.tenant, urgent=bool(job.chat or job.also_in)), stored.delivery(job.call, job.to)
         # A card that has closed and opens again is posted anew, because an update notifies nobody.
         copies = [copy for copy in before.copies if copy.live or not live]
+        if live and copies and not job.chat and not job.to.startswith(CHANNEL):  # The address may have changed hands.
+            contact = await self.engine.people.find(run.tenant, job.to)
+            copies = [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
         entries: list[Entry] = []
         jobs: list[Job] = []
         problem = before.problem

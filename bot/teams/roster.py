@@ -67,7 +67,9 @@ class Roster:
         addresses = [member.email or "", member.user_principal_name or ""]
         person = await self.people.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
         known = await self.people.get(chat.tenant, object_id) or Contact(person=person)
-        met = known.but(person=person, member=member.id, met_at=time.time())
+        # While an address of theirs is pinned to someone else, each activity asks again: it may have been freed.
+        whole = all(person.has(address.lower()) for address in addresses if "@" in address)
+        met = known.but(person=person, member=member.id, met_at=time.time() if whole else 0)
         # Being in a team that has the app is enough for a private chat, so it is worth another try.
         return await self._save(chat, met if known.chat else met.but(problem=""), own_chat and not chat.shared)
 
