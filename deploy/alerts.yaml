@@ -1,0 +1,49 @@
+# Prometheus rules for what needs a person. Scrape every replica's --metrics-port.
+groups:
+  - name: approval-bot
+    rules:
+      - alert: ApprovalBotUnknownOutcome
+        expr: sum(increase(approval_bot_unknown_outcomes_total[15m])) > 0
+        labels: {severity: page}
+        annotations:
+          summary: A call started, and may or may not have happened.
+          description: Find it with approval-bot runs list, and look its idempotency key up in the system that it called.
+      - alert: ApprovalBotRedisDown
+        expr: min(approval_bot_redis_up) == 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: Redis does not answer, so nothing can be asked or decided.
+          description: Run approval-bot doctor.
+      - alert: ApprovalBotNotScraped
+        expr: absent(approval_bot_redis_up)
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: No replica reports metrics.
+          description: Read the replicas' logs, and check the scrape target.
+      - alert: ApprovalBotJobsStuck
+        expr: max by (queue) (approval_bot_oldest_job_seconds) > 600
+        for: 5m
+        labels: {severity: page}
+        annotations:
+          summary: Work has waited in the {{ $labels.queue }} queue for ten minutes.
+          description: Look for a slow model or tool, or add replicas.
+      - alert: ApprovalBotJobsSetAside
+        expr: max(approval_bot_jobs_set_aside) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A job kept failing and was set aside.
+          description: See approval-bot jobs list. Put the cause right, then retry or drop it.
+      - alert: ApprovalBotDeliveryFailed
+        expr: sum(increase(approval_bot_delivery_failures_total[1h])) > 0
+        labels: {severity: ticket}
+        annotations:
+          summary: A card or a message could not be delivered.
+          description: approval-bot doctor says which reviewers cannot be reached.
+      - alert: ApprovalBotRequestWaitingLong
+        expr: max(approval_bot_oldest_request_seconds) > 3 * 86400
+        labels: {severity: ticket}
+        annotations:
+          summary: A request has waited for three days.
+          description: approval-bot runs show says whom it waits for.
