@@ -1,0 +1,174 @@
+"""The shipped examples in the playground, with no model, key or REDIS_URL."""
+
+import sqlite3
+from contextlib import closing
+
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.browser import Playground, chromium
+from tests.support.site import EXAMPLES
+
+ALEX, MEGAN, DIEGO = "Alex Wilber", "Megan Bowen", "Diego Siciliani"
+NOTHING_SET = dict.fromkeys(["OPENAI_BASE_URL", "APPROVAL_BOT_AUDIT_KEY", "APPROVAL_BOT_NAMESPACE"])
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    with chromium() as browser:
+        yield browser
+
+
+@pytest.fixture(scope="module")
+def shop(shared_site):
+    site = shared_site(redis=None, **NOTHING_SET)
+    site.flow = None
+    site.start(mode="dev")
+    return site
+
+
+@pytest.fixture
+def visit(browser):
+    visited = []
+
+    def visit(site, **options):
+        visited.append(Playground(browser, site.bot.url, **options))
+        return visited[-1]
+
+    yield visit
+    for playground in visited:
+        playground.page.close()
+        assert playground.errors == []
+
+
+def rows(site, database, query):
+    with closing(sqlite3.connect(site.folder / ".approval-bot" / database)) as db:
+        return db.execute(query).fetchall()
+
+
+def test_of_two_refunds_the_approved_one_is_in_the_shops_database_and_a_reload_loses_nothing(shop, visit):
+    playground = visit(shop)
+    playground.offered("/issue_refund order_id=1043")
+    playground.click(MEGAN, "Refund 25 to Omar Haddad", "Approve")
+    expect(playground.card(DIEGO, "Refund 25")).to_contain_text("Megan Bowen approved")
+    playground.page.reload()
+    playground.card(DIEGO, "Refund 45").get_by_placeholder("Comment").fill("Already refunded")
+    playground.click(DIEGO, "Refund 45 to Dana Swope", "Reject")
+
+    expect(playground.chat(ALEX)).to_contain_text("Megan Bowen approved issue_refund. It ran.")
+    expect(playground.chat(ALEX)).to_contain_text('Diego Siciliani rejected issue_refund: "Already refunded".')
+    expect(playground.page.locator("#audit")).to_contain_text("decided: reject")
+    query = "SELECT order_id, amount, approved_by FROM refunds WHERE order_id IN ('1043', '1044')"
+    assert rows(shop, "shop-data/shop.db", query) == [("1043", 2500, MEGAN)]
+    assert "issue_refund (rejected)" in shop.output("runs", "list", "--flow", "shop")
+
+
+def test_an_amount_is_edited_and_approved_by_keyboard_on_a_phone(shop, visit):
+    playground = visit(shop, viewport={"width": 375, "height": 700}, color_scheme="dark")
+    playground.type("/issue_refund order_id=1042 amount=80")
+    playground.card(MEGAN, "Refund 80").get_by_placeholder("amount").focus()
+    keyboard = playground.page.keyboard
+    keyboard.press("ControlOrMeta+A")
+    keyboard.type("40.50")
+    for key in "Tab", "Tab", "Enter":
+        keyboard.press(key)
+    expect(playground.chat(ALEX)).to_contain_text("changed amount from 80 to 40.50")
+    assert rows(shop, "shop-data/shop.db", "SELECT amount FROM refunds WHERE order_id = '1042'") == [(4050,)]
+    assert playground.page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+
+
+def test_a_chat_opens_for_whoever_is_asked_at_the_second_stage(shop, visit):
+    playground = visit(shop)
+    playground.offered("/issue_refund order_id=1046")
+    for reviewer in MEGAN, "Adele Vance", "Lee Gu":
+        playground.click(reviewer, "Refund 750", "Approve")
+    expect(playground.chat(ALEX)).to_contain_text("Megan Bowen, Adele Vance and Lee Gu approved issue_refund. It ran.")
+
+
+def test_every_other_offered_call_succeeds_on_the_shops_data(shop, visit):
+    playground = visit(shop)
+    steps = [
+        ("/issue_refund order_id=1045", [], "A rule approved issue_refund. It ran."),
+        ("/send_email", [(MEGAN, "E-mail dana")], "approved send_email. It ran."),
+        ("/disputes", [(MEGAN, "Approve disputes?"), ("Adele Vance", "Dispute order")], "DS-0001"),
+        ("/warehouse__", [(MEGAN, "reserve_stock on warehouse")], "Reserved 2."),
+        ("/use_skill", [(MEGAN, "the skill")], "approved the skill write_off_debt. It ran."),
+        ("/delete_customer", [(MEGAN, "Delete casey"), (DIEGO, "Delete casey")], "Deleted."),
+    ]
+    for offer, clicks, end in steps:
+        playground.offered(offer)
+        for reviewer, card in clicks:
+            playground.click(reviewer, card, "Approve")
+        expect(playground.chat(ALEX)).to_contain_text(end)
+    assert len(list((shop.folder / ".approval-bot/shop-data").glob("*.eml"))) == 1
+
+
+def test_text_stays_text_in_microsofts_renderer(shop, visit):
+    playground = visit(shop)
+    tricks = "[invoice](https://example.com/x) **1**00 {{DATE(2026-01-01T00:00:00Z)}} <at>Megan</at> <img src=x>"
+    playground.type(f'/send_email to=tricks@example.com subject=a body="{tricks} a\u202eb"')
+    playground.click(MEGAN, "E-mail tricks", "Reject")
+    card = playground.card(MEGAN, "E-mail tricks")
+    expect(card).to_contain_text("rejected")
+    expect(card).to_contain_text(f"body{tricks} a<U+202E>b")
+    assert playground.page.locator("main").locator("a, img, strong").count() == 0
+
+
+def test_a_plain_message_is_answered_with_calls_to_click_and_the_requester_can_be_chosen(shop, visit):
+    playground = visit(shop)
+    playground.page.get_by_label("Ask as").select_option(label="Nestor Wilke")
+    expect(playground.chat("Nestor Wilke")).to_contain_text("Asks the agent")
+    playground.type("Hello?", "Nestor Wilke")
+    expect(playground.chat("Nestor Wilke").locator("article").last).to_contain_text("There is no model")
+
+
+def test_a_letter_is_reviewed_in_a_channel(new_site, visit):
+    site = new_site(EXAMPLES / "letters", OPENAI_BASE_URL=None)
+    site.start(mode="dev")
+    playground, channel = visit(site), "editors channel"
+    playground.offered("/reply Dear Dana")
+    playground.click(channel, "came late", "Request changes")
+    playground.card(channel, "delivery is free").get_by_label("Edit it").fill("Dear Dana, sorry.")
+    expect(playground.chat(ALEX).locator("article.text:not(.mine)").filter(has_text="Dear Dana")).to_have_count(0)
+    playground.click(channel, "delivery is free", "Approve")
+    expect(playground.chat(ALEX).locator("article").last).to_have_text("Dear Dana, sorry.")
+
+
+def test_a_payment_shows_amount_and_payee_and_never_the_card_number(new_site, visit):
+    site = new_site(EXAMPLES / "payments", OPENAI_BASE_URL=None)
+    site.start(mode="dev")
+    playground = visit(site)
+    playground.offered("/collect_details")
+    expect(playground.chat(ALEX)).to_contain_text("collect_details returned")
+    playground.offered("/pay payee=Fabrikam")
+    playground.click(MEGAN, "249.50 EUR to Fabrikam", "Approve")
+    expect(playground.chat(ALEX)).to_contain_text("PAY-0001")
+    for place in playground.chat(MEGAN), playground.page.locator("#audit"):
+        expect(place).to_contain_text("••••1111")
+        expect(place).not_to_contain_text("4111111111111111")
+    assert rows(site, "payments-data/payments.db", "SELECT payee, amount FROM payments") == [("Fabrikam", "249.50")]
+
+
+def test_dev_reloads_keeps_paused_runs_and_keeps_the_last_good_flow(new_site, visit):
+    site = new_site(redis=None, **NOTHING_SET)
+    site.output("init", "mine")
+    site.flow = "mine"
+    site.start(mode="dev")
+    playground = visit(site)
+    playground.offered("/issue_refund")
+    expect(playground.card(MEGAN, "Refund 80 on order 1042")).to_be_visible()
+
+    site.edit("title: Refund", "titel: Give back", "mine/flow.yaml")
+    expect(playground.page.locator("#error")).to_contain_text('Did you mean "title"?')
+    site.edit("titel:", "title:", "mine/flow.yaml")
+    expect(playground.card(MEGAN, "Give back 80")).to_be_visible()
+    site.edit('{"reference": idempotency_key}', '"The new code ran."', "mine/tools.py")
+    expect(playground.page.locator("#error")).to_be_hidden()
+
+    assert site.bot.stop() == 0
+    assert "(open)" in site.output("runs", "list", "--flow", "mine")
+    site.start(mode="dev")
+    playground = visit(site)
+    playground.click(MEGAN, "Give back 80", "Approve")
+    expect(playground.chat(ALEX)).to_contain_text("The new code ran.")
