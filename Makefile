@@ -1,5 +1,5 @@
 # `make dev` and `make test` do all their own set-up. They need Python 3.11 or later.
-PYTHON ?= $(firstword $(foreach v,3.13 3.12 3.11,$(shell command -v python3.$(v) >/dev/null && python3.$(v) -V >/dev/null 2>&1 && echo python3.$(v))) python3)
+PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3.11,$(shell $(p) -V >/dev/null 2>&1 && echo $(p))) python3)
 BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin

@@ -172,3 +172,11 @@ def test_dev_reloads_keeps_paused_runs_and_keeps_the_last_good_flow(new_site, vi
     playground = visit(site)
     playground.click(MEGAN, "Give back 80", "Approve")
     expect(playground.chat(ALEX)).to_contain_text("The new code ran.")
+
+
+def test_the_page_shows_why_a_changed_flow_was_not_loaded(new_site, visit):
+    site = new_site("name: support\ninstructions: You help.")
+    site.start(mode="dev")
+    playground = visit(site)
+    site.edit("instructions", "instrutions")
+    expect(playground.page.get_by_role("alert")).to_contain_text('Did you mean "instructions"?')

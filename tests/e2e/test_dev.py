@@ -1,0 +1,67 @@
+"""`dev` with no Redis of the user's, and reloading."""
+
+import shutil
+
+import psutil
+
+from tests.support.model import call
+from tests.support.waiting import until
+
+FLOW = """
+    name: support
+    instructions: You help.
+    tools:
+      refund: {python: tools.py, approval: {to: megan@contoso.com, title: First title}}
+"""
+
+
+def test_its_own_redis_keeps_a_paused_run_and_stops_with_it(new_site):
+    site = new_site(FLOW, redis=None)
+    site.start(mode="dev")
+    site.megan.install()
+    alex = site.newcomer()
+    alex.ask(call("refund", order="1", amount=80))
+    card = site.megan.card(alex)
+    (server,) = psutil.Process(site.bot.process.pid).children()
+
+    assert site.bot.stop() == 0
+    assert not server.is_running()
+    assert "waits for 1 of megan@contoso.com" in site.output("runs", "show", card.run_id, "--flow", ".")
+    site.start(mode="dev")
+    site.megan.click(card, "Approve")
+    alex.results()
+    assert site.effects() == ["refund 1 80"]
+    assert "The chain verifies" in site.output("audit", "verify", "--flow", ".")
+
+
+def test_without_any_redis_it_works_in_memory_and_says_that_nothing_is_kept(new_site):
+    site = new_site(FLOW, redis=None, PATH="")
+    assert "nothing is kept" in site.start(mode="dev").log
+    site.megan.install()
+    alex = site.newcomer()
+    alex.ask(call("refund", order="1", amount=80))
+    site.megan.approve(alex)
+    alex.results()
+    assert site.effects() == ["refund 1 80"]
+    assert site.bot.stop() == 0
+
+
+def test_it_reloads_keeps_paused_runs_and_outlives_a_faulty_flow(new_site):
+    site = new_site(FLOW).open(mode="dev")
+    alex = site.newcomer()
+    alex.ask(call("refund", order="1", amount=80))
+    card = site.megan.card(alex)
+
+    site.edit("First title", "Second title")
+    until(lambda: "Second title" in card.text)
+    site.edit('_note("refund"', '_note("new refund"', "tools.py")
+    until(lambda: site.bot.log.count("Reloaded") == 2)
+    shutil.copy(site.folder / "flow.yaml", site.folder / "good.yaml")
+    site.edit("approval:", "aproval:")
+    until(lambda: "The last good flow keeps running" in site.bot.log)
+
+    site.megan.click(card, "Approve")
+    alex.results()
+    assert site.effects() == ["new refund 1 80"]
+    (site.folder / "good.yaml").replace(site.folder / "flow.yaml")
+    until(lambda: site.bot.log.count("Reloaded") == 3)
