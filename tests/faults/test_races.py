@@ -1,0 +1,82 @@
+"""Rivals on two replicas."""
+
+import time
+from functools import partial
+
+import pytest
+
+from tests.support.model import LAST_WORD, call
+from tests.support.servers import at_once
+from tests.support.users import answer_in
+
+
+@pytest.fixture
+def site(pair):
+    return pair
+
+
+def paused(site, tool="refund"):
+    alex = site.newcomer()
+    alex.ask(call(tool, order="1", amount=80))
+    return alex, site.megan.card(alex).as_it_is_now()
+
+
+def test_forty_clicks_at_once_run_the_tool_once(site):
+    alex, card = paused(site)
+    clicks = [partial(user.click, card, "Approve", bot) for user in (site.megan, site.diego) for bot in site.replicas]
+    answers = at_once(*clicks * 10)
+    alex.results()
+    site.settle()
+    assert sum(answer.startswith("Already approved") for answer in answers) == 39
+    assert site.effects(alex) == ["refund 1 80"]
+    assert alex.has_read("It ran.") == 1
+
+
+def test_of_approve_and_reject_one_wins_and_the_other_sees_who(site):
+    for _ in range(15):
+        alex, card = paused(site)
+        first, second = site.replicas
+        megan, diego = at_once(
+            partial(site.megan.click, card, "Approve", first), partial(site.diego.click, card, "Reject", second)
+        )
+        alex.results()
+        approved = diego.startswith("Already approved by Megan Bowen")
+        assert approved != megan.startswith("Already rejected by Diego Siciliani")
+        assert len(site.effects(alex)) == alex.has_read("It ran.") == approved
+        assert alex.has_read("It did not run.") == (not approved)
+
+
+def test_a_click_against_a_cancel_has_one_ending(site):
+    for _ in range(15):
+        alex, card = paused(site)
+        first, second = site.replicas
+        at_once(partial(site.megan.click, card, "Approve", first), partial(alex.say, "cancel", via=second))
+        site.settle()
+        assert len(site.effects(alex)) == alex.has_read("It ran.") == 1 - alex.has_read("It did not run.")
+
+
+def test_a_click_against_expiry_has_one_ending(site):
+    def click_after(seconds):
+        alex, card = paused(site, "expiring")
+        time.sleep(seconds)
+        return alex, site.megan.click(card, "Approve")
+
+    for alex, answer in at_once(*(partial(click_after, 0.6 + n * 0.03) for n in range(20))):
+        (result,) = alex.results()
+        assert result["status"] == ("expired" if "Expired" in answer else "ran")
+        assert len(site.effects(alex)) == (result["status"] == "ran")
+
+
+def test_a_message_and_a_click_redelivered_with_the_same_and_with_new_ids_count_once(site, alex):
+    def deliver(activity):
+        copies = [{**activity, "id": f"{activity['id']}-{n % 3}"} for n in range(6)]
+        return at_once(*(partial(alex.send, each, bot) for each in copies for bot in site.replicas))
+
+    alex.asked = site.model.script(f"Refund {alex.name}", call("refund", order="1", amount=80))
+    deliver(alex.activity("message", text=alex.asked, timestamp="2026-03-01T10:00:00.1234567Z"))
+    answers = map(answer_in, deliver(site.megan.click_activity(site.megan.card(alex), "Approve")))
+    alex.results()
+    site.settle()
+    assert sum(answer.startswith("Already") for answer in answers) == 11
+    assert site.effects(alex) == ["refund 1 80"]
+    assert alex.has_read(LAST_WORD) == len(site.megan.cards_about(alex)) == 1
