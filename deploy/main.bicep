@@ -1,0 +1,180 @@
+// The bot on Azure: Container Apps, Azure Managed Redis, and an Azure Bot that signs in by managed identity.
+
+@description('Names every resource. Redis and the bot need it to be unique in Azure.')
+@minLength(4)
+@maxLength(28)
+param name string
+
+@description('A container registry in this resource group.')
+param registryName string
+
+@description('The image in that registry, such as approval-bot:1.')
+param image string
+
+@description('Keys the audit chain. Keep a copy: nothing can be verified without it.')
+@secure()
+@minLength(16)
+param auditKey string
+
+@description('Further settings, by name, such as OPENAI_API_KEY. Each becomes a secret of the app.')
+@secure()
+param settings object = {}
+
+param location string = resourceGroup().location
+param redisSku string = 'Balanced_B1'
+
+@minValue(1)
+param replicas int = 2
+
+var acrPull = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '7f951dda-4ed3-4680-a7ca-43fe172d538d')
+var secretSettings = map(items(settings), each => {
+  variable: each.key
+  secret: 'setting-${toLower(replace(each.key, '_', '-'))}'
+  value: each.value
+})
+
+resource identity 'Microsoft.ManagedIdentity/userAssignedIdentities@2023-01-31' = {
+  name: name
+  location: location
+}
+
+resource registry 'Microsoft.ContainerRegistry/registries@2023-07-01' existing = {
+  name: registryName
+}
+
+resource pull 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
+  name: guid(registry.id, identity.id, acrPull)
+  scope: registry
+  properties: {
+    roleDefinitionId: acrPull
+    principalId: identity.properties.principalId
+    principalType: 'ServicePrincipal'
+  }
+}
+
+resource redis 'Microsoft.Cache/redisEnterprise@2025-04-01' = {
+  name: name
+  location: location
+  sku: { name: redisSku }
+  properties: {
+    minimumTlsVersion: '1.2'
+    highAvailability: 'Enabled' // Persistence needs it.
+  }
+}
+
+resource database 'Microsoft.Cache/redisEnterprise/databases@2025-04-01' = {
+  parent: redis
+  name: 'default'
+  properties: {
+    port: 10000
+    clientProtocol: 'Encrypted'
+    accessKeysAuthentication: 'Enabled'
+    clusteringPolicy: 'EnterpriseCluster' // One endpoint. All of the bot's keys are in one slot anyway.
+    evictionPolicy: 'NoEviction'
+    persistence: { aofEnabled: true, aofFrequency: '1s' }
+  }
+}
+
+resource logs 'Microsoft.OperationalInsights/workspaces@2022-10-01' = {
+  name: name
+  location: location
+  properties: { sku: { name: 'PerGB2018' } }
+}
+
+resource environment 'Microsoft.App/managedEnvironments@2024-03-01' = {
+  name: name
+  location: location
+  properties: {
+    appLogsConfiguration: {
+      destination: 'log-analytics'
+      logAnalyticsConfiguration: {
+        customerId: logs.properties.customerId
+        sharedKey: logs.listKeys().primarySharedKey
+      }
+    }
+  }
+}
+
+resource app 'Microsoft.App/containerApps@2024-03-01' = {
+  name: name
+  location: location
+  identity: {
+    type: 'UserAssigned'
+    userAssignedIdentities: { '${identity.id}': {} }
+  }
+  dependsOn: [pull]
+  properties: {
+    environmentId: environment.id
+    configuration: {
+      ingress: {
+        external: true
+        targetPort: 3978
+        additionalPortMappings: [{ external: false, targetPort: 9090 }] // /metrics stays inside the environment.
+      }
+      registries: [{ server: registry.properties.loginServer, identity: identity.id }]
+      secrets: concat(
+        [
+          { name: 'audit-key', value: auditKey }
+          {
+            name: 'redis-url'
+            value: 'rediss://:${uriComponent(database.listKeys().primaryKey)}@${redis.properties.hostName}:10000'
+          }
+        ],
+        map(secretSettings, each => { name: each.secret, value: each.value })
+      )
+    }
+    template: {
+      terminationGracePeriodSeconds: 30
+      scale: { minReplicas: replicas, maxReplicas: replicas } // Never zero: the clocks and the jobs need a process.
+      containers: [
+        {
+          name: 'bot'
+          image: '${registry.properties.loginServer}/${image}'
+          resources: { cpu: json('0.5'), memory: '1Gi' }
+          env: concat(
+            [
+              { name: 'MicrosoftAppType', value: 'UserAssignedMSI' }
+              { name: 'MicrosoftAppId', value: identity.properties.clientId }
+              { name: 'MicrosoftAppTenantId', value: identity.properties.tenantId }
+              { name: 'REDIS_URL', secretRef: 'redis-url' }
+              { name: 'APPROVAL_BOT_AUDIT_KEY', secretRef: 'audit-key' }
+            ],
+            map(secretSettings, each => { name: each.variable, secretRef: each.secret })
+          )
+          probes: [
+            { type: 'Liveness', httpGet: { path: '/healthz', port: 3978 }, initialDelaySeconds: 20, timeoutSeconds: 5 }
+            { type: 'Readiness', httpGet: { path: '/readyz', port: 3978 }, timeoutSeconds: 5 }
+          ]
+        }
+      ]
+    }
+  }
+}
+
+resource bot 'Microsoft.BotService/botServices@2022-09-15' = {
+  name: name
+  location: 'global'
+  kind: 'azurebot'
+  sku: { name: 'F0' }
+  properties: {
+    displayName: name
+    endpoint: 'https://${app.properties.configuration.ingress.fqdn}/api/messages'
+    msaAppType: 'UserAssignedMSI'
+    msaAppId: identity.properties.clientId
+    msaAppTenantId: identity.properties.tenantId
+    msaAppMSIResourceId: identity.id
+  }
+}
+
+resource teams 'Microsoft.BotService/botServices/channels@2022-09-15' = {
+  parent: bot
+  name: 'MsTeamsChannel'
+  location: 'global'
+  properties: {
+    channelName: 'MsTeamsChannel'
+    properties: { isEnabled: true }
+  }
+}
+
+output MicrosoftAppId string = identity.properties.clientId
+output url string = 'https://${app.properties.configuration.ingress.fqdn}'
