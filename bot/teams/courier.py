@@ -157,7 +157,7 @@ class Courier:
         finally:
             kept = sorted(copies, key=lambda copy: not copy.spare)[-_COPIES_KEPT:]
             if (after := Delivery(copies=tuple(kept), problem=problem)) != before:
-                await self.runs.note_delivery(run, job.call, job.to, after, entries, jobs)
+                await self.runs.note_delivery(stored, job.call, job.to, after, entries, jobs)
 
     async def _redraw(self, line: Line, copy: Copy, activity: Activity) -> bool:
         """False if that copy is gone."""

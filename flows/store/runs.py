@@ -142,17 +142,18 @@ class Runs:
 
     async def note_delivery(
         self,
-        run: Run,
+        stored: Stored,
         number: int,
         to: str,
         delivery: Delivery,
         entries: Sequence[Entry],
         jobs: Sequence[Job] = (),
     ) -> None:
-        """This needs no version: only the lane of that destination writes it."""
-        key = self.store.key("run", run.id)
-        commit = Commit(self.store, run.id).guard("kept", 1, "EXISTS", key)
-        commit.write("HSET", key, f"{number} {to}", delivery.model_dump_json(exclude_defaults=True))
+        """This leaves the run's version alone, so that a card's delivery never makes a click start again."""
+        key, name = self.store.key("run", stored.run.id), f"{number} {to}"
+        commit = Commit(self.store, stored.run.id).guard("kept", 1, "EXISTS", key)
+        commit.guard("first", stored.others.get(name, ""), "HGET", key, name)
+        commit.write("HSET", key, name, delivery.model_dump_json(exclude_defaults=True))
         await commit.record(entries).enqueue(*jobs).send()
 
     async def owned(self, owner: str) -> dict[str, str]:

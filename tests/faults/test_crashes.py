@@ -5,6 +5,8 @@ import signal
 import sys
 import time
 from contextlib import suppress
+from datetime import datetime, timedelta
+from itertools import pairwise
 from pathlib import Path
 
 import pytest
@@ -179,13 +181,14 @@ def test_after_an_outage_two_replicas_send_one_reminder_and_escalate_once(fragil
     site = fragile().open()
     alex = site.newcomer()
     alex.ask(call("reminding", order="1", amount=80))
-    card = site.megan.card(alex)
+    run_id = site.megan.card(alex).run_id
     site.bot.kill()
     time.sleep(7)  # Two reminders are missed.
     site.bot, _ = [bot.ready() for bot in (site.launch(), site.launch())]
     site.lee.approve(alex)
     alex.results()
-    entries = site.audit("--run", card.run_id)
-    reminded = [entry["at"][:19] for entry in entries if entry["event"] == "reminded"]
-    assert len(reminded) == len(set(reminded)) >= 1, "each is struck from the time of the one before"
+    entries = site.audit("--run", run_id)
+    reminded = [datetime.fromisoformat(entry["at"]) for entry in entries if entry["event"] == "reminded"]
+    assert reminded
+    assert all(after - before >= timedelta(seconds=2.99) for before, after in pairwise(reminded)), "one was made up for"
     assert [entry["event"] for entry in entries].count("escalated") == len(site.lee.cards_about(alex)) == 1

@@ -56,12 +56,13 @@ def test_a_click_against_a_cancel_has_one_ending(site):
 
 
 def test_a_click_against_expiry_has_one_ending(site):
-    def click_after(seconds):
+    def click_near_expiry(seconds):
         alex, card = paused(site, "expiring")
-        time.sleep(seconds)
+        expiry = site.redis.client.zscore(site.key("timers"), card.run_id)
+        time.sleep(max(expiry + seconds - time.time(), 0))
         return alex, site.megan.click(card, "Approve")
 
-    for alex, answer in at_once(*(partial(click_after, 0.6 + n * 0.03) for n in range(20))):
+    for alex, answer in at_once(*(partial(click_near_expiry, n * 0.02) for n in range(-10, 10))):
         (result,) = alex.results()
         assert result["status"] == ("expired" if "Expired" in answer else "ran")
         assert len(site.effects(alex)) == (result["status"] == "ran")

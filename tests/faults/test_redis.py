@@ -90,11 +90,12 @@ def cluster_of(new_redis, primaries, spares=0):
     buses = [free_port() for _ in range(primaries + spares)]
     nodes = [new_redis(cluster_enabled="yes", cluster_port=bus, repl_diskless_sync_delay=0) for bus in buses]
     for number, node in enumerate(nodes):
+        node.client.cluster("SET-CONFIG-EPOCH", number + 1)
         if number < primaries:
             node.client.cluster("ADDSLOTS", *range(number * 16384 // primaries, (number + 1) * 16384 // primaries))
-        node.client.cluster("MEET", "127.0.0.1", nodes[0].port, buses[0])
-    for node in nodes:
-        until(lambda node=node: node.client.cluster("INFO")["cluster_state"] == "ok")
+        for other, bus in zip(nodes[:number], buses, strict=False):
+            node.client.cluster("MEET", "127.0.0.1", other.port, bus)
+    until(lambda: all(node.client.cluster("INFO")["cluster_state"] == "ok" for node in nodes))
     return nodes
 
 
@@ -113,6 +114,7 @@ def test_a_three_node_cluster_is_reached_through_any_node_and_followed_through_a
     until(lambda: spare.client.info("replication")["slave_repl_offset"] >= owner.client.info()["master_repl_offset"])
     owner.stop()
     spare.client.cluster("FAILOVER", "TAKEOVER")
+    until(lambda: first.client.cluster("NODES")[f"127.0.0.1:{spare.port}"]["slots"])
     site.redis = spare
     finishes(site, alex, card)
 
