@@ -4,13 +4,26 @@ BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: dev test lint lock programs
+.PHONY: dev test faults valkey chaos bench lint lock programs
 
 dev: .venv/installed
 	$(BIN)/approval-bot dev $(FLOW) $(ARGS)
 
 test: lint programs
 	$(PYTEST) $(ARGS)
+
+faults: programs
+	$(PYTEST) tests/faults tests/chaos tests/bench $(ARGS)
+
+valkey: programs
+	@sh .ci/install valkey
+	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/faults $(ARGS)
+
+chaos: programs
+	$(BIN)/python -m tests.chaos.trial $(ARGS)
+
+bench: programs
+	$(BIN)/python -m tests.bench.table $(ARGS)
 
 lint: .venv/installed
 	$(BIN)/ruff check

@@ -1,6 +1,6 @@
 """The connection to Redis. Commands of one moment travel together, and each is resent until it is answered.
 
-Resending is safe: a change to a run is guarded so that it counts once, and any other write costs a spare message at most.
+Resending is safe: a guard makes a change to a run count once, and any other write costs a spare message at most.
 """
 
 import asyncio

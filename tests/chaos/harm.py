@@ -1,0 +1,86 @@
+"""What goes wrong meanwhile."""
+
+import itertools
+import random
+import signal
+import time
+from collections import Counter
+
+from aiohttp import web
+
+from tests.support.teams import refusal
+
+LEASE = 2
+_CYCLES_BETWEEN = 30
+
+
+class Harm:
+    def __init__(self, site, seed, command):
+        self.site, self.command, self.done = site, command, Counter()
+        self._dice, self._servers_dice = random.Random(seed), random.Random(f"{seed} servers")
+        self._answer, site.model.answer = site.model.answer, self._flaky_model
+        site.teams.fault = self._flaky_teams
+
+    def until_over(self, workload, running):
+        """Blows follow the count of cycles, not the clock, so that a fast machine gets as many as a slow one."""
+        blows = [self._kill, self._freeze, self._restart_redis, self._kill, self._terminate]
+        schedule = itertools.chain.from_iterable(self._dice.sample(blows, len(blows)) for _ in itertools.count())
+        due = _CYCLES_BETWEEN
+        while not running.done():
+            if workload.finished >= due:
+                next(schedule)(self._dice.choice(self.site.replicas))
+                due += _CYCLES_BETWEEN
+            self._revive()
+            time.sleep(0.05)
+
+    def calm_down(self):
+        self.site.teams.fault, self.site.model.answer = None, self._answer
+        self._revive()
+        self.done["replicas killed inside a tool"] = len(list(self.site.folder.glob("*.killed")))
+
+    def _revive(self):
+        for place, bot in enumerate(self.site.replicas):
+            if bot.process.poll() is not None:
+                self.site.replicas[place] = self.site.launch(command=self.command)
+                self.site.replicas[place].url = bot.url  # Refused, until it is ready.
+                try:
+                    self.site.replicas[place].ready()
+                except AssertionError:  # It can take up a fatal payment before it has said that it serves.
+                    if self.site.replicas[place].process.poll() != -signal.SIGKILL:
+                        raise
+
+    def _kill(self, bot):
+        self.done["replicas killed"] += 1
+        bot.kill()
+
+    def _terminate(self, bot):
+        self.done["replicas told to stop"] += 1
+        bot.stop()
+
+    def _freeze(self, bot):
+        self.done["replicas frozen past their lease"] += 1
+        bot.process.send_signal(signal.SIGSTOP)
+        time.sleep(LEASE * self._dice.uniform(1.5, 2.5))
+        bot.process.send_signal(signal.SIGCONT)
+
+    def _restart_redis(self, bot):
+        self.done["Redis killed and restarted"] += 1
+        self.site.redis.stop()
+        time.sleep(self._dice.uniform(0, 1.5))
+        self.site.redis.start()
+
+    async def _flaky_model(self, text, taken, body):
+        if self._servers_dice.random() > 0.05:
+            return await self._answer(text, taken, body)
+        self.done["model calls failed"] += 1
+        status = self._servers_dice.choice([429, 500, 503, 200])  # The last with something that is no completion.
+        return web.json_response({"error": {"message": "Not now."}}, status=status)
+
+    async def _flaky_teams(self, request, body):
+        if self._servers_dice.random() > 0.01:
+            return None
+        self.done["connector calls failed"] += 1
+        status = self._servers_dice.choice([412, 429, 502, 503, 504])
+        if status == 504 and request.method == "POST" and body.get("type") == "message":  # It arrived all the same.
+            self.site.teams.post(request.match_info["chat"], body)
+        return refusal(status, **({"Retry-After": "1"} if status == 429 else {}))

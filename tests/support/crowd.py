@@ -1,0 +1,53 @@
+"""Many people at once, on the stand-in servers' own loop. Nothing here polls, so it costs the bot little."""
+
+import asyncio
+import re
+from collections import defaultdict
+
+import aiohttp
+
+from tests.support.servers import Response
+
+_MARK = re.compile(r"case-\w+|That is all|I could not finish|waiting for you|wait for you")
+
+
+class Crowd:
+    def __init__(self, teams):
+        self._arrived = defaultdict(asyncio.Future)
+        teams.on_message = self._take
+
+    def _take(self, message):
+        for mark in _MARK.findall(message.text):
+            if not (arrived := self._arrived[message.chat, mark]).done():
+                arrived.set_result(message.as_it_is_now())
+
+    def first(self, user, mark):
+        """A future of the first message to this user with that mark in it."""
+        return self._arrived[user.chat, mark]
+
+    def forget(self, user, mark):
+        del self._arrived[user.chat, mark]
+
+    async def post(self, bot, activity):
+        async with self.session.post(f"{bot.url}/api/messages", json=activity, headers=bot.headers) as response:
+            return Response(response.status, response.headers, await response.text())
+
+    async def __aenter__(self):
+        self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))
+        return self
+
+    async def __aexit__(self, *error):
+        await self.session.close()
+
+
+async def in_parallel(width, items, work):
+    """Awaits `work` for each item, `width` at a time."""
+    items = iter(items)
+
+    async def worker():
+        for item in items:
+            await work(item)
+
+    async with asyncio.TaskGroup() as group:
+        for _ in range(width):
+            group.create_task(worker())
