@@ -1,4 +1,4 @@
-"""A client for the approval API. It needs only the standard library and simplejson."""
+"""A client for the approval API. It needs only the standard library and msgspec."""
 
 import http.client
 import os
@@ -11,7 +11,7 @@ from decimal import Decimal
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
 
-import simplejson
+import msgspec
 
 __all__ = ["AlreadyClaimed", "ApiError", "Approvals", "NotApproved", "Request"]
 T = TypeVar("T")
@@ -152,7 +152,7 @@ class Approvals:
         url = self._url
         kind = http.client.HTTPSConnection if url.scheme == "https" else http.client.HTTPConnection
         headers = {"Authorization": f"Bearer {self._key}", "Content-Type": "application/json", **headers}
-        data = None if body is None else simplejson.dumps(body)
+        data = None if body is None else msgspec.json.Encoder(decimal_format="number").encode(body)
         try:
             with closing(kind(url.hostname or "", url.port, timeout=_WAIT + 40)) as connection:
                 connection.request(method, f"{url.path.rstrip('/')}/v1/requests{path}", data, headers)
@@ -164,7 +164,7 @@ class Approvals:
             ) from None
         self._reached = True
         try:
-            answer = simplejson.loads(raw, parse_float=Decimal)
+            answer = msgspec.json.Decoder(float_hook=Decimal).decode(raw)
             if response.status >= 300:
                 raise ApiError(response.status, answer["detail"])
             return Request(*(answer[field] for field in Request.__dataclass_fields__))

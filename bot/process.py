@@ -108,6 +108,7 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
     gc.freeze()  # Or every full collection walks all that the libraries have imported, and a click waits for it.
+    gc.set_threshold(10_000)  # Nearly all garbage goes by its reference count, unless a collection looks at it first.
     async with _site(bot.app, listener):
         async with bot.engine.store.link.within(5):
             await bot.worker.start()

@@ -1,6 +1,5 @@
 """A request as a card. The card is a view: it is drawn from what is stored, and holds nothing else."""
 
-import json
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -45,7 +44,7 @@ def request_card(run: Run, call: Call, to: str) -> Card:
 
 def fits(run: Run, judged: Judgement) -> bool:
     call = Call(number=1, name=judged.action.name, request=Request(versions=(judged,), status="pending"))
-    whole = json.dumps(card([*_body(run, call, True, "")]), ensure_ascii=False)
+    whole = values.dumps(card([*_body(run, call, True, "")]))
     return len(whole.encode("utf-16")) <= _MOST_BYTES
 
 

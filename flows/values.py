@@ -1,19 +1,20 @@
 """JSON whose numbers keep their exact decimal value, from the model to the tool."""
 
 import hashlib
+import json
 from collections.abc import Callable, Iterator
 from decimal import Decimal
 from typing import Any
 
-import simplejson
+import msgspec
 from pydantic_core import to_jsonable_python
 
 from flows import limits
 
 Args = dict[str, Any]
 
-_ENCODER = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
-_SORTING_ENCODER = simplejson.JSONEncoder(ensure_ascii=False, separators=(",", ":"), sort_keys=True)
+_ENCODER = msgspec.json.Encoder(decimal_format="number")
+_SORTING_ENCODER = msgspec.json.Encoder(decimal_format="number", order="sorted")
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> Args:
@@ -23,16 +24,16 @@ def _once_each(pairs: list[tuple[str, Any]]) -> Args:
     return found
 
 
-_DECODER = simplejson.JSONDecoder(parse_float=Decimal, object_pairs_hook=_once_each)
+_DECODER = json.JSONDecoder(parse_float=Decimal, parse_constant=Decimal, object_pairs_hook=_once_each)
 
 
 def dumps(value: object) -> str:
-    return _ENCODER.encode(value)
+    return _ENCODER.encode(value).decode()
 
 
 def canonical(value: object) -> str:
     """The one spelling of a value, whatever the order of its keys."""
-    return _SORTING_ENCODER.encode(value)
+    return _SORTING_ENCODER.encode(value).decode()
 
 
 def loads(text: str) -> Any:

@@ -110,7 +110,7 @@ class Worker:
         await asyncio.gather(*(self.lanes.keep(lease) for held in self._held.values() for lease in held))
 
     async def _drain(self, lease: Lease, orphaned: bool) -> None:
-        job = await self.lanes.step(lease, "look")
+        job = Envelope.read(lease.head) if lease.head and not orphaned else await self.lanes.step(lease, "look")
         if job and orphaned:  # Perhaps it was this very job that killed its worker.
             job = await self.lanes.step(lease, "rewrite", replace(job, failures=job.failures + 1))
         while job and not self._stopping:

@@ -47,10 +47,10 @@ def explained() -> Iterator[None]:
 
 
 def run(work: Coroutine[Any, Any, T]) -> T:
-    import asyncio
+    import uvloop
 
     with explained():
-        return asyncio.run(work)
+        return uvloop.run(work)
 
 
 def flow_path(name: str | None) -> Path:
@@ -97,9 +97,11 @@ def parse_args(text: str) -> dict[str, Any]:
 
 
 def print_json(value: object) -> None:
-    import simplejson
+    import msgspec
 
-    print(simplejson.dumps(value, indent=2))
+    from flows import values
+
+    print(msgspec.json.format(values.dumps(value)))
 
 
 def print_rows(rows: Sequence[Mapping[str, Any]], as_json: bool, empty: str = "") -> None:

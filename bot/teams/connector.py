@@ -16,12 +16,12 @@ from yarl import URL
 from bot.teams.activity import Member
 from bot.teams.auth import Credentials, NoToken
 from cards.elements import Card
+from flows import values
 from flows.store.lanes import Later
 from flows.store.people import People, Route
 from flows.text import one_line
 
 Activity = dict[str, Any]
-_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 _SLACK = 0.05  # Requests can arrive closer together than they were sent.
 _PER_CHAT = [(most, seconds + _SLACK) for most, seconds in ((7, 1), (8, 2), (60, 30), (1800, 3600))]
 _SHARE_FOR_CARDS = 0.92  # The rest is kept for people who are waiting in a chat.
@@ -122,7 +122,7 @@ class Connector:
         base = str(URL(route.service_url)).rstrip("/")
         url = URL("/".join([base, "v3/conversations", *(quote(part, safe="") for part in path)]), encoded=True)
         headers = {"Content-Type": "application/json; charset=utf-8"}
-        data = None if body is None else _JSON.encode(body).encode()
+        data = None if body is None else values.dumps(body).encode()
         try:
             if self._credentials:
                 headers["Authorization"] = f"Bearer {await self._credentials.token()}"

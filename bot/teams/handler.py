@@ -1,7 +1,6 @@
 """`POST /api/messages`. It authenticates, commits and answers: Teams allows a click five seconds."""
 
 import asyncio
-import json
 import secrets
 from typing import Any
 
@@ -83,12 +82,10 @@ class Handler(ActivityHandler):
         """The sender as the bot knows them, and the job that learns what it does not."""
         chat, person = inbound.chat, inbound.person
         route = Route(service_url=inbound.service_url, bot=inbound.recipient.id)
-        _, contact = await asyncio.gather(
-            self.people.note_route(chat.tenant, route, home=not chat.stand_in),
-            self.people.get(chat.tenant, person.id if person else ""),
-        )
+        await self.people.note_route(chat.tenant, route, home=not chat.stand_in)
         if not person or chat.stand_in:
             return person, []
+        contact = await self.people.get(chat.tenant, person.id)
         before = conversation_key(chat, person.id) if before_a_run else ""
         meet = Meet(chat=chat, member=inbound.sender.id, person=person, before=before)
         known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
@@ -123,7 +120,7 @@ class Handler(ActivityHandler):
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
         inbound: Inbound = turn_context.activity.channel_data
         if inbound.name != "adaptiveCard/action":
-            return InvokeResponse(status=400, body=json.dumps({"error": "Only adaptiveCard/action is handled."}))
+            return InvokeResponse(status=400, body=values.dumps({"error": "Only adaptiveCard/action is handled."}))
         action = inbound.value.get("action") if isinstance(inbound.value, dict) else None
         if not isinstance(action, dict):
             raise web.HTTPBadRequest(text="value.action is missing.")
@@ -215,4 +212,4 @@ def _seen_from(inbound: Inbound) -> str:
 def _invoked(status: int, kind: str, value: Any) -> InvokeResponse:
     """As text, because the SDK makes a deep copy of whatever it is given."""
     body = {"statusCode": status, "type": f"application/vnd.microsoft.{kind}", "value": value}
-    return InvokeResponse(status=200, body=json.dumps(body))
+    return InvokeResponse(status=200, body=values.dumps(body))

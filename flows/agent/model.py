@@ -139,7 +139,7 @@ class Model:
         try:
             async with asyncio.timeout(self._timeout):
                 # Not chat.completions.create: walking the whole transcript through its types costs more than the rest.
-                text = await self._client.post("/chat/completions", body=body, cast_to=str)
+                text = await self._client.post("/chat/completions", content=values.dumps(body).encode(), cast_to=str)
             completion = _Completion.model_validate_json(text)
         except (TimeoutError, openai.APITimeoutError):
             raise AgentFailed(f"the model did not answer within {span(self._timeout)}") from None

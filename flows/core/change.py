@@ -55,10 +55,12 @@ class Change:
             chat = self.run.chat if to == SAME_CHAT else None
             self.jobs.append(Show(run=self.run.id, call=call.number, to=to, chat=chat))
 
+    def changed_calls(self) -> list[Call]:
+        return [call for call in self.run.calls if self.before.get(call.number) != (call.request, call.outcome)]
+
     def close(self) -> None:
         """Add what follows from the difference: cards to draw, and a paused run to wake."""
-        run = self.run
-        changed = [call for call in run.calls if self.before.get(call.number) != (call.request, call.outcome)]
+        run, changed = self.run, self.changed_calls()
         widened = {
             call.number: new for call in changed if (new := self._widen_audience(call)) and call.terms.notify_requester
         }

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from simplejson import RawJSON
+from msgspec import Raw
 
 from flows import values
 from flows.core import sentences
@@ -57,7 +57,7 @@ def _result(run: Run, call: Call) -> str:
         return values.dumps({"status": "awaiting_approval", "note": "It has not run yet. Do not call it again."})
     result: dict[str, object] = {"status": outcome.status}
     if outcome.status == "ran":
-        result["result"] = RawJSON(outcome.detail)
+        result["result"] = Raw(outcome.detail)
         if call.protected:
             result["approved_by"] = [person.name for person in run.approvers(call)]
             result["instructions"] = call.terms.instructions

@@ -1,6 +1,5 @@
 """One namespace in Redis, and the commit through which everything in it is written."""
 
-import json
 import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -14,7 +13,6 @@ from flows.core.records import FORMAT
 from flows.store.link import Link, Script, pairs
 
 _COMMIT, _PACE = Script("commit.lua"), Script("pace.lua")
-_JSON = json.JSONEncoder(ensure_ascii=False, separators=(",", ":"))
 
 
 class WrongStore(Exception):
@@ -87,7 +85,7 @@ class Store:
 
     async def pace(self, event: str, windows: Mapping[str, Sequence[tuple[int, float]]]) -> float:
         """Count an event against each name's (most, seconds) windows, or say how long to wait first."""
-        limits = [_JSON.encode([(most, round(seconds * 1000)) for most, seconds in each]) for each in windows.values()]
+        limits = [values.dumps([(most, round(seconds * 1000)) for most, seconds in each]) for each in windows.values()]
         wait: int = await self.link.script(_PACE, [self.key("pace", name) for name in windows], [event, *limits])
         return wait / 1000
 
@@ -142,7 +140,7 @@ class Commit:
     async def send(self, durable: bool = False) -> str:
         """The name of the guard that stopped it, or "" if it is written."""
         replicas = self.store.replicas if durable else 0
-        plan = _JSON.encode({**self._plan, "durable": bool(replicas)})
+        plan = values.dumps({**self._plan, "durable": bool(replicas)})
         if stopped := await self.store.link.script(_COMMIT, list(self._keys), [plan], replicas):
             return str(self._names[stopped - 1])
         for entry in self._entries:

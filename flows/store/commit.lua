@@ -27,7 +27,7 @@ end
 for _, write in ipairs(plan.writes) do
   if write[1] == 'ENQUEUE' then -- lane, job, stream, lane's name. A lane with jobs has exactly one wake-up.
     if redis.call('RPUSH', KEYS[write[2]], write[3]) == 1 then
-      redis.call('XADD', KEYS[write[4]], '*', 'lane', write[5])
+      redis.call('XADD', KEYS[write[4]], '*', 'lane', write[5], 'head', write[3])
     end
   elseif write[1] == 'RECORD' then -- audit inbox, lines
     local id = redis.call('XADD', KEYS[write[2]], '*', 'lines', write[3])

@@ -3,7 +3,7 @@
 import json
 from dataclasses import dataclass, field
 
-from flows import limits
+from flows import limits, values
 from flows.core import masking, transcript
 from flows.core.run import Run
 from flows.store.base import Commit, Store
@@ -21,12 +21,7 @@ def remember(commit: Commit, run: Run) -> None:
     secrets = [secret for action in actions for secret in masking.secrets_in(action.args, action.sensitive)]
     kept = [transcript.messages(run, run.frames[0], for_history=True), secrets]
     key = commit.store.key("history", run.conversation)
-    commit.write(
-        "HSET",
-        key,
-        f"{run.started_at:.6f} {run.id}",
-        json.dumps(kept, ensure_ascii=False, separators=(",", ":")),
-    )
+    commit.write("HSET", key, f"{run.started_at:.6f} {run.id}", values.dumps(kept))
     commit.write("PEXPIRE", key, round(run.retain_for * 1000))
 
 

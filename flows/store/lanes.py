@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from redis.exceptions import ResponseError
@@ -38,6 +38,7 @@ class Lease:
     lane: str
     entry: str
     consumer: str
+    head: str = field(default="", compare=False)  # The job that woke the lane. It saves its first taker a look.
 
     def fence(self, commit: Commit) -> None:
         stream = commit.store.key("jobs", self.queue)
@@ -136,4 +137,4 @@ class Lanes:
 
 
 def _leases(queue: Queue, consumer: str, entries: list[Any]) -> list[Lease]:
-    return [Lease(queue, entry[1][1], entry[0], consumer) for entry in entries if entry and entry[1]]
+    return [Lease(queue, entry[1][1], entry[0], consumer, *entry[1][3:]) for entry in entries if entry and entry[1]]

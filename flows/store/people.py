@@ -10,6 +10,8 @@ from flows.core.records import Frozen
 from flows.store.base import Commit, Store
 from flows.store.link import pairs
 
+_ROUTE_KEPT_SECONDS = 1
+
 
 class Contact(Frozen):
     person: Person
@@ -29,6 +31,7 @@ class Route(Frozen):
 class People:
     def __init__(self, store: Store) -> None:
         self.store, self.link = store, store.link
+        self._routes: dict[str, tuple[Route, float]] = {}  # Each as last read or written, and until when it is trusted.
 
     async def get(self, tenant: str, object_id: str) -> Contact | None:
         text = await self.link.call("HGET", self.store.key("people", tenant), object_id)
@@ -79,13 +82,18 @@ class People:
                 yield item
 
     async def note_route(self, tenant: str, route: Route, home: bool) -> None:
-        """`home` marks the tenant that the approval API asks in, where no setting names one."""
-        commit = Commit(self.store).write("HSET", self.store.key("tenants"), tenant, route.model_dump_json())
-        await (commit.write("HSET", self.store.key("meta"), "tenant", tenant) if home else commit).send()
+        """`home` marks a new tenant as the one that the approval API asks in, where no setting names one."""
+        if route != await self.route(tenant):
+            commit = Commit(self.store).write("HSET", self.store.key("tenants"), tenant, route.model_dump_json())
+            await (commit.write("HSET", self.store.key("meta"), "tenant", tenant) if home else commit).send()
+            self._routes[tenant] = route, time.monotonic() + _ROUTE_KEPT_SECONDS
 
     async def route(self, tenant: str) -> Route | None:
-        text = await self.link.call("HGET", self.store.key("tenants"), tenant)
-        return Route.model_validate_json(text) if text else None
+        route, until = self._routes.get(tenant, (None, 0.0))
+        if until <= time.monotonic() and (text := await self.link.call("HGET", self.store.key("tenants"), tenant)):
+            route = Route.model_validate_json(text)
+            self._routes[tenant] = route, time.monotonic() + _ROUTE_KEPT_SECONDS
+        return route
 
     async def home(self) -> str:
         return str(await self.link.call("HGET", self.store.key("meta"), "tenant") or "")

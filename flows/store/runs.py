@@ -11,8 +11,8 @@ from flows.core import decisions, events
 from flows.core.change import Change, Entry, destination
 from flows.core.jobs import Job
 from flows.core.records import Frozen
-from flows.core.request import asked
-from flows.core.run import Done, Run, Wait, next_step
+from flows.core.request import Request, asked
+from flows.core.run import Call, Done, Outcome, Run, Wait, next_step
 from flows.store import history
 from flows.store.base import Commit, Store, check_format
 from flows.store.lanes import Lease, LeaseLost
@@ -110,6 +110,9 @@ class Runs:
         commit.write("HSET", key, "v", version, "format", run.format, "run", text)
         commit.record(change.entries).enqueue(*change.jobs)
         after = self._index(run)
+        for call in change.changed_calls():
+            before |= self._request_index(run, call, *change.before.get(call.number, (None, None)))
+            after |= self._request_index(run, call, call.request, call.outcome)
         for name, member in before.keys() - after.keys():
             commit.write("ZREM", name, member)
         for (name, member), score in after.items() - before.items():
@@ -127,17 +130,20 @@ class Runs:
         index = {(key("open"), run.id): run.started_at}
         if (due := decisions.next_tick(run)) is not None:
             index[key("timers"), run.id] = due
-        for call in run.open_calls():
-            if not call.request:
-                continue
-            request_id, since = run.request_id(call), call.request.opened_at
-            index[key("owner", run.owner), f"{request_id} {call.judgement.action.fingerprint}"] = since
-            for seat in asked(call.request, run.requester):
-                index[key("waiting"), request_id] = since
-                address = run.requester.id if run.chat and run.chat.stand_in else seat.address
-                index[key("asked", run.tenant, address), request_id] = since
-                if destination(seat) != seat.address:
-                    index[key("asked", run.tenant, IN_CHANNELS), request_id] = since
+        return index
+
+    def _request_index(self, run: Run, call: Call, request: Request | None, outcome: Outcome | None) -> Index:
+        """For a call as it is, or as it was before a change."""
+        if outcome or not request:
+            return {}
+        key, request_id, since = self.store.key, run.request_id(call), request.opened_at
+        index = {(key("owner", run.owner), f"{request_id} {request.current.action.fingerprint}"): since}
+        for seat in asked(request, run.requester):
+            index[key("waiting"), request_id] = since
+            address = run.requester.id if run.chat and run.chat.stand_in else seat.address
+            index[key("asked", run.tenant, address), request_id] = since
+            if destination(seat) != seat.address:
+                index[key("asked", run.tenant, IN_CHANNELS), request_id] = since
         return index
 
     async def note_delivery(

@@ -44,7 +44,7 @@ def _fault_in(body):
             unanswered.remove(message["tool_call_id"])
         elif unanswered:
             return "a call has no result straight after it"
-        if not isinstance(message["content"], str) and not message.get("tool_calls"):
+        if not isinstance(message.get("content"), str) and not message.get("tool_calls"):
             return "a message has no content"
         for each in message.get("tool_calls", ()):
             if not each["id"] or each["id"] in seen:
