@@ -8,7 +8,7 @@ import aiohttp
 
 from tests.support.servers import Response
 
-_MARK = re.compile(r"case-\w+|That is all|I could not finish|waiting for you|wait for you")
+_MARK = re.compile(r"case-\w+|That is all|I could not finish|waiting for you")
 
 
 class Crowd:

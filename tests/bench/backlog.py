@@ -1,0 +1,28 @@
+"""Fills a store with copies of one real paused run, in seconds where the bot would need a quarter of an hour."""
+
+_COPY = """
+local prefix, run, first, last, entries = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
+local line = string.match(redis.call('XRANGE', prefix .. 'audit:chain', '-', '+', 'COUNT', 1)[1][2][2], '[^\\n]+')
+local fields = redis.call('HGETALL', prefix .. 'run:' .. run)
+local since = redis.call('ZSCORE', prefix .. 'open', run)
+for number = first, last do
+  local id, copy = string.format('%016x', number), {}
+  for index, text in ipairs(fields) do copy[index] = string.gsub(text, run, id) end
+  redis.call('HSET', prefix .. 'run:' .. id, unpack(copy))
+  redis.call('ZADD', prefix .. 'open', since + number / 1e6, id)
+  redis.call('ZADD', prefix .. 'owner:' .. id, since, id .. '-1 copy')
+  for _, index in ipairs(KEYS) do redis.call('ZADD', index, since + number / 1e6, id .. '-1') end
+  for _ = 1, entries do redis.call('XADD', prefix .. 'audit:chain', '*', 'lines', line) end
+end
+"""
+_BATCH = 1000
+
+
+def fill(site, run_id, reviewer, runs, entries):
+    """All of them wait for one reviewer. The audit entries are filler, so the chain no longer verifies."""
+    indexes = [site.key("waiting"), site.key(f"asked:{reviewer.tenant}:{reviewer.email}")]
+    for first in range(0, runs, _BATCH):
+        last = min(first + _BATCH, runs) - 1
+        site.redis.client.eval(_COPY, len(indexes), *indexes, site.key(""), run_id, first, last, entries // runs)
+    assert site.redis.client.zcard(indexes[1]) > runs
+    assert site.redis.client.xlen(site.key("audit:chain")) > entries

@@ -1,0 +1,225 @@
+"""Each measure yields rows: a name, a figure from each round, and a unit. What is compared takes turns."""
+
+import asyncio
+import bisect
+import json
+import statistics
+import time
+from dataclasses import dataclass
+
+from tests.bench.backlog import fill
+from tests.bench.rig import AT_ONCE, DESKS, FLOOR, rig, wait
+from tests.support.model import LAST_WORD, call, completion
+from tests.support.servers import Latch
+from tests.support.users import User
+from tests.support.waiting import until
+
+
+@dataclass(frozen=True)
+class Size:
+    rounds: int
+    cycles: int
+    clicks: int
+    paused: int
+    backlog: int
+    idle_seconds: float
+    burst: int
+
+
+def ratios(figures, base):
+    return [figure / other for figure, other in zip(figures, base, strict=True)]
+
+
+def in_turns(size, *measures):
+    """After a round of warming up, the figures of each measure."""
+    rounds = [[measure() for measure in measures] for _ in range(size.rounds + 1)]
+    return [list(figures) for figures in zip(*rounds[1:], strict=True)]
+
+
+def cycle(size):
+    with rig(**FLOOR) as floor, rig(mode="dev") as dev, rig() as serve, rig(replicas=2) as pair:
+        rigs = {"the floor": floor, "dev": dev, "serve": serve, "serve, two replicas": pair}
+        costs = in_turns(size, *(lambda each=each: each.cycles(each.people(size.cycles)) for each in rigs.values()))
+    bot = {name: [cost.bot for cost in each] for name, each in zip(rigs, costs, strict=True)}
+    for name, figures in bot.items():
+        yield f"CPU for a cycle: {name}", figures, "ms"
+    yield "CPU for a cycle: Redis, under serve", [cost.redis for cost in costs[2]], "ms"
+    yield "serve against the floor", ratios(bot["serve"], bot["the floor"]), "times"
+    yield "Two replicas against one", ratios(bot["serve, two replicas"], bot["serve"]), "times"
+
+
+def click(size):
+    def with_blocking_tool(site):
+        site.edit("tools:\n", "tools:\n  block: {python: tools.py}\n")
+
+    async def timed_clicks(bench, people):
+        seconds = []
+        for user in people:
+            ((order, card),) = (await bench.pause(user)).items()
+            await asyncio.sleep(0.01)  # The card's delivery is noted meanwhile, as it is before any person clicks.
+            started = time.perf_counter()
+            await bench.approve(order, card)
+            seconds.append(time.perf_counter() - started)
+            await bench.reply(user)
+        return [each * 1000 for each in seconds]
+
+    def busy(bench):
+        latch, gate = Latch(), bench.site.folder / f"gate-{time.time()}"
+
+        async def slow(body):
+            await latch.hold()
+            return completion(LAST_WORD)
+
+        people, waiting = bench.people(size.clicks), bench.people(AT_ONCE)
+        for number, user in enumerate(waiting):
+            wait(bench.ask(user, slow if number % 2 else call("block", gate=str(gate))))
+        figures = wait(timed_clicks(bench, people))
+        assert latch.reached
+        assert not any(user.has_read(LAST_WORD) for user in waiting)
+        latch.release()
+        gate.touch()
+        bench.each(waiting, bench.reply)
+        return statistics.quantiles(figures, n=100, method="inclusive")[-1]
+
+    with rig(with_blocking_tool) as bench:
+        idle, loaded = in_turns(
+            size, lambda: statistics.median(wait(timed_clicks(bench, bench.people(size.clicks)))), lambda: busy(bench)
+        )
+    yield "Click answered, idle, median", idle, "ms"
+    yield f"Click answered, {AT_ONCE} runs stuck in the model and in tools, p99", loaded, "ms"
+    yield "That p99 against the idle median", ratios(loaded, idle), "times"
+
+
+def memory(size):
+    def growth(bench, work):
+        def used():
+            bench.sealed()
+            if passing := bench.site.redis.client.keys(bench.site.key("pace:*")):  # They last for a minute.
+                bench.site.redis.client.delete(*passing)
+            info = bench.site.redis.client.info("memory")
+            return info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
+
+        people, before = bench.people(size.paused), used()
+        bench.each(people, work)
+        return (used() - before) / size.paused / 1000
+
+    def audit_entries(bench):
+        key = bench.site.key("audit:chain")
+        return bench.site.redis.client.memory_usage(key, samples=0) / len(bench.approved) / 1000
+
+    with rig() as paused, rig() as ended:
+        figures = in_turns(
+            size, lambda: growth(paused, paused.pause), lambda: growth(ended, ended.cycle), lambda: audit_entries(ended)
+        )
+    yield "Redis memory for a paused run, with indexes, history and audit", figures[0], "KB"
+    yield "Redis memory for a finished cycle", figures[1], "KB"
+    yield "Of that, the audit, which is kept for good", figures[2], "KB"
+
+
+def backlog(size):
+    def cycle_cost(bench):
+        cost = bench.cycles(bench.people(size.cycles))
+        return cost.bot + cost.redis
+
+    def pending(bench):
+        async def ask(reviewer):
+            await bench.send(reviewer.activity("message", text="pending"))
+            await bench.crowd.first(reviewer, "waiting for you")
+            bench.crowd.forget(reviewer, "waiting for you")
+
+        with bench.metered() as cost:
+            bench.each([bench.desks[0]] * (size.cycles // 4), ask, width=1)
+        return cost.bot + cost.redis
+
+    def show(bench):
+        started = time.perf_counter()
+        assert "waits for" in bench.site.output("runs", "show", oldest[bench])
+        return time.perf_counter() - started
+
+    with rig() as empty, rig() as full:
+        oldest = {}
+        for bench in empty, full:  # Enough for one page of `pending`.
+            bench.each(bench.people(DESKS * 6), bench.pause)
+            bench.sealed()
+            oldest[bench] = bench.desks[0].card("case-").run_id
+        fill(full.site, oldest[full], full.desks[0], size.backlog, size.backlog * 10)
+        against = f"{size.backlog:,} paused runs against an empty store"
+        measures = {"CPU for a cycle": cycle_cost, "CPU for pending": pending, "Time for runs show": show}
+        for name, measure in {**measures, "Process memory": lambda bench: bench.process_memory()}.items():
+            figures = in_turns(size, lambda m=measure: m(full), lambda m=measure: m(empty))
+            yield f"{name}, {against}", ratios(*figures), "times"
+
+
+def growth(size):
+    def conversation(bench, length):
+        people = bench.people(size.cycles // 10)
+        with bench.metered() as cost:
+            for _ in range(length):
+                bench.each(people, bench.cycle)
+        return cost.bot
+
+    def turn(bench, calls):
+        return bench.cycles(bench.people(max(size.cycles // calls, 1)), calls).bot
+
+    with rig() as bench:
+        long, short = in_turns(size, lambda: conversation(bench, 20), lambda: conversation(bench, 2))
+        yield "CPU for a conversation of 20 cycles against one of 2", ratios(long, short), "times"
+        for many in 10, 50:
+            figures = in_turns(size, lambda n=many: turn(bench, n), lambda n=many: turn(bench, n // 10))
+            yield f"CPU for a turn of {many} calls against one of {many // 10}", ratios(*figures), "times"
+
+
+def idle(size):
+    def share(bench):
+        with bench.metered(size.idle_seconds * 10) as cost:
+            time.sleep(size.idle_seconds)
+        return cost.bot
+
+    with rig() as bench:
+        yield "An idle bot", *in_turns(size, lambda: share(bench)), "% of a core"
+        loaded = "".join(bench.site.run(flag, PYTHONPROFILEIMPORTTIME=1).stderr for flag in ("--help", "--version"))
+    assert "typer" in loaded
+    yield (
+        "Imports of botbuilder or openai for --help and --version",
+        [loaded.count("botbuilder") + loaded.count("openai")],
+        "",
+    )
+
+
+def burst(size):
+    """One round, with pacing on: every reviewer gets a card for each of 20 requests."""
+    addresses = [f"reviewer{number}@contoso.com" for number in range(size.burst // 20)]
+
+    def with_pacing(site):
+        site.settings["APPROVAL_BOT_SEND_RATE"] = None
+        rule = json.dumps({"python": "tools.py:look_up_order", "approval": {"to": addresses}})
+        site.edit("tools:\n", f"tools:\n  notice: {rule}\n")
+
+    with rig(with_pacing, replicas=2) as bench:
+        site = bench.site
+        reviewers = [User(site, address, address).install() for address in addresses]
+        (asker, *chatters), seconds = bench.people(11), []
+        time.sleep(2)
+        site.teams.calls.clear()
+        wait(bench.ask(asker, [call("notice", order=f"burst-{number}") for number in range(20)]))
+        until(reviewers[0].messages)
+        for user in chatters:
+            time.sleep(size.burst / 1000)
+            started = time.perf_counter()
+            wait(bench.ask(user))
+            wait(bench.reply(user))
+            seconds.append(time.perf_counter() - started)
+        until(lambda: not site.redis.client.keys(site.key("lane:*")), timeout=120)
+        assert [len(reviewer.cards_about("burst-")) for reviewer in reviewers] == [20] * len(reviewers)
+        times = [at for at, _, _ in site.teams.calls]
+    busiest = max(bisect.bisect_left(times, at + 1) - index for index, at in enumerate(times))
+    yield (
+        f"A burst of {size.burst:,} cards on two replicas drains at",
+        [size.burst / (times[-1] - times[0])],
+        "a second",
+    )
+    yield "Sends in its busiest second, of the 50 that Teams allows", [busiest], ""
+    yield "A chat's answer during the burst", [each * 1000 for each in seconds], "ms"
+
+
+MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, idle, burst)}

@@ -1,0 +1,30 @@
+"""`make bench`: prints what the bot costs, as a Markdown table of medians with their ranges."""
+
+import argparse
+import gc
+import statistics
+
+from tests.bench.measures import MEASURES, Size
+
+FULL = Size(rounds=5, cycles=320, clicks=200, paused=500, backlog=100_000, idle_seconds=10, burst=1000)
+
+
+def rows(size, names):
+    gc.set_threshold(100_000)  # A collection in the driver would pass for a slow click.
+    for name in names:
+        for label, figures, unit in MEASURES[name](size):
+            spread = f" ({min(figures):.3g} to {max(figures):.3g})" if len(figures) > 1 else ""
+            yield f"| {label} | {statistics.median(figures):.3g} {unit}".rstrip() + f"{spread} |"
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
+    names = parser.parse_args().only
+    print("| Measure | Median (range) |\n|---|---|")
+    for row in rows(FULL, names):
+        print(row, flush=True)
+
+
+if __name__ == "__main__":
+    main()
