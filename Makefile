@@ -4,7 +4,7 @@ BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: dev test faults valkey chaos bench lint lock programs
+.PHONY: dev test faults sdks valkey chaos bench pictures lint lock programs
 
 dev: .venv/installed
 	$(BIN)/approval-bot dev $(FLOW) $(ARGS)
@@ -15,6 +15,9 @@ test: lint programs
 faults: programs
 	$(PYTEST) tests/faults tests/chaos tests/bench $(ARGS)
 
+sdks: programs .venv-sdks/installed
+	$(PYTEST) tests/sdks $(ARGS)
+
 valkey: programs
 	@sh .ci/install valkey
 	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/faults $(ARGS)
@@ -24,6 +27,9 @@ chaos: programs
 
 bench: programs
 	$(BIN)/python -m tests.bench.table $(ARGS)
+
+pictures: programs
+	$(BIN)/python -m tests.browser.pictures
 
 lint: .venv/installed
 	$(BIN)/ruff check
@@ -42,4 +48,9 @@ programs: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later. Name one: make PYTHON=python3.11")'
 	test -x $(BIN)/uv || { $(PYTHON) -m venv .venv && $(BIN)/pip install -q --disable-pip-version-check -c requirements-dev.txt uv; }
 	$(BIN)/uv pip install -q --python $(BIN)/python --compile-bytecode -r requirements-dev.txt -e .
+	touch $@
+
+.venv-sdks/installed: .venv/installed tests/sdks/requirements.txt
+	$(BIN)/uv venv -q --clear --python $(BIN)/python .venv-sdks
+	$(BIN)/uv pip install -q --python .venv-sdks/bin/python --compile-bytecode -r tests/sdks/requirements.txt -e .
 	touch $@

@@ -51,7 +51,9 @@ def main(thread: str, message: str = "") -> None:
         if message:
             state = agent.invoke({"messages": [("user", message)]}, config)
         elif pauses := agent.get_state(config).interrupts:
-            state = agent.invoke(Command(resume={each.id: approvals.wait(each.value).status for each in pauses}), config)
+            state = agent.invoke(
+                Command(resume={each.id: approvals.wait(each.value).status for each in pauses}), config
+            )
         else:
             sys.exit(f"{thread} is not paused.")
     print("Paused for approval." if "__interrupt__" in state else state["messages"][-1].content)
