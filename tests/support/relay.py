@@ -44,3 +44,12 @@ class Relay:
 
     def __exit__(self, *error):
         self._server.get_loop().call_soon_threadsafe(self._server.close)
+
+
+class Proxy(Relay):
+    """An HTTPS proxy for which every host is the target."""
+
+    async def _serve(self, from_client, to_client):
+        await from_client.readuntil(b"\r\n\r\n")
+        to_client.write(b"HTTP/1.1 200 OK\r\n\r\n")
+        await super()._serve(from_client, to_client)
