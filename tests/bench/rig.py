@@ -22,6 +22,7 @@ from tests.support.users import User
 from tests.support.waiting import until
 
 AT_ONCE = 32
+_JOBS = ("jobs:work", "jobs:cards", "jobs:replies")
 FLOOR = {"command": [sys.executable, "-m", "tests.bench.floor"], "mode": "dev", "PYTHONPATH": ROOT}
 DESKS = 8  # One reviewer's chat takes its cards one after another, and Teams allows it two a second.
 RULES = [{"when": f"args.desk == {desk}", "to": f"desk{desk}@contoso.com"} for desk in range(DESKS)]
@@ -72,7 +73,7 @@ class Rig:
 
     def each(self, items, work, width=AT_ONCE):
         wait(in_parallel(width, items, work))
-        self.site.settle()
+        self._until_empty(*_JOBS)
 
     def people(self, count):
         """They have the app, and an empty history."""
@@ -126,8 +127,11 @@ class Rig:
         cost.bot, cost.redis = ((now - then) * 1000 / share for now, then in zip(self._cpu(), before, strict=True))
 
     def sealed(self):
-        self.site.settle()
-        until(lambda: not self.site.redis.client.xlen(self.site.key("audit:inbox")))
+        self._until_empty(*_JOBS, "audit:inbox")
+
+    def _until_empty(self, *streams):
+        """Not Site.settle, whose KEYS would be most of what a full store's Redis does."""
+        until(lambda: not any(self.site.redis.client.xlen(self.site.key(name)) for name in streams))
 
     def _cpu(self):
         groups = [bot.process for bot in self.site.replicas], [self.site.redis.process]

@@ -1,0 +1,24 @@
+"""`make pictures`: the README's screenshots, taken from the real playground."""
+
+import tempfile
+from pathlib import Path
+
+from tests.support.browser import Playground, chromium
+from tests.support.site import ROOT, Site
+
+with (
+    tempfile.TemporaryDirectory() as folder,
+    Site(Path(folder), None, OPENAI_BASE_URL=None) as site,
+    chromium() as browser,
+):
+    site.flow = None
+    playground = Playground(browser, site.start(mode="dev").url, viewport={"width": 1440, "height": 660})
+    playground.type('/issue_refund order_id=1042 amount=80 reason="It came broken"')
+    playground.click("Megan Bowen", "Refund 80", "Approve")
+    playground.chat("Alex Wilber").get_by_text("RF-0001").wait_for()
+    playground.type("/issue_refund order_id=1046 amount=750")
+    playground.card("Diego Siciliani", "Refund 750").wait_for()
+    for scheme in "light", "dark":
+        playground.page.emulate_media(color_scheme=scheme)
+        playground.page.wait_for_timeout(2000)
+        playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
