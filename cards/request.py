@@ -107,7 +107,7 @@ def _action(run: Run, call: Call, live: bool) -> Iterator[Any]:
             isSubtle=True,
             size="small",
         )
-    yield from arguments.rows(masking.mask_deep(action.shown_args, run.secrets), editable)
+    yield from arguments.rows(action.shown_args, editable)
     if not action.args:
         yield literal("It takes no arguments.", isSubtle=True)
 

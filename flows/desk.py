@@ -4,6 +4,7 @@ import asyncio
 import secrets
 import time
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from flows import limits
@@ -87,16 +88,16 @@ class Desk:
         if not stored or not _can_be_answered_from(chat, stored.run, answer.call):
             return sentences.NO_SUCH_REQUEST
         flow, call = self.engine.flow, stored.run.call(answer.call)
-        edit: Judgement | str | None = None
-        try:
+        rejudge: Event[None] | None = None
+        edit: Judgement | str | None = sentences.TOO_SLOW
+        with suppress(TimeoutError):
             async with asyncio.timeout(_JUDGING_SECONDS):
-                rejudge = await self.engine.rejudgement(
-                    flow, stored.run, also=call if call.judgement.computed else None
-                )
-                if answer.verdict == "approve":
-                    edit = await self._edit(flow, stored.run, call, by, answer)
-        except TimeoutError:
-            rejudge, edit = lambda change: None, sentences.TOO_SLOW
+                edit = await self._edit(flow, stored.run, call, by, answer) if answer.verdict == "approve" else None
+                computed = call if call.judgement.computed else None
+                rejudge = await self.engine.rejudgement(flow, stored.run, also=computed)
+        # A slow reviewer function must not make a request undecidable. It is asked again before the call starts.
+        if not rejudge and stored.run.flow != flow.digest:
+            edit = sentences.TOO_SLOW
         refusal = await self.engine.runs.update(stored, _decision(rejudge, by, answer, edit), durable=True)
         return refusal or Accepted(stored.run, stored.run.call(answer.call))
 
@@ -110,7 +111,7 @@ class Desk:
             if (args := edits.edited(old.action.args, call.terms.editable, answer.inputs)) == old.action.args:
                 return None
             flow = main.at(run.frame_of(call).path)
-            tool = tool_for(flow, run, old.action.name, old.action.args)
+            tool = tool_for(flow, run, old.action)
             assert flow
             new = await self.engine.judge.first(flow, run, tool, args, old.chosen)
         except (edits.BadEdit, BadCall, Unavailable) as error:
@@ -130,9 +131,12 @@ def _can_be_answered_from(chat: Chat, run: Run, number: int) -> bool:
     return same_world and 1 <= number <= len(run.calls) and run.call(number).request is not None
 
 
-def _decision(rejudge: Event[None], by: Person, answer: Answer, edit: Judgement | str | None) -> Event[str | None]:
+def _decision(
+    rejudge: Event[None] | None, by: Person, answer: Answer, edit: Judgement | str | None
+) -> Event[str | None]:
     def decide(change: Change) -> str | None:
-        rejudge(change)
+        if rejudge:
+            rejudge(change)
         call = change.run.call(answer.call)
         assert call.request
         if isinstance(edit, str) and not requests.refusal(call.request, change.run.requester, by):

@@ -26,10 +26,10 @@ class Engine:
     async def rejudgement(
         self, flow: Flow, run: Run, to_run: Call | None = None, also: Call | None = None
     ) -> Event[None]:
-        """An event that applies what the flow says now: to these calls and, if it has changed, to all that wait."""
+        """An event that applies what the flow says now: to these calls and, if it has changed, to all open ones."""
         changed = run.flow != flow.digest
-        waiting = [call for call in run.open_calls() if call.state == "ready"]
-        chosen = [call for call in waiting if changed or call is to_run or call is also]
+        unfinished = [call for call in run.open_calls() if call.state != "entered"]
+        chosen = [call for call in unfinished if changed or call is to_run or call is also]
         found: Sequence[Sequence[Judgement] | calls.Invalid] = await asyncio.gather(
             *(self.judge.again(flow, run, call, call is to_run) for call in chosen)
         )

@@ -29,10 +29,11 @@ class Denied(Exception):
     """Doubt means no."""
 
 
-def tool_for(flow: Flow | None, run: Run, name: str, args: values.Args) -> Tool:
+def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
     """Raises BadCall if the flow has no such action for this run."""
+    name = action.name
     if flow and not run.caller:
-        return flow.resolve(name, args)
+        return flow.resolve(name, action.args, action.remote)
     if flow and run.caller and name in flow.external and run.caller.name in flow.spec.external[name].callers:
         return flow.external[name]
     raise BadCall(f"{name} is no longer part of the flow")
@@ -55,7 +56,7 @@ class Judge:
         versions = []
         try:
             for old in call.request.versions if call.request else [call.judgement]:
-                tool = tool_for(flow, run, old.action.name, old.action.args)
+                tool = tool_for(flow, run, old.action)
                 assert flow
                 args = await tool.performer.validate(old.action.args) if to_run else old.action.args
                 new = await Hearing(flow, run, tool, self._agent, old.chosen).judge(args)
@@ -87,6 +88,7 @@ class Hearing:
             name=performer.name,
             kind=performer.kind,
             label=performer.label,
+            remote=performer.remote,
             target=performer.target,
             # The same words in answer to another message are another reply.
             binding=self.run.id if performer.kind == "draft" else performer.binding,

@@ -72,11 +72,11 @@ class Runner:
             await Commit(self.engine.store).enqueue(Typing(chat=chat)).send()
 
     async def _think(self) -> None:
-        if not self.run.calls and not await self._admit():
-            return None
-        run, flow = self.run, self.flow.at(self.run.frame.path)
-        if not flow or not flow.has_agent:
+        if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
             return await self._answer(sentences.FLOW_GONE, failed=True)
+        if not self.run.frame.turns and not await self._admit(flow):
+            return None
+        run = self.run
         drafts = [call for turn in run.frame.turns for call in map(run.call, turn.calls) if transcript.is_draft(call)]
         if drafts and (last_word := _last_word(flow, drafts)) is not None:
             return await self._answer(last_word)
@@ -97,13 +97,14 @@ class Runner:
         else:
             await self._answer(thought.text, secrets=past.secrets)
 
-    async def _admit(self) -> bool:
+    async def _admit(self, flow: Flow) -> bool:
         """By now the requester has been looked up, if they were new."""
         run = self.run
-        if not run.requester.aliases and (contact := await self.engine.people.get(run.tenant, run.requester.id)):
+        is_new = not run.calls and not run.requester.aliases
+        if is_new and (contact := await self.engine.people.get(run.tenant, run.requester.id)):
             await self._commit(lambda change: setattr(change.run, "requester", contact.person))
         assert run.chat
-        if run.chat.stand_in or self.flow.admits(self.run.requester.addresses):
+        if run.chat.stand_in or flow.admits(self.run.requester.addresses):
             return True
         await self._answer(sentences.NOT_A_REQUESTER, failed=True)
         return False
@@ -116,7 +117,7 @@ class Runner:
         await self._commit(answer)
 
     async def _propose(self, flow: Flow, thought: Thought, secrets: Sequence[str]) -> None:
-        proposals = await asyncio.gather(*(self._proposal(flow, wish) for wish in thought.wishes))
+        proposals = await asyncio.gather(*(self._proposal(flow, wish, secrets) for wish in thought.wishes))
         asks = any(isinstance(each.judged, Judgement) and each.judged.ruling.do == "ask" for each in proposals)
         waiting = await self.engine.runs.owned(self.run.owner) if asks else {}
 
@@ -126,7 +127,7 @@ class Runner:
 
         await self._commit(propose)
 
-    async def _proposal(self, flow: Flow, wish: Wish) -> Proposal:
+    async def _proposal(self, flow: Flow, wish: Wish, earlier_secrets: Sequence[str]) -> Proposal:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", wish.name)[:64] or "unnamed"  # It goes back in the transcript.
         raw, secrets = "{}", []
         judged: Judgement | Invalid
@@ -134,6 +135,8 @@ class Runner:
             args = _parsed(wish.arguments)
             raw = values.dumps(args)
             tool = flow.resolve(wish.name, args)
+            if tool is flow.draft:  # Every reply is masked, and a reviewer approves it as it will be sent.
+                args = masking.mask_deep(args, [*earlier_secrets, *self.run.secrets])
             secrets = masking.secrets_in(args, tool.policy.sensitive)
             judged = await self.engine.judge.first(flow, self.run, tool, args)
             name, secrets = (
@@ -166,9 +169,7 @@ class Runner:
         """None if the flow no longer has the very target that was judged."""
         action = call.judgement.action
         with suppress(BadCall):
-            performer = tool_for(
-                self.flow.at(self.run.frame_of(call).path), self.run, action.name, action.args
-            ).performer
+            performer = tool_for(self.flow.at(self.run.frame_of(call).path), self.run, action).performer
             if performer.target == action.target and action.binding in (performer.binding, self.run.id):
                 return performer
         return None

@@ -58,9 +58,13 @@ def plain(value: object, depth: int = 0) -> Any:
     if depth > limits.NESTING:
         raise ValueError(f"it is nested more than {limits.NESTING} deep")
     kind = type(value)
-    if value is None or kind is bool or kind is int:
+    if value is None or kind is bool:
         return value
     match value:
+        case int() if kind is int:
+            if abs(value) >= 10**limits.NUMBER_DIGITS:
+                raise ValueError(f"a number has more than {limits.NUMBER_DIGITS} digits")
+            return value
         case str() if kind is str:
             value.encode()  # Half a surrogate pair could be neither stored nor shown.
             return value

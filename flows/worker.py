@@ -21,11 +21,14 @@ from flows.store import history
 from flows.store.audit import Audit
 from flows.store.base import Commit, Envelope, WrongStore
 from flows.store.lanes import GiveUp, Lanes, Later, Lease, LeaseLost
+from flows.store.runs import Stored
 
 log = structlog.get_logger()
 _LANES_AT_ONCE: dict[Queue, int] = {"work": 256, "replies": 128, "cards": 64, "callbacks": 32}
 _MOST_FAILURES = 8
 _MOST_WAITS = 300  # About a day, at the longest pause.
+_WAITS_FOR_A_DEPLOY = 16  # About half an hour.
+_SWEPT_AT_ONCE = 10  # So that a click never waits behind a whole page.
 _LONGEST_PAUSE = 300
 _TICK = 0.25
 
@@ -158,8 +161,6 @@ class Worker:
             )
 
     async def _advance(self, job: Advance, attempt: Attempt) -> None:
-        if job.flow not in ("", self.engine.flow.digest) and job.flow == await self._newest_flow():
-            raise Later("this replica runs an earlier flow")
         if stored := await self.engine.runs.load(job.run):
             await Runner(self.engine, stored, attempt.lease).advance(lambda: self._stopping)
 
@@ -167,15 +168,22 @@ class Worker:
         await history.forget(self.store, job.conversation)
 
     async def _sweep(self, job: Sweep, attempt: Attempt) -> None:
-        if job.flow != await self._newest_flow():
+        """Only a replica with that flow can. If none comes, its deploy was abandoned."""
+        flow = self.engine.flow
+        if job.flow != await self._newest_flow() or attempt.waits >= _WAITS_FOR_A_DEPLOY:
             return
+        if job.flow != flow.digest:
+            raise Later("this replica runs an earlier flow")
+
+        async def rejudge(stored: Stored) -> None:
+            await self.engine.runs.update(stored, await self.engine.rejudgement(flow, stored.run))
+
         cursor, run_ids = await self.engine.runs.open_page(job.cursor)
-        stale = [each.run for each in await self.engine.runs.load_all(run_ids) if each.run.flow != job.flow]
-        commit = Commit(self.store).enqueue(
-            *(Advance(run=run.id, conversation=run.conversation, flow=job.flow) for run in stale)
-        )
-        await commit.enqueue(*([job.but(cursor=cursor)] if cursor != "0" else [])).send()
-        await asyncio.sleep(len(stale) / 200)  # People who are chatting now share the queue.
+        stale = [each for each in await self.engine.runs.load_all(run_ids) if each.run.flow != job.flow]
+        for first in range(0, len(stale), _SWEPT_AT_ONCE):
+            await asyncio.gather(*(_logged(rejudge(each)) for each in stale[first : first + _SWEPT_AT_ONCE]))
+        if cursor != "0":
+            await Commit(self.store).enqueue(job.but(cursor=cursor)).send()
 
     async def _strike_clocks(self) -> None:
         await asyncio.gather(*(_logged(self.engine.runs.tick(run_id)) for run_id in await self.lanes.due(time.time())))

@@ -53,6 +53,7 @@ class Performer:
     label = ""
     timeout = 60.0
     retry_safe = False
+    remote = ""
 
     @property
     def name(self) -> str:

@@ -110,7 +110,7 @@ class HttpTool(SchemaPerformer):
                 aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
                 session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                text = self._scrub(await _start_of_body(response))
+                text = self._scrub(_respelled(await _start_of_body(response)))
         except aiohttp.ClientConnectorError as error:
             cause = (
                 error.os_error.strerror if isinstance(error, aiohttp.ClientSSLError) else type(error.os_error).__name__
@@ -126,7 +126,7 @@ class HttpTool(SchemaPerformer):
             return failed(f"its server answered {response.status} {one_line(text, 500)}".strip())
         try:
             return ran(values.loads(text))
-        except (ValueError, RecursionError):
+        except (ValueError, ArithmeticError, RecursionError):
             return ran(text)
 
 
@@ -145,6 +145,14 @@ async def _start_of_body(response: aiohttp.ClientResponse) -> str:
     while len(body) < _MOST_BYTES and (chunk := await response.content.readany()):
         body += chunk
     return body.decode(errors="replace")
+
+
+def _respelled(text: str) -> str:
+    """JSON has many spellings of a secret, such as \\/ for a slash. Only ours is looked for."""
+    try:
+        return values.dumps(values.loads(text))
+    except (ValueError, ArithmeticError, RecursionError):
+        return text
 
 
 def voice_handoff(name: str, voice: Endpoint, spec: HandoffSpec, sources: Sources) -> HttpTool:

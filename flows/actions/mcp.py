@@ -153,7 +153,7 @@ class McpTool(Performer):
     kind = "mcp"
 
     def __init__(self, server: McpServer, tool: str, offered: str, timeout: float, retry_safe: bool) -> None:
-        self._server, self._tool = server, tool
+        self._server, self.remote = server, tool
         self.timeout, self.retry_safe = timeout, retry_safe
         self.offer = Offer(offered, "", {})
         self.label = f"{one_line(tool)} on {server.name}"
@@ -161,15 +161,15 @@ class McpTool(Performer):
 
     async def validate(self, args: values.Args) -> values.Args:
         tools = await self._server.list_tools()
-        if self._tool not in tools:
-            raise BadCall(f'{self._server.name} has no tool "{self._tool}". {nearest(self._tool, tools)}')
+        if self.remote not in tools:
+            raise BadCall(f'{self._server.name} has no tool "{self.remote}". {nearest(self.remote, tools)}')
         try:
-            args = Parameters(tools[self._tool].input_schema).validate(args)
+            args = Parameters(tools[self.remote].input_schema).validate(args)
         except Mistake as mistake:
             raise BadCall(f"Its server describes it wrongly: {mistake}") from None
         if any(isinstance(leaf, Decimal) and Decimal(repr(float(leaf))) != leaf for leaf in values.leaves(args)):
             raise BadCall("A number has more digits than MCP can carry")
-        self.offer = Offer(self.name, "", tools[self._tool].input_schema)
+        self.offer = Offer(self.name, "", tools[self.remote].input_schema)
         return args
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
@@ -179,7 +179,7 @@ class McpTool(Performer):
         meta: Any = {"idempotency_key": context.idempotency_key}
         try:
             client = await self._server.client()
-            result = await client.call_tool(self._tool, sent, meta=meta)
+            result = await client.call_tool(self.remote, sent, meta=meta)
         except Unavailable as error:
             return failed(str(error))
         except Exception as error:

@@ -4,15 +4,15 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
 from flows import limits
+from flows.core import masking, sentences
 from flows.core import request as requests
-from flows.core import sentences
 from flows.core.change import Change
-from flows.core.judgement import Judgement, Seat
+from flows.core.judgement import Action, Judgement, Seat
 from flows.core.people import Person
 from flows.core.request import Request
 from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
-from flows.text import clip
-from flows.values import dumps
+from flows.text import clip, listed
+from flows.values import Args, dumps, loads
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,8 @@ def propose(change: Change, text: str, proposals: Sequence[Proposal], waiting: C
             conclude(change, call, repeated, tell=False)
         elif call.plan.ruling.do == "ask" and call.plan.action.fingerprint in waiting:
             conclude(change, call, Outcome(status="duplicate", detail="the same call is already waiting"))
+        elif call.plan.ruling.do == "ask" and (copies := _with_a_secret(run, call.plan.action)):
+            conclude(change, call, Outcome(status="invalid", detail=sentences.HOLDS_A_SECRET.format(names=copies)))
         else:
             _follow_rule(change, call, earlier)
         if call.request and not call.outcome:
@@ -85,6 +87,12 @@ def keep_secret(run: Run, secrets: Sequence[str]) -> None:
     run.secrets = list(dict.fromkeys([*run.secrets, *secrets]))
 
 
+def _with_a_secret(run: Run, action: Action) -> str:
+    """The other arguments that hold a sensitive value. A card could neither show nor hide them."""
+    args = action.shown_args
+    return listed(name for name, value in masking.mask_copies(args, run.secrets).items() if value != args[name])
+
+
 def _record_proposal(change: Change, call: Call) -> None:
     run, judged = change.run, call.judgement
     change.record(
@@ -93,11 +101,17 @@ def _record_proposal(change: Change, call: Call) -> None:
         run.requester,
         caller=run.caller and run.caller.name,
         target=judged.action.target,
-        args=judged.action.shown_args,
+        args=_recorded_args(judged.action),
         facts=judged.facts or None,
         rule=judged.ruling.rule,
         do=judged.ruling.do,
     )
+
+
+def _recorded_args(action: Action) -> Args:
+    """A task can hold a card number before the other agent has put it into a sensitive argument."""
+    args = action.shown_args
+    return {"task": masking.mask_card_numbers(args["task"])} if action.kind == "handoff" else args
 
 
 def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
@@ -159,9 +173,11 @@ def record_asked(change: Change, call: Call, event: str) -> None:
 
 
 def rejudge(change: Change, number: int, versions: Sequence[Judgement] | Invalid) -> None:
-    """Apply what the flow says now about a call that has not started."""
+    """Apply what the flow says now about a call. For one that has started, that can only rule out another try."""
     run = change.run
     call = run.call(number)
+    if call.state == "running" and not call.outcome:
+        call.last_try = isinstance(versions, Invalid) or versions[-1].ruling.do == "deny"
     if call.outcome or call.state != "ready":
         return
     if isinstance(versions, Invalid):
@@ -199,7 +215,7 @@ def recover(change: Change, number: int, retry_safe: bool, cause: str) -> bool:
     call = change.run.call(number)
     if call.outcome or call.state != "running":
         return False
-    if retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not change.run.stopping:
+    if retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or change.run.stopping):
         _begin_try(change, call)
         return True
     finish(change, number, Outcome(status="unknown", detail=cause))
@@ -213,7 +229,7 @@ def _begin_try(change: Change, call: Call) -> None:
     change.record(
         "started" if call.tries == 1 else "retried",
         call,
-        args=call.judgement.action.shown_args,
+        args=_recorded_args(call.judgement.action),
         digest=run.digest(call),
         idempotency_key=None if run.caller else run.idempotency_key(call),
         approvers=[f"{person.name} ({person.id})" for person in run.approvers(call)],
@@ -283,7 +299,9 @@ def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) ->
 
 
 def _excerpt(run: Run, outcome: Outcome) -> str:
-    return clip(run.mask(outcome.detail), 500)
+    is_json = outcome.status == "ran" and run.secrets  # An escape such as \n would pass for part of a word.
+    detail = dumps(masking.mask_deep(loads(outcome.detail), run.secrets)) if is_json else outcome.detail
+    return clip(run.mask(detail), 500)
 
 
 def answer(change: Change, text: str, failed: bool = False) -> None:

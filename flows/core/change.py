@@ -1,5 +1,6 @@
 """One atomic change to a run: its new state, with the audit entries and jobs that belong to it."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any
 
@@ -11,6 +12,11 @@ from flows.core.request import asked
 from flows.core.run import Call, Done, Run, Wait, next_step
 
 Entry = dict[str, Any]
+# The model chooses what goes in a sensitive argument, so masking must not reach the bot's own words.
+_MASKS: dict[str, Callable[[Any, list[str]], object]] = {
+    "args": masking.mask_copies,
+    **dict.fromkeys(["facts", "comment", "detail"], masking.mask_deep),
+}
 
 
 def entry(event: str, now: float, by: Person | None = None, **details: object) -> Entry:
@@ -36,7 +42,9 @@ class Change:
 
     def record(self, event: str, call: Call | None = None, by: Person | None = None, **details: object) -> None:
         about = {"request": self.run.request_id(call), "tool": call.name} if call else {}
-        masked = masking.mask_deep(details, self.run.secrets)
+        masked = {
+            name: _MASKS[name](value, self.run.secrets) if name in _MASKS else value for name, value in details.items()
+        }
         self.entries.append(entry(event, self.now, by, run=self.run.id, flow=self.run.flow, **about, **masked))
 
     def tell(self, text: str) -> None:

@@ -26,8 +26,16 @@ def edited(args: values.Args, editable: Sequence[Editable], inputs: Mapping[str,
         if each.name in inputs:
             text = _lines(inputs[each.name]).strip()
             if text != as_input(each, args.get(each.name)).strip():
-                found[each.name] = _value(each, text)
+                found[each.name] = _value(each, _restored(text, values.spelled(args.get(each.name))))
     return found
+
+
+def _restored(text: str, original: str) -> str:
+    """An input spells out what is invisible, such as the joiner in an emoji. What was left in place comes back."""
+    for char in set(original):
+        if (spelled_out := visible(char)) != char:
+            text = text.replace(spelled_out, char)
+    return text
 
 
 def _lines(text: str) -> str:

@@ -25,7 +25,6 @@ class Job(Frozen):
 class Advance(Job):
     run: str
     conversation: str
-    flow: str = ""  # Set by a sweep: a replica that still runs an earlier flow leaves it to the others.
 
     @property
     def lane(self) -> tuple[Queue, str]:
@@ -50,7 +49,7 @@ class Sweep(Job):
 
     @property
     def lane(self) -> tuple[Queue, str]:
-        return "work", "sweep"
+        return "work", f"sweep:{self.flow}"
 
 
 class ToChat(Job):

@@ -16,6 +16,7 @@ class Action(Frozen):
     name: str
     kind: Kind = "python"
     label: str = ""  # What people call it, where that is not its name.
+    remote: str = ""  # Its name on its MCP server, which `name` may only abbreviate.
     target: str  # The function, URL or server, with no secret in it.
     binding: str = ""  # A digest of the part of the target that cannot be shown.
     args: Exact

@@ -7,6 +7,7 @@ from typing import Any
 from flows import values
 
 _DOTS = "••••"
+_UNMISTAKABLE = 8  # Characters. A shorter secret can be the same as another value by chance.
 _GAPS = re.compile(r"[\s-]")
 _CARD_NUMBER = re.compile(r"(?<!\d)\d(?:[ -]?\d){12,18}(?!\d)")
 
@@ -31,16 +32,26 @@ def mask(text: str, secrets: Iterable[str]) -> str:
     """Hide each secret, also where it is typed in another case or with spaces and hyphens."""
     for secret in sorted(secrets, key=len, reverse=True):
         pattern = r"[\s-]*".join(map(re.escape, secret))
-        if len(secret) < 8:  # A security code must not eat part of an order number.
+        if len(secret) < _UNMISTAKABLE:  # A security code must not eat part of an order number.
             pattern = rf"(?<![^\W_]){pattern}(?![^\W_])"
         text = re.sub(pattern, _masked(secret), text, flags=re.IGNORECASE)
     return text
 
 
 def mask_deep(value: Any, secrets: Collection[str]) -> Any:
-    if not secrets:
-        return value
-    return values.map_leaves(value, lambda leaf: mask(leaf, secrets) if isinstance(leaf, str) else leaf)
+    def hidden(leaf: object) -> object:
+        if leaf is None or isinstance(leaf, bool):
+            return leaf
+        text = values.spelled(leaf)
+        return masked if (masked := mask(text, secrets)) != text else leaf
+
+    return values.map_leaves(value, hidden) if secrets else value
+
+
+def mask_copies(args: values.Args, secrets: Iterable[str]) -> values.Args:
+    """For arguments that are not themselves sensitive."""
+    masked: values.Args = mask_deep(args, [secret for secret in secrets if len(secret) >= _UNMISTAKABLE])
+    return masked
 
 
 def mask_card_numbers(text: str) -> str:

@@ -37,6 +37,7 @@ class Call(BaseModel):
     audience: list[str] = Field(default_factory=list)  # Everywhere that its card was addressed to.
     state: Literal["ready", "running", "entered"] = "ready"
     tries: int = 0
+    last_try: bool = False  # Since it started, the flow has changed to forbid it.
     outcome: Outcome | None = None
 
     @property

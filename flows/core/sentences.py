@@ -17,6 +17,7 @@ FLOW_GONE = "That agent is no longer part of this bot."
 WITHHELD = "No reply was approved after {attempts} attempts, so I am not sending one."
 NOT_APPROVED = "This reply was not approved by a reviewer:\n\n{draft}"
 NOT_A_REQUESTER = "You are not among the people who may use this bot. Type whoami for the IDs that its owner needs."
+HOLDS_A_SECRET = "There is a sensitive value in {names}, which a reviewer must see whole. Leave it out"
 BAD_EDIT = "Nothing was decided. {cause}"
 TOO_SLOW = "Checking this request took too long, so nothing was decided. Try again."
 NO_SUCH_REQUEST = "This request is no longer on record, so nothing was decided."
@@ -77,7 +78,7 @@ def _approval(run: Run, call: Call) -> str:
     if call.granted_by:
         return f"An earlier approval by {names(run.approvers(call))} covered {name}."
     if call.request:
-        return f"{names(run.approvers(call))} approved {name}. {edits(call.request)}".strip()
+        return f"{names(run.approvers(call))} approved {name}. {run.mask(edits(call.request))}".strip()
     return f"A rule approved {name}." if call.terms.do == "log" else ""
 
 

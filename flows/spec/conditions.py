@@ -33,6 +33,9 @@ class Condition:
             raise Mistake(f'it does not compile ({cause}). Write CEL, like "args.amount > 500".') from None
         for name in set(self._program.variables()) - {*_ROOTS, *_TYPES, *_BOUND.findall(source)}:
             raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
+        named = [field for root, field in self.references() if root == "args"]
+        uses = len(re.findall(r"(?<![\w.])args\b", re.sub(_STRING, '""', source)))
+        self._arguments = set(named) if len(named) == uses else None  # None where it takes `args` as a whole.
 
     def references(self) -> Iterator[tuple[str, str]]:
         """Each field that it names, such as ("args", "amount")."""
@@ -40,10 +43,16 @@ class Condition:
             if root:
                 yield root, field or quoted[1:-1]
 
+    def _reads(self, argument: str) -> bool:
+        return self._arguments is None or argument in self._arguments
+
     def holds(self, args: values.Args, facts: values.Args, requester: dict[str, str]) -> bool:
+        for name, value in args.items():
+            if self._reads(name) and any(map(_is_rounded, values.leaves(value))):
+                raise Undecidable(f"{name} has more digits than a condition can compare")
         scope = {
-            "args": values.map_leaves(args, _exact_double),
-            "facts": values.map_leaves(facts, lambda leaf: float(leaf) if _is_number(leaf) else leaf),
+            "args": values.map_leaves(args, _for_cel),
+            "facts": values.map_leaves(facts, _for_cel),
             # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
             "requester": {key: value for key, value in requester.items() if value},
         }
@@ -58,15 +67,13 @@ class Condition:
         return answer
 
 
-def _is_number(leaf: object) -> bool:
-    return isinstance(leaf, int | Decimal) and not isinstance(leaf, bool)
-
-
-def _exact_double(leaf: int | Decimal) -> object:
-    """CEL cannot add an int to a double, so all numbers are doubles.
-
-    One that a double would round becomes text, on which every comparison by size fails.
-    """
-    if not _is_number(leaf):
+def _for_cel(leaf: object) -> object:
+    """CEL cannot add an int to a double, so numbers are doubles, but for an ID that only an int can hold."""
+    if isinstance(leaf, bool) or not isinstance(leaf, int | Decimal):
         return leaf
-    return float(leaf) if Decimal(repr(float(leaf))) == leaf else str(leaf)
+    whole = int(leaf)
+    return whole if whole == leaf and 2**53 <= abs(whole) < 2**63 else float(leaf)
+
+
+def _is_rounded(leaf: object) -> bool:
+    return isinstance(number := _for_cel(leaf), float) and Decimal(repr(number)) != leaf

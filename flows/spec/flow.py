@@ -145,7 +145,7 @@ class Flow:
             offers += await connection.server.offers()
         return offers
 
-    def resolve(self, name: str, args: values.Args) -> Tool:
+    def resolve(self, name: str, args: values.Args, remote: str = "") -> Tool:
         """Raises BadCall if the agent has no such tool."""
         if name in self.tools:
             return self.tools[name]
@@ -158,7 +158,7 @@ class Flow:
         server, _, tool = name.partition(SEPARATOR)
         if tool and server in self.connections:
             connection = self.connections[server]
-            return connection.tool(connection.server.real_name(tool, connection.overrides))
+            return connection.tool(remote or connection.server.real_name(tool, connection.overrides))
         raise BadCall(f'There is no tool "{name}". {nearest(name, self.tools)}')
 
     async def close(self) -> None:

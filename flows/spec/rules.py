@@ -21,7 +21,11 @@ _RISK: dict[str, Do] = {"low": "allow", "medium": "log", "high": "ask"}
 
 
 def stages_of(rule: RuleSpec) -> list[StageSpec]:
-    return rule.stages or [StageSpec(to=rule.to or [AUTO], quorum=rule.quorum)]
+    """A stage that names no quorum takes the default one."""
+    return [
+        stage if "quorum" in stage.model_fields_set else StageSpec(to=stage.to, quorum=rule.quorum)
+        for stage in rule.stages or [StageSpec(to=rule.to or [AUTO])]
+    ]
 
 
 @dataclass(frozen=True)

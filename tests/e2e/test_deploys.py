@@ -2,9 +2,12 @@
 
 import pytest
 
+from flows.values import digest
 from tests.support.model import call
+from tests.support.site import ROOT
 from tests.support.waiting import until
 
+MCP_SERVER = ROOT / "tests" / "support" / "mcp_server.py"
 FLOW = """
     name: support
     instructions: You help with orders.
@@ -100,3 +103,30 @@ def test_a_changed_target_voids_the_approval_and_the_old_card(site):
     assert site.effects(alex) == ["look_up 1"]
     site.megan.approve(alex)
     until(lambda: site.effects(alex) == ["look_up 1", "refund 1 80", "refund other 1"])
+
+
+def test_a_deploy_that_is_abandoned_holds_up_no_run(new_site):
+    site = new_site(FLOW).open()
+    askers = [site.newcomer() for _ in range(6)]
+    for alex in askers:
+        alex.ask(call("reworded", order="1", amount=80))
+        site.megan.card(alex)
+    site.redis.client.hset(site.key("meta"), "flow", "gone")  # As a replica leaves it that died on announcing itself.
+    site.redis.client.rpush(site.key("lane:work:sweep:gone"), 'abc123 0 0 Sweep {"flow":"gone"}')
+    site.redis.client.xadd(site.key("jobs:work"), {"lane": "sweep:gone"})
+    until(lambda: site.bot.events("job put off"))
+    for alex in askers:
+        site.megan.approve(alex)
+        assert alex.results()[0]["status"] == "ran"
+
+
+def test_an_mcp_tool_whose_name_is_abbreviated_is_known_again_before_its_server_has_answered(new_site):
+    site = new_site(FLOW + f'    mcp: {{files: {{command: [python, "{MCP_SERVER}"], env: {{LEDGER: "${{LEDGER}}"}}}}}}')
+    alex = site.open().newcomer()
+    alex.ask(call(f"files__files_move_{digest('files.move', length=6)}", path="p"))
+    card = site.megan.card(alex).as_it_is_now()
+    site.edit("You help with orders.", "You help.")
+    site.restart()
+    site.settle()
+    assert "Megan Bowen approved" in site.megan.click(card, "Approve")
+    assert alex.results()[0]["status"] == "ran"

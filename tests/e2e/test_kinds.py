@@ -16,7 +16,7 @@ from tests.support.servers import Receiver, free_port
 from tests.support.site import ROOT
 from tests.support.waiting import until
 
-TOKEN = "crm-token-in-confidence"
+TOKEN = "crm/token/in-confidence"
 SERVER = ROOT / "tests" / "support" / "mcp_server.py"
 FLOW = f"""
     name: support
@@ -72,7 +72,8 @@ class Crm(Receiver):
                 await asyncio.Event().wait()
             case status if status.isdigit():
                 return web.Response(status=int(status), text="No.", headers={"Location": "/followed"})
-        return web.json_response({"echo": request.headers.get("Authorization")})
+        echo = json.dumps({"echo": request.headers.get("Authorization")})
+        return web.json_response(text=echo.replace("/", "\\/"))  # As PHP spells it.
 
 
 def listens(port):

@@ -1,8 +1,8 @@
-"""Rules, facts, edits, several people, clocks and masking."""
+"""Rules, facts, edits, several people and clocks."""
 
 import pytest
 
-from tests.support.model import LAST_WORD, call, raw_call
+from tests.support.model import call, raw_call
 from tests.support.waiting import until
 
 FLOW = """
@@ -23,6 +23,7 @@ FLOW = """
           - {when: "args.amount > 500", stages: [{to: leads}, {to: finance, quorum: 2}], editable: [amount]}
           - {editable: [amount], remember: true, title: "Refund ${args.amount} to ${facts.customer}"}
       doubtful: {python: "tools.py:refund", approval: [{when: "args.order > 5", do: ask}, {do: allow}]}
+      watched: {python: "tools.py:refund", approval: [{when: "args.amount == 1234567890123456789"}, {do: allow}]}
       by_manager: {python: "tools.py:refund", approval: {to: manager}}
       unanimous: {python: "tools.py:refund", approval: {quorum: all}}
       pair: {python: "tools.py:refund", approval: {quorum: 2}}
@@ -34,7 +35,6 @@ FLOW = """
         sensitive: [card_number]
         approval: {title: "Pay with ${args.card_number}", editable: [payee, speed, insured]}
 """
-CARD_NUMBER = "4000123412341234"  # It fails the Luhn check, so only `sensitive` can hide it.
 
 
 @pytest.fixture(scope="module")
@@ -67,6 +67,7 @@ def test_facts_stand_apart_from_the_models_claims(site, alex):
         (refund(5, order="missing"), "order_facts failed: LookupError: no such order"),
         (refund(5, "doubtful"), 'The condition "args.order > 5" could not be evaluated'),
         (refund("500.000000000000000001"), "could not be evaluated"),
+        (refund(12345678901234567891234, "watched"), "amount has more digits than a condition can compare"),
         (refund(5, "by_manager", "nobody"), "named no one"),
         (refund(5, "by_manager", "broken"), "must return e-mail addresses"),
     ],
@@ -195,23 +196,6 @@ def test_a_request_that_expires_does_not_run_and_a_late_click_says_so(site, alex
     assert (alex.has_read("expired"), site.effects(alex)) == (1, [])
 
 
-@pytest.mark.parametrize("payee", ["Fabrikam", "Declined"])
-def test_a_sensitive_argument_is_masked_everywhere_but_in_the_call_and_the_models_history(site, alex, payee):
-    spaced = "4000 1234 1234 1234"
-    alex.ask(call("pay", payee=payee, card_number=CARD_NUMBER), f"{CARD_NUMBER}. {LAST_WORD}", text=f"{payee} {spaced}")
-    card = site.megan.card(alex)
-    assert card.text.startswith("Pay with ••••1234")
-    run_id = card.run_id
-    site.megan.approve(alex, comment=f"Is {spaced} ours?")
-    alex.results()
-    site.settle()
-    assert site.effects(alex) == [f"pay {payee} {CARD_NUMBER} slow False"]
-    assert CARD_NUMBER in str(site.model.bodies[alex.asked][-1])
-    seen = [str(site.teams.chats), site.output("audit", "export"), site.output("runs", "show", run_id)]
-    for place in [*seen, *(bot.log for bot in site.bots)]:
-        assert (CARD_NUMBER in place, spaced in place) == (False, False)
-
-
 def test_inputs_fit_their_types(site, alex):
     alex.ask(call("pay", payee="A", card_number="123456789"))
     kinds = {name: each["type"] for name, each in site.megan.card(alex).inputs.items()}
@@ -223,3 +207,43 @@ def test_inputs_fit_their_types(site, alex):
     assert "'slow' or 'fast'" in site.megan.click(site.megan.card(alex), "Approve", **{"arg.speed": "warp"})
     site.megan.approve(alex, **{"arg.speed": "fast", "arg.insured": "true"})
     until(lambda: site.effects(alex) == ["pay A 123456789 fast True"])
+
+
+def test_a_condition_tells_apart_two_ids_that_are_one_double(site, alex):
+    alex.ask([refund(1234567890123456789, "watched"), refund(1234567890123456788, "watched")])
+    site.megan.reject(alex)
+    assert [result["status"] for result in alex.results()] == ["rejected", "ran"]
+
+
+def test_a_reviewer_function_that_is_slower_than_a_click_does_not_block_the_decision(site, alex):
+    alex.ask(refund(80, "by_manager", "slow"))
+    site.diego.approve(alex)
+    assert alex.results()[0]["status"] == "ran"
+
+
+def test_an_edit_keeps_the_invisible_characters_that_were_left_in_place(site, alex):
+    alex.ask(call("pay", payee="Thx \u2764\ufe0f 80\u00a0EUR", card_number="123456789"))
+    shown = site.megan.card(alex).inputs["arg.payee"]["value"]
+    site.megan.approve(alex, **{"arg.payee": shown.replace("Thx", "Thanks")})
+    alex.results()
+    assert site.effects(alex) == ["pay Thanks \u2764\ufe0f 80\u00a0EUR 123456789 slow False"]
+
+
+def test_a_handed_off_flow_keeps_its_own_requesters_and_its_stages_take_the_default_quorum(new_site):
+    site = new_site("{name: outer, instructions: You help., handoffs: {inner: {flow: inner.yaml, description: Pays.}}}")
+    site.write(
+        "inner.yaml",
+        """
+        name: inner
+        instructions: You refund.
+        requesters: nestor@contoso.com
+        human_in_the_loop: {quorum: 2}
+        tools:
+          refund: {python: tools.py, approval: {stages: [{to: [megan@contoso.com, diego@contoso.com]}]}}
+        """,
+    )
+    alex, hand_off = site.open().newcomer(), call("inner", task=site.model.script("Refund it", refund(80)))
+    alex.ask(hand_off)
+    assert "not among the people" in alex.results()[0]["reason"]
+    site.nestor.ask(hand_off)
+    assert "Needs 2 of" in site.megan.card(site.nestor).text

@@ -83,6 +83,16 @@ def test_a_retry_safe_tool_is_tried_again_with_the_same_key(fragile):
     assert first["key"] == second["key"]
 
 
+def test_a_retry_safe_tool_is_not_tried_again_once_the_flow_denies_it(fragile):
+    site = fragile().open()
+    alex = in_a_tool(site, "safe")
+    site.bot.kill()
+    site.edit('gated", retry_safe: true}', 'gated", retry_safe: true, approval: deny}')
+    site.start()
+    assert alex.results()[0]["status"] == "unknown"
+    assert site.effects() == ["gated open"]
+
+
 def test_a_crash_in_a_model_call_and_another_in_a_send_lose_nothing(fragile):
     site, in_model, in_send = fragile().open(), Latch(), Latch()
 

@@ -73,4 +73,5 @@ def order_facts(order):
 
 
 def manager(requester, args):
+    time.sleep(3 if args["order"] == "slow" else 0)
     return {"nobody": [], "broken": 5}.get(args["order"], ["Diego@contoso.com"])
