@@ -86,7 +86,7 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
         )
-        app.add_subapp("/v1", Api(engine, settings).app())
+        app.add_subapp("/v1", Api(engine, settings.messages_per_minute, settings.tenant if serving else "").app())
         try:
             yield Bot(engine, Worker(engine, handlers, keys, settings.lease_seconds), app, metrics, session)
         finally:

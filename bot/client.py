@@ -165,6 +165,8 @@ class Approvals:
         self._reached = True
         try:
             answer = msgspec.json.Decoder(float_hook=Decimal).decode(raw)
+            if response.status == 401:
+                raise ApiError(401, "The bot has no caller with this key. Check APPROVAL_BOT_KEY.")
             if response.status >= 300:
                 raise ApiError(response.status, answer["detail"])
             return Request(*(answer[field] for field in Request.__dataclass_fields__))

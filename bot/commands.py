@@ -103,7 +103,7 @@ class Commands:
         if not found:
             return wording.NOTHING_TO_CANCEL.format(which=f" {run_id}" if run_id else "")
         if len(found) > 1:
-            return f"{wording.WHICH_TO_CANCEL}\n{_cut([line for each in found for line in _open_lines(each.run)])}"
+            return f"{wording.WHICH_TO_CANCEL}\n\n{_cut([line for each in found for line in _open_lines(each.run)])}"
         run_id = found[0].run.id
         if not await Desk(self.engine).cancel(found[0], by):
             return wording.ALREADY_ENDED.format(run=run_id)
@@ -120,4 +120,4 @@ def _open_lines(run: Run) -> list[str]:
 
 def _cut(lines: list[str]) -> str:
     more = [wording.AND_MORE.format(count=len(lines) - _LINES)] if len(lines) > _LINES else []
-    return "\n".join(lines[:_LINES] + more)
+    return "\n\n".join(lines[:_LINES] + more)

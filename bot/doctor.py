@@ -36,6 +36,7 @@ from flows.store.people import People
 from flows.text import listed, nearest
 
 _INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
+_CHECK_THE_MODEL = "Check OPENAI_API_KEY, OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
 _PING = Offer("ping", "Checks the connection.", {"type": "object", "properties": {}})
 
 
@@ -202,9 +203,7 @@ async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:
         try:
             thought = await model.complete(flow, [{"role": "user", "content": "Call the tool ping."}], [_PING])
         except AgentFailed as error:
-            yield Finding(
-                "FAIL", f"Model {name}", f"{error}.", "Check OPENAI_API_KEY, OPENAI_BASE_URL and OPENAI_MODEL."
-            )
+            yield Finding("FAIL", f"Model {name}", f"{error}.", _CHECK_THE_MODEL)
             continue
         if any(wish.name == _PING.name for wish in thought.wishes):
             yield Finding("ok", f"Model {name}", "it answers, and can call a tool.")

@@ -107,6 +107,8 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
 
     asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
     asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, stopped.set)
+    if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:  # Its terminal has closed, and it is not under nohup.
+        asyncio.get_running_loop().add_signal_handler(signal.SIGHUP, stopped.set)
     gc.freeze()  # Or every full collection walks all that the libraries have imported, and a click waits for it.
     gc.set_threshold(10_000)  # Nearly all garbage goes by its reference count, unless a collection looks at it first.
     async with _site(bot.app, listener):

@@ -53,7 +53,8 @@ def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:
 
 def told(found: dict[str, Any]) -> Iterator[str]:
     yield f"Run {found['id']}: {found['status']}"
-    yield f'{found["requester"]} asked: "{one_line(found["message"], 1000)}"\n'
+    quote = f': "{one_line(found["message"], 1000)}"' if found["message"] else "."
+    yield f"{found['requester']} asked{quote}\n"
     for entry in found["entries"]:
         subject = f"{entry['tool']} #{entry['request'].rpartition('-')[2]}" if "tool" in entry else ""
         by = f"by {entry['by']}" if "by" in entry else ""

@@ -10,7 +10,7 @@ COMMANDS = {
 }
 WELCOME = "Tell me what you need. Anything protected goes to a reviewer first, and I tell you how it ended."
 WELCOME_NO_AGENT = "Programs ask for approval through me. When one needs you, its card arrives here."
-WELCOME_NO_MODEL = "There is no model, so I take typed calls, one on each line. Click one, or type your own."
+WELCOME_NO_MODEL = "There is no model, so I take typed calls, one on each line. Try one of these, or your own."
 ALSO = "You can also type {commands}."
 NOT_IDENTIFIED = "Teams did not say who you are, so I cannot act for you. Sign in with a work account."
 TOO_MANY_MESSAGES = "That is more than {most} messages in a minute, so I have dropped this one. Wait {wait}."

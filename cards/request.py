@@ -61,6 +61,8 @@ def _body(run: Run, call: Call, live: bool, stands_in_for: str) -> Iterator[Any]
     yield from _progress(run, call, call.request)
     if live:
         yield from _controls(run, call, stands_in_for)
+    elif call.request.status == "pending":
+        yield literal("It does not wait for you now.", isSubtle=True)
 
 
 def _heading(run: Run, call: Call) -> Iterator[Any]:

@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
+from decimal import Decimal
 from typing import Any
 
 from flows import values
 from flows.actions.base import BadCall, Schema, Unavailable
-from flows.actions.schemas import dereferenced, types_of
+from flows.actions.schemas import argument_types, dereferenced, types_of
 from flows.actions.threads import Raised, call_with_what_it_takes
 from flows.agent.base import Agent, AgentFailed
 from flows.core.calls import Invalid
@@ -14,6 +15,7 @@ from flows.core.judgement import Action, Editable, Judgement, Ruling, Seat, Stag
 from flows.core.placeholders import as_dict
 from flows.core.run import Call, Run
 from flows.spec.conditions import Undecidable
+from flows.spec.faults import Mistake
 from flows.spec.flow import Flow, Rule, Tool
 from flows.spec.rules import AUTO, REQUESTER, stages_of
 from flows.spec.schema import is_address
@@ -22,6 +24,7 @@ from flows.text import listed, one_line
 
 Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
 _LOOK_UP_SECONDS = 20
+_TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
 TOO_BIG = "It is too big to be shown whole on a card, and nobody can approve what they cannot read"
 
 
@@ -117,9 +120,14 @@ class Hearing:
         return found
 
     def _matches(self, rule: Rule, args: values.Args) -> bool:
+        if not rule.condition:
+            return True
         try:
-            return not rule.condition or rule.condition.holds(args, self.facts, as_dict(self.run.requester))
-        except Undecidable as error:
+            if self.tool.performer.kind == "mcp":  # Its types, like those of facts, were not known at load.
+                rule.condition.check_types("args", argument_types(self.tool.performer.offer.schema))
+            rule.condition.check_types("facts", {name: _TYPES.get(type(fact), []) for name, fact in self.facts.items()})
+            return rule.condition.holds(args, self.facts, as_dict(self.run.requester))
+        except (Mistake, Undecidable) as error:
             raise Denied(f'The condition "{rule.spec.when}" could not be evaluated: {error}') from None
 
     async def _ruling(self, rule: Rule, action: Action) -> Ruling:

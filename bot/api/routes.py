@@ -17,7 +17,6 @@ from pydantic import ValidationError
 from bot.api import bodies
 from bot.api.openapi import LONGEST_WAIT, document
 from bot.playground.people import TENANT as PLAYGROUND_TENANT
-from bot.settings import Settings
 from flows import values
 from flows.actions.base import BadCall
 from flows.callers import Callers, KeyReused, TooManyOpen
@@ -47,8 +46,9 @@ class Refusal(Exception):
 
 
 class Api:
-    def __init__(self, engine: Engine, settings: Settings) -> None:
-        self.engine, self.callers, self.settings = engine, Callers(engine), settings
+    def __init__(self, engine: Engine, requests_per_minute: int, tenant: str) -> None:
+        """Without a tenant, as under `dev`, it asks in the one that was met last."""
+        self.engine, self.callers, self._most, self._tenant = engine, Callers(engine), requests_per_minute, tenant
         self.link = engine.store.link
 
     def app(self) -> web.Application:
@@ -102,11 +102,10 @@ class Api:
         allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
         if ask.action not in allowed:
             raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
-        most = self.settings.messages_per_minute
         async with self.link.within(_STORE_SECONDS):
-            if wait := await self.engine.store.pace(values.digest(key), {f"caller:{caller}": [(most, 60)]}):
-                raise _too_many(f"That is more than {most} requests in a minute.", wait)
-            tenant = self.settings.tenant or await self.engine.people.home() or PLAYGROUND_TENANT
+            if wait := await self.engine.store.pace(values.digest(key), {f"caller:{caller}": [(self._most, 60)]}):
+                raise _too_many(f"That is more than {self._most} requests in a minute.", wait)
+            tenant = self._tenant or await self.engine.people.home() or PLAYGROUND_TENANT
         try:
             async with self.link.within(_JUDGING_SECONDS):
                 run = await self.callers.ask(

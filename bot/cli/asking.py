@@ -1,8 +1,10 @@
 """ask: the approval API from a shell script."""
 
 import os
+import signal
 import subprocess
 import sys
+import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated
@@ -38,18 +40,23 @@ def ask(
 
     with explained():
         settings = load_settings(Path())
+    started = time.monotonic()
     try:
         approvals = Approvals(settings.api_url, settings.api_key)
         request = approvals.ask(
             action, parse_args(args), idempotency_key=idempotency_key, requester=requester, context=context
         )
-        if request.status == "pending":
-            print(f"Waiting for approval of request {request.id}.", file=sys.stderr)
+        usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # As a pipeline stops a job.
         try:
-            approvals.wait(request.id, timeout)
+            if request.status == "pending":
+                print(f"Waiting for approval of request {request.id}.", file=sys.stderr)
+            waited = approvals.wait(request.id, timeout)
         except KeyboardInterrupt:
             approvals.cancel(request.id)
             raise
+        signal.signal(signal.SIGTERM, usual)
+        if waited.status == "cancelled" and timeout is not None and time.monotonic() - started >= timeout:
+            raise Failure(f"Nobody decided within {timeout:g} seconds, so the request for {action} is cancelled.")
         approved = values.dumps(approvals.claim(request.id).args)
     except (ApiError, NotApproved) as error:
         raise Failure(one_line(str(error), 1000)) from None

@@ -57,7 +57,8 @@ async def _found(opened: "Opened", run_id: str) -> "Stored":
 
     if not (stored := await Runs(opened.store).load(run_id.strip().partition("-")[0])):
         raise Failure(
-            f"There is no run {run_id}. It may be past retain_for: try approval-bot audit export --run {run_id}."
+            f"There is no run {run_id}. Give its whole ID, from runs list. One that is past retain_for is only in"
+            " the audit: use audit export --run."
         )
     return stored
 

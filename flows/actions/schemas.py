@@ -68,6 +68,10 @@ def types_of(schema: Schema) -> list[str]:
     return [declared] if isinstance(declared, str) else declared
 
 
+def argument_types(root: Schema) -> dict[str, list[str]]:
+    return {name: types_of(dereferenced(schema, root)) for name, schema in root.get("properties", {}).items()}
+
+
 def _completed(value: Any, schema: Any, root: Schema) -> Any:
     """Fill in defaults, and read "80" as 80 where only a number fits."""
     schema = dereferenced(schema, root)

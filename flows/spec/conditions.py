@@ -1,7 +1,7 @@
 """A rule's `when`: a CEL expression over `args`, `facts` and `requester`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 
 from flows import values
@@ -14,6 +14,17 @@ _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _REFERENCE = re.compile(
     rf"{_STRING}|(?<![\w.])(args|facts|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
 )
+_FIELD = r"(?<![\w.])(?P<root>args|facts)\.(?P<field>\w+)\b"
+_LITERAL = rf"(?P<literal>{_STRING}|-?[0-9][0-9.]*\b|true\b|false\b)"
+_OPERATOR = "(?:[=!<>]=|[<>])"
+_COMPARISONS = [  # Of a field with a literal, where that is a whole operand of && or the like.
+    re.compile(rf"(?:^|[(&|?:])\s*{left}\s*{operator}\s*{right}\s*(?=$|[)&|?:,\]])|{_STRING}")
+    for left, operator, right in [
+        (_FIELD, rf"(?:{_OPERATOR}|in\s*\[)", _LITERAL),
+        (_LITERAL, _OPERATOR, _FIELD),
+    ]
+]
+_CALLED = {"string": "text", "number": "a number", "integer": "a number", "boolean": "true or false"}
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 
 
@@ -33,6 +44,7 @@ class Condition:
             raise Mistake(f'it does not compile ({cause}). Write CEL, like "args.amount > 500".') from None
         for name in set(self._program.variables()) - {*_ROOTS, *_TYPES, *_BOUND.findall(source)}:
             raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
+        self._comparisons = [found for each in _COMPARISONS for found in each.finditer(source) if found["root"]]
         named = [field for root, field in self.references() if root == "args"]
         uses = len(re.findall(r"(?<![\w.])args\b", re.sub(_STRING, '""', source)))
         self._arguments = set(named) if len(named) == uses else None  # None where it takes `args` as a whole.
@@ -42,6 +54,16 @@ class Condition:
         for root, field, quoted in _REFERENCE.findall(self.source):
             if root:
                 yield root, field or quoted[1:-1]
+
+    def check_types(self, root: str, types: Mapping[str, Sequence[str]]) -> None:
+        """In CEL, "1042" == 1042 is simply false, which would skip the rule. `types` has JSON Schema's names."""
+        for found in self._comparisons:
+            field, literal = found["field"], found["literal"]
+            given = _CALLED["string" if literal[0] in "'\"" else "boolean" if literal[0] in "tf" else "number"]
+            wanted = [_CALLED.get(kind, f"an {kind}") for kind in types.get(field, ()) if kind != "null"]
+            if found["root"] == root and wanted and given not in wanted:
+                remedy = "Put quotes round it" if wanted[0] == "text" else "Write it as that, without quotes"
+                raise Mistake(f"{root}.{field} is {wanted[0]}, and {literal} is {given}. {remedy}.")
 
     def _reads(self, argument: str) -> bool:
         return self._arguments is None or argument in self._arguments

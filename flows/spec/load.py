@@ -14,6 +14,7 @@ from flows.actions.handoff import Handoff
 from flows.actions.http import HttpTool, expand_endpoint, voice_handoff
 from flows.actions.mcp import SEPARATOR, McpServer
 from flows.actions.python import PythonTool
+from flows.actions.schemas import argument_types
 from flows.actions.skill import USE_SKILL, Skill
 from flows.spec import schema
 from flows.spec.document import Document
@@ -28,7 +29,9 @@ _SHORTEST_KEY = 16
 
 
 def flow_file(path: Path) -> Path:
-    return path / "flow.yaml" if path.is_dir() else path
+    if not path.is_dir():
+        return path
+    return next((file for file in (path / "flow.yaml", path / "flow.yml") if file.exists()), path / "flow.yaml")
 
 
 def flow_name(path: Path) -> str:
@@ -80,7 +83,7 @@ class _Loader:
                 performer = Skill(name, self.folder / skill.path, self.sources)
                 self.flow.skills[name] = self._governed(("skills", name), skill, performer)
         if review := spec.reply_review:
-            subject = Subject(("reply_review",), review, ["draft"])
+            subject = Subject(("reply_review",), review, {"draft": ["string"]})
             self.flow.draft = Tool(Draft(spec.name), self.rules.policy(subject, "ask", review))
         for name, caller in spec.callers.items():
             with at("callers", name):
@@ -141,8 +144,7 @@ class _Loader:
         return Handoff(name, handoff.description, self.sources.label(path.resolve()))
 
     def _governed(self, where: Where, governed: schema.Governed, performer: Performer) -> Tool:
-        parameters = performer.offer.schema.get("properties", {})
-        return Tool(performer, self.rules.policy(Subject(where, governed, parameters)))
+        return Tool(performer, self.rules.policy(Subject(where, governed, argument_types(performer.offer.schema))))
 
     def _add(self, where: Where, governed: schema.Governed, performer: Performer) -> None:
         name = performer.name

@@ -1,7 +1,8 @@
 """Turns `approval`, `risk` and the flow's defaults into each action's list of rules, and checks them."""
 
 import inspect
-from collections.abc import Collection
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -34,7 +35,7 @@ class Subject:
 
     where: Where
     governed: Governed
-    parameters: Collection[str] | None  # None where only a server knows them.
+    parameters: Mapping[str, Sequence[str]] | None  # With their types. None where only a server knows them.
 
     def check_argument(self, name: str, *at: str | int) -> None:
         if self.parameters is not None and name not in self.parameters:
@@ -108,6 +109,7 @@ class RuleBook:
                 condition = Condition(own.when)
                 for root, field in condition.references():
                     subject.check_reference(root, field)
+                condition.check_types("args", subject.parameters or {})
         self._check_keys_apply(own)
         if own.do != "ask":
             return Rule(name, merged, condition)
@@ -181,6 +183,8 @@ class RuleBook:
 
 
 def _check_placeholders(subject: Subject, text: str) -> None:
+    if bare := re.search(r"(?<!\$)\{\s*((?:args|facts|requester)\.[\w.]+)\s*\}", text):
+        raise Mistake(f"{bare[0]} would be shown as it is. Write ${{{bare[1]}}}.")
     for reference in PLACEHOLDER.findall(text):
         root, _, rest = reference.partition(".")
         if root not in ("args", "facts", "requester") or not rest:

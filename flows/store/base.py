@@ -76,10 +76,16 @@ class Store:
 
     async def claim(self, serving: bool) -> None:
         """Mark the store as this format's and, for `serve`, as closed to the unauthenticated `dev`."""
-        if "served" in await self.meta() and not serving:
+        meta = await self.meta()
+        if "served" in meta and not serving:
             raise WrongStore(
                 "serve has used this store, and dev would let anyone decide its requests."
-                " Unset REDIS_URL, or set another APPROVAL_BOT_NAMESPACE."
+                " Set APPROVAL_BOT_NAMESPACE=dev for dev, or take REDIS_URL out of .env and the environment."
+            )
+        if meta and "served" not in meta and serving and (left := await self.link.once("ZCARD", self.key("open"))):
+            raise WrongStore(
+                f"dev left runs open in this store ({left}), and anyone could have approved them."
+                " Set another APPROVAL_BOT_NAMESPACE, or withdraw them with approval-bot runs cancel."
             )
         await self.link.once("HSET", self.key("meta"), "format", FORMAT, *(("served", 1) if serving else ()))
 

@@ -82,7 +82,7 @@ class People:
                 yield item
 
     async def note_route(self, tenant: str, route: Route, home: bool) -> None:
-        """`home` marks a new tenant as the one that the approval API asks in, where no setting names one."""
+        """`home` marks a new tenant as the one that the approval API asks in, under `dev`."""
         if route != await self.route(tenant):
             commit = Commit(self.store).write("HSET", self.store.key("tenants"), tenant, route.model_dump_json())
             await (commit.write("HSET", self.store.key("meta"), "tenant", tenant) if home else commit).send()

@@ -129,6 +129,7 @@ def test_a_letter_is_reviewed_in_a_channel(new_site, visit):
     playground, channel = visit(site), "editors channel"
     playground.offered("/reply Dear Dana")
     playground.click(channel, "came late", "Request changes")
+    expect(playground.chat(channel).locator("article.card")).to_have_count(2)
     playground.card(channel, "delivery is free").get_by_label("Edit it").fill("Dear Dana, sorry.")
     expect(playground.chat(ALEX).locator("article.text:not(.mine)").filter(has_text="Dear Dana")).to_have_count(0)
     playground.click(channel, "delivery is free", "Approve")

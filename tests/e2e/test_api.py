@@ -13,6 +13,7 @@ import pytest
 from standardwebhooks import Webhook
 
 from bot.client import AlreadyClaimed, Approvals, NotApproved
+from tests.support.bots import Bot
 from tests.support.servers import Receiver, at_once, fetch
 from tests.support.waiting import until
 
@@ -222,3 +223,14 @@ def test_ask_prints_the_approved_arguments_and_exits_0_only_if_approved(site, ib
     failed, _ = at_once(lambda: command("--", "sh", "-c", "exit 7"), lambda: site.megan.approve(iban))
     assert failed.returncode == 7
     site.megan.reads("It failed: the command exited with status 7.")
+    assert "Nobody decided within 0.5 seconds" in command("--timeout", 0.5).stderr
+
+
+def test_ask_withdraws_its_request_when_it_is_told_to_stop(site, iban):
+    settings = {"APPROVAL_BOT_URL": site.bot.url, "APPROVAL_BOT_KEY": KEYS["billing"]}
+    args = ["ask", "wire", "--args", json.dumps({"iban": iban, "amount": 5})]
+    asking = Bot(args, site.folder, settings, site.folder / "ask.log")
+    card = site.megan.card(iban)
+    until(lambda: "Waiting for approval" in asking.log)
+    assert asking.stop() != 0
+    until(lambda: "Cancelled by billing" in card.text)

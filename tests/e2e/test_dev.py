@@ -1,9 +1,11 @@
 """`dev` with no Redis of the user's, and reloading."""
 
 import shutil
+import signal
 
 import psutil
 
+from bot.client import Approvals
 from tests.support.model import call
 from tests.support.waiting import until
 
@@ -24,7 +26,7 @@ def test_its_own_redis_keeps_a_paused_run_and_stops_with_it(new_site):
     card = site.megan.card(alex)
     (server,) = psutil.Process(site.bot.process.pid).children()
 
-    assert site.bot.stop() == 0
+    assert site.bot.stop(signal.SIGHUP) == 0
     assert not server.is_running()
     assert "waits for 1 of megan@contoso.com" in site.output("runs", "show", card.run_id, "--flow", ".")
     site.start(mode="dev")
@@ -65,3 +67,20 @@ def test_it_reloads_keeps_paused_runs_and_outlives_a_faulty_flow(new_site):
     assert site.effects() == ["new refund 1 80"]
     (site.folder / "good.yaml").replace(site.folder / "flow.yaml")
     until(lambda: site.bot.log.count("Reloaded") == 3)
+
+
+def test_a_callers_card_stays_in_dev_whatever_tenant_is_set_and_serve_does_not_adopt_it(new_site):
+    key = "the-key-of-the-caller"
+    external = """
+    callers: {ci: {key: "${KEY}"}}
+    external: {deploy: {callers: ci, approval: {to: megan@contoso.com}}}
+    """
+    site = new_site(FLOW + external, KEY=key, MicrosoftAppTenantId="the-real-tenant")
+    site.start(mode="dev")
+    site.megan.install()
+    Approvals(site.bot.url, key).ask("deploy", {})
+    run_id = site.megan.card("The program ci asks").run_id
+    site.bot.stop()
+    assert "dev left runs open in this store (1)" in site.run("serve", ".", "--host=127.0.0.1", "--port=0").stderr
+    site.output("runs", "cancel", run_id)
+    site.start()

@@ -22,7 +22,11 @@ FLOW = """
           - {when: "args.amount < 10", do: log}
           - {when: "args.amount > 500", stages: [{to: leads}, {to: finance, quorum: 2}], editable: [amount]}
           - {editable: [amount], remember: true, title: "Refund ${args.amount} to ${facts.customer}"}
-      doubtful: {python: "tools.py:refund", approval: [{when: "args.order > 5", do: ask}, {do: allow}]}
+      doubtful: {python: "tools.py:refund", approval: [{when: "args.order > args.amount"}, {do: allow}]}
+      mistyped:
+        python: tools.py:refund
+        facts: tools.py:order_facts
+        approval: [{when: "facts.total == '1000.00'"}, {do: allow}]
       watched: {python: "tools.py:refund", approval: [{when: "args.amount == 1234567890123456789"}, {do: allow}]}
       by_manager: {python: "tools.py:refund", approval: {to: manager}}
       unanimous: {python: "tools.py:refund", approval: {quorum: all}}
@@ -65,7 +69,8 @@ def test_facts_stand_apart_from_the_models_claims(site, alex):
     ("proposed", "cause"),
     [
         (refund(5, order="missing"), "order_facts failed: LookupError: no such order"),
-        (refund(5, "doubtful"), 'The condition "args.order > 5" could not be evaluated'),
+        (refund(5, "doubtful"), 'The condition "args.order > args.amount" could not be evaluated'),
+        (refund(5, "mistyped"), "facts.total is a number, and '1000.00' is text"),
         (refund("500.000000000000000001"), "could not be evaluated"),
         (refund(12345678901234567891234, "watched"), "amount has more digits than a condition can compare"),
         (refund(5, "by_manager", "nobody"), "named no one"),
