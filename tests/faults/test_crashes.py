@@ -43,12 +43,16 @@ def test_kill_9_at_each_commit_repeats_nothing_and_loses_nothing(fragile, when, 
     eventually(lambda: site.megan.click(card, "Approve"))
     eventually(lambda: alex.has_read(LAST_WORD) and site.bot is not doomed)
     site.settle()
+    assert "Already approved by Megan Bowen" in site.megan.click(card, "Approve")
+    site.settle()
 
     (result,) = site.model.results("Refund")
     assert len(site.effects()) == 1 if result["status"] == "ran" else len(site.effects()) <= 1
     assert alex.has_read({"ran": "It ran.", "unknown": "the outcome is unknown"}[result["status"]])
     assert site.keys("run:*") == [f"run:{card.run_id}"]
-    assert "Approve" not in site.megan.cards_about(alex)[-1].buttons
+    # A click can overtake the note of where its card is. If the crash takes that note, the card cannot be closed.
+    noted = any(entry["event"] == "delivered" for entry in site.audit())
+    assert ("Approve" not in site.megan.cards_about(alex)[-1].buttons) == noted
 
 
 def in_a_tool(site, tool="gated", *more):

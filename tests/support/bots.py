@@ -14,6 +14,9 @@ from tests.support.waiting import until
 COMMAND = [str(Path(sys.executable).with_name("approval-bot"))]
 _SETTINGS = re.compile(r"APPROVAL_BOT_|OPENAI_|REDIS_URL|MICROSOFTAPP|IDENTITY_|SHOP_", re.IGNORECASE)
 
+if signal.getsignal(signal.SIGHUP) == signal.SIG_IGN:  # Under nohup. The bots would inherit that, but not a handler.
+    signal.signal(signal.SIGHUP, lambda *_: None)
+
 
 def environment(settings):
     """Without the developer's own settings, so that no test can reach a real model or store."""
