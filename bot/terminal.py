@@ -12,7 +12,7 @@ from bot.commands import Commands
 from bot.reception import Message, Reception
 from bot.settings import Settings
 from bot.stores import open_in_memory
-from cards.request import awaited, fits, request_card
+from cards.request import awaited, fits, statement
 from flows.actions.threads import call_function
 from flows.core.jobs import QUEUES, SAME_CHAT, Announce, Command, Job, Nudge, Say, Show, Typing
 from flows.core.people import Chat, Person
@@ -88,7 +88,7 @@ class Terminal:
 
     async def _review(self, run: Run, call: Call) -> None:
         address = awaited(run, call, SAME_CHAT)[0].address
-        print("\n" + "\n".join(f"| {line}" for line in _lines(request_card(run, call, "")["body"])))
+        print("\n" + "\n".join(f"| {line}" for line in _lines(statement(run, call)["body"])))
         verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
         comment, remember = "", False
         if verdict == "approve" and call.terms.remember:

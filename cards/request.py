@@ -48,10 +48,23 @@ def fits(run: Run, judged: Judgement) -> bool:
     return len(whole.encode("utf-16")) <= _MOST_BYTES
 
 
+def statement(run: Run, call: Call) -> Card:
+    """With no inputs or buttons, for asking in some other way."""
+    return card([*_statement(run, call, False)])
+
+
 def _body(run: Run, call: Call, live: bool, stands_in_for: str) -> Iterator[Any]:
-    assert call.request
     if stands_in_for:
         yield literal(f"For {stands_in_for}. You stand in for them here.", color="accent", size="small")
+    yield from _statement(run, call, live)
+    if live:
+        yield from _controls(run, call, stands_in_for)
+    elif call.request and call.request.status == "pending":
+        yield literal("It does not wait for you now.", isSubtle=True)
+
+
+def _statement(run: Run, call: Call, live: bool) -> Iterator[Any]:
+    assert call.request
     yield from _heading(run, call)
     yield literal(_asking(run), "default")
     yield Container(style="emphasis", items=[*_action(run, call, live)])
@@ -59,10 +72,6 @@ def _body(run: Run, call: Call, live: bool, stands_in_for: str) -> Iterator[Any]
         looked_up = ", ".join(f"{name} {values.spelled(value)}" for name, value in facts.items())
         yield literal(f"Looked up: {run.mask(looked_up)}", "default", isSubtle=True)
     yield from _progress(run, call, call.request)
-    if live:
-        yield from _controls(run, call, stands_in_for)
-    elif call.request.status == "pending":
-        yield literal("It does not wait for you now.", isSubtle=True)
 
 
 def _heading(run: Run, call: Call) -> Iterator[Any]:
