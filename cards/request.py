@@ -71,7 +71,16 @@ def _statement(run: Run, call: Call, live: bool) -> Iterator[Any]:
     if facts := masking.mask_deep(call.judgement.facts, run.secrets):
         looked_up = ", ".join(f"{name} {values.spelled(value)}" for name, value in facts.items())
         yield literal(f"Looked up: {run.mask(looked_up)}", "default", isSubtle=True)
+    if call.request.status == "pending" and _ran_before(run, call):
+        warning = "An identical call has already run for this message."
+        yield literal(warning, "default", weight="bolder", color="attention")
     yield from _progress(run, call, call.request)
+
+
+def _ran_before(run: Run, call: Call) -> bool:
+    """A model that loops asks for a second refund, on a card that looks just like the first."""
+    ran = (other for other in run.calls if other.outcome and other.outcome.status == "ran")
+    return any(other.judgement.action.fingerprint == call.judgement.action.fingerprint for other in ran)
 
 
 def _heading(run: Run, call: Call) -> Iterator[Any]:

@@ -150,6 +150,15 @@ def test_a_model_that_repeats_a_rejected_call_raises_one_card_in_all(site, alex)
     assert site.effects(alex) == []
 
 
+def test_a_model_that_repeats_a_call_that_ran_is_asked_about_again_with_a_warning(site, alex):
+    alex.ask(refund(), refund(amount=81), refund(amount="80.00"))
+    for warned in False, False, True:
+        assert ("An identical call has already run" in site.megan.card(alex).text) == warned
+        site.megan.approve(alex)
+    alex.results()
+    assert len(site.effects(alex)) == 3
+
+
 def test_the_card_and_the_tool_see_the_same_validated_values(site, alex):
     alex.ask(raw_call("refund", '{"order": 1042, "amount": "80.10"}'))
     assert "order\n1042\namount\n80.10\nreason\nGoodwill" in site.megan.approve(alex)
