@@ -80,7 +80,7 @@ def _statement(run: Run, call: Call, live: bool) -> Iterator[Any]:
 def _ran_before(run: Run, call: Call) -> bool:
     """A model that loops asks for a second refund, on a card that looks just like the first."""
     ran = (other for other in run.calls if other.outcome and other.outcome.status == "ran")
-    return any(other.judgement.action.fingerprint == call.judgement.action.fingerprint for other in ran)
+    return call.judgement.action.fingerprint in (other.judgement.action.fingerprint for other in ran)
 
 
 def _heading(run: Run, call: Call) -> Iterator[Any]:
