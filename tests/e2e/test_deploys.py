@@ -107,10 +107,7 @@ def test_a_changed_target_voids_the_approval_and_the_old_card(site):
 
 def test_a_deploy_that_is_abandoned_holds_up_no_run(new_site):
     site = new_site(FLOW).open()
-    askers = [site.newcomer() for _ in range(6)]
-    for alex in askers:
-        alex.ask(call("reworded", order="1", amount=80))
-        site.megan.card(alex)
+    askers = [site.paused("reworded")[0] for _ in range(6)]
     site.redis.client.hset(site.key("meta"), "flow", "gone")  # As a replica leaves it that died on announcing itself.
     site.redis.client.rpush(site.key("lane:work:sweep:gone"), 'abc123 0 0 Sweep {"flow":"gone"}')
     site.redis.client.xadd(site.key("jobs:work"), {"lane": "sweep:gone"})

@@ -193,15 +193,13 @@ def test_a_job_that_always_fails_is_set_aside_and_blocks_nothing(fragile):
 
 def test_after_an_outage_two_replicas_send_one_reminder_and_escalate_once(fragile):
     site = fragile().open()
-    alex = site.newcomer()
-    alex.ask(call("reminding", order="1", amount=80))
-    run_id = site.megan.card(alex).run_id
+    alex, card = site.paused("reminding")
     site.bot.kill()
     time.sleep(7)  # Two reminders are missed.
     site.bot, _ = [bot.ready() for bot in (site.launch(), site.launch())]
     site.lee.approve(alex)
     alex.results()
-    entries = site.audit("--run", run_id)
+    entries = site.audit("--run", card.run_id)
     reminded = [datetime.fromisoformat(entry["at"]) for entry in entries if entry["event"] == "reminded"]
     assert reminded
     assert all(after - before >= timedelta(seconds=2.99) for before, after in pairwise(reminded)), "one was made up for"

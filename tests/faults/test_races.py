@@ -15,14 +15,8 @@ def site(pair):
     return pair
 
 
-def paused(site, tool="refund"):
-    alex = site.newcomer()
-    alex.ask(call(tool, order="1", amount=80))
-    return alex, site.megan.card(alex).as_it_is_now()
-
-
 def test_forty_clicks_at_once_run_the_tool_once(site):
-    alex, card = paused(site)
+    alex, card = site.paused()
     clicks = [partial(user.click, card, "Approve", bot) for user in (site.megan, site.diego) for bot in site.replicas]
     answers = at_once(*clicks * 10)
     alex.results()
@@ -34,7 +28,7 @@ def test_forty_clicks_at_once_run_the_tool_once(site):
 
 def test_of_approve_and_reject_one_wins_and_the_other_sees_who(site):
     for _ in range(15):
-        alex, card = paused(site)
+        alex, card = site.paused()
         first, second = site.replicas
         megan, diego = at_once(
             partial(site.megan.click, card, "Approve", first), partial(site.diego.click, card, "Reject", second)
@@ -48,7 +42,7 @@ def test_of_approve_and_reject_one_wins_and_the_other_sees_who(site):
 
 def test_a_click_against_a_cancel_has_one_ending(site):
     for _ in range(15):
-        alex, card = paused(site)
+        alex, card = site.paused()
         first, second = site.replicas
         at_once(partial(site.megan.click, card, "Approve", first), partial(alex.say, "cancel", via=second))
         site.settle()
@@ -57,7 +51,7 @@ def test_a_click_against_a_cancel_has_one_ending(site):
 
 def test_a_click_against_expiry_has_one_ending(site):
     def click_near_expiry(seconds):
-        alex, card = paused(site, "expiring")
+        alex, card = site.paused("expiring")
         expiry = site.redis.client.zscore(site.key("timers"), card.run_id)
         time.sleep(max(expiry + seconds - time.time(), 0))
         return alex, site.megan.click(card, "Approve")

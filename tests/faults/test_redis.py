@@ -15,9 +15,7 @@ NOT_CONFIRMED = "could not be confirmed"
 
 
 def paused(site):
-    alex = site.newcomer()
-    alex.ask(call("refund", order="1", amount=80))
-    card = site.megan.card(alex).as_it_is_now()
+    alex, card = site.paused()
     site.settle()
     return alex, card
 

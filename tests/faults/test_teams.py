@@ -101,9 +101,7 @@ def test_a_deleted_card_is_not_posted_again_just_to_close_it(site, alex):
 
 def test_a_token_endpoint_that_hangs_delays_no_click(fragile):
     site, latch = fragile().open(), Latch()
-    alex = site.newcomer()
-    alex.ask(refund())
-    card = site.megan.card(alex)
+    alex, card = site.paused()
 
     async def hang(request):
         if request.path == "/token":

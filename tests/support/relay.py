@@ -10,7 +10,7 @@ class Relay:
     def __init__(self, target):
         self.target, self.port, self.lost = target, free_port(), 0
         self.loses_reply_to = lambda sent: False
-        self._connections = set()
+        self._connections = set()  # The loop holds a task only weakly.
 
     async def _serve(self, from_client, to_client):
         self._connections.add(asyncio.current_task())

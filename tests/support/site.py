@@ -10,7 +10,7 @@ from pathlib import Path
 
 from tests.support.bots import COMMAND, Bot, run_command
 from tests.support.identity import Identity, sign
-from tests.support.model import Model
+from tests.support.model import Model, call
 from tests.support.teams import Teams
 from tests.support.users import User
 from tests.support.waiting import until
@@ -83,6 +83,12 @@ class Site:
     def newcomer(self, kind=User):
         number = next(self._numbers)
         return kind(self, f"Asker {number:04}", f"asker{number}@contoso.com")
+
+    def paused(self, tool="refund"):
+        """A newcomer whose call waits, and Megan's card for it."""
+        alex = self.newcomer()
+        alex.ask(call(tool, order="1", amount=80))
+        return alex, self.megan.card(alex).as_it_is_now()
 
     def key(self, name):
         return f"{{{self.namespace}}}:{name}"
