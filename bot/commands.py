@@ -52,7 +52,7 @@ class Commands:
                     "Object ID": by.id,
                     "Tenant": chat.tenant,
                 }
-                if chat.id.startswith("19:") and ";" in chat.id:
+                if chat.is_channel:
                     known["Channel"] = chat.id.partition(";")[0]
                 return "\n".join(f"{label}: {one_line(value)}" for label, value in known.items())
             case _:

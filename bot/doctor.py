@@ -1,9 +1,10 @@
 """Checks what `serve` needs. Each failure names its remedy."""
 
 import asyncio
+import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import aiohttp
@@ -11,7 +12,7 @@ import jwt
 from redis.exceptions import ResponseError
 
 from bot import logs, wording
-from bot.agents import agent_for
+from bot.agents import model_for, signs_in_to_azure
 from bot.app import new_session
 from bot.settings import Settings
 from bot.stores import Opened, open_store
@@ -22,8 +23,10 @@ from bot.teams.roster import Roster, Unreachable
 from cards.offer import offer_card
 from cards.request import fits
 from flows.actions.base import Offer, Unavailable
+from flows.agent.api import Prompt
 from flows.agent.base import AgentFailed
 from flows.agent.model import Model
+from flows.agent.transcript import Message, ToolUse
 from flows.agent.typed import Typed
 from flows.engine import Engine
 from flows.spec.faults import Faults
@@ -33,11 +36,20 @@ from flows.store.base import Store, WrongStore
 from flows.store.lanes import Lanes, Later
 from flows.store.link import StoreDown
 from flows.store.people import People
-from flows.text import listed, nearest
+from flows.text import listed, one_line, sentence
 
 _INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
 _CHECK_THE_MODEL = "Check OPENAI_API_KEY, OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
-_PING = Offer("ping", "Checks the connection.", {"type": "object", "properties": {}})
+_SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
+    "": "",
+    "store": ("REDIS_URL", "APPROVAL_BOT_AUDIT_KEY"),
+    "credentials": "MicrosoftApp",
+    "model": "OPENAI_",
+    "mcp": (),
+}
+_PING = Offer("connection_test", "Tests the connection.", {"type": "object", "properties": {}})
+_CALL_PING = Message(role="user", text=f"Call the tool {_PING.name}.")
+_MADE_UP_RESULT = '{"status":"ran","result":"The test is over. Say that it worked."}'
 
 
 @dataclass(frozen=True)
@@ -51,22 +63,25 @@ class Finding:
         return f"{self.status:<5} {self.subject}: {self.detail}" + (f"\n      {self.remedy}" if self.remedy else "")
 
 
-async def examine(flow: Flow, settings: Settings, test_address: str) -> list[Finding]:
-    logs.configure(json=False, quiet=True)
+async def examine(flow: Flow, settings: Settings, test_address: str, only: str = "") -> list[Finding]:
+    logs.configure(json=False, level=logging.CRITICAL)
 
     async def all_of(findings: AsyncIterator[Finding]) -> list[Finding]:
         return [finding async for finding in findings]
 
-    unset = [Finding("FAIL", *fault.message.split(": ", 1)) for fault in settings.missing_for_serving(flow.has_agent)]
+    faults = settings.missing_for_serving(flow.has_agent)
+    unset = [Finding("FAIL", *fault.message.split(": ", 1)) for fault in faults]
     async with new_session() as session:
-        checks = (
-            _store(flow, settings, session, test_address.strip().lower()),
-            _credentials(settings, session),
-            _model(flow, settings),
-            _servers(flow),
-        )
-        found = await asyncio.gather(*map(all_of, checks))
-    return [*unset, *(finding for findings in found for finding in findings)]
+        checks = {
+            "store": _store(flow, settings, session, test_address.strip().lower()),
+            "credentials": _credentials(settings, session),
+            "model": _model(flow, settings),
+            "mcp": _servers(flow),
+        }
+        found = await asyncio.gather(*(all_of(check) for name, check in checks.items() if only in ("", name)))
+    await flow.close()
+    wanted = [finding for finding in unset if finding.subject.startswith(_SETTINGS_OF[only])]
+    return [*wanted, *(finding for findings in found for finding in findings)]
 
 
 async def _store(
@@ -196,21 +211,45 @@ async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> As
 
 
 async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:
-    model = agent_for(settings)
-    flows = {flow.spec.model or settings.openai_model: flow for flow in main.family() if flow.has_agent}
-    for name, flow in flows.items() if isinstance(model, Model) else ():
-        assert isinstance(model, Model)
+    flows = [flow for flow in main.family() if flow.has_agent]
+    if not flows or not settings.has_model:
+        return
+    model = model_for(settings)
+    for flow in flows:  # Each has its own tools, and a provider can refuse any one of them.
+        subject = f"Model {model.name_for(flow)}" + (f" for {flow.name}" if len(flows) > 1 else "")
         try:
-            thought = await model.complete(flow, [{"role": "user", "content": "Call the tool ping."}], [_PING])
+            yield await _two_turns(model, flow, subject)
         except AgentFailed as error:
-            yield Finding("FAIL", f"Model {name}", f"{error}.", _CHECK_THE_MODEL)
-            continue
-        if any(wish.name == _PING.name for wish in thought.wishes):
-            yield Finding("ok", f"Model {name}", "it answers, and can call a tool.")
-        else:
-            remedy = "Choose a model with tool calling. llama.cpp needs --jinja."
-            yield Finding("FAIL", f"Model {name}", "it answers, but did not call a tool when told to.", remedy)
+            said = f" It said: {sentence(error.cause)}" if error.cause else ""
+            yield Finding("FAIL", subject, f"{error}.{said}", _model_remedy(error.cause, settings))
+        if date := await model.shutdown_date(flow):
+            yield Finding(
+                "warn", subject, f"its provider's shutdown date is {one_line(date)}.", "Choose a newer model."
+            )
     await model.close()
+
+
+async def _two_turns(model: Model, flow: Flow, subject: str) -> Finding:
+    """Some providers take a call, and then refuse its result. No tool runs."""
+    offers = await flow.offers()
+    prompt = Prompt(flow.spec.instructions or "", [_CALL_PING], [*offers, _PING])
+    first = await model.complete(flow, prompt)
+    if not first.calls:
+        remedy = "Choose a model with tool calling. llama.cpp needs --jinja, and a chat template that has tools."
+        return Finding("FAIL", subject, "it answers, but did not call a tool when told to.", remedy)
+    uses = tuple(ToolUse(id=call.id, name=_PING.name, arguments="{}", result=_MADE_UP_RESULT) for call in first.calls)
+    turn = Message(role="assistant", text=first.text, calls=uses, provider_data=first.provider_data)
+    await model.complete(flow, replace(prompt, messages=[_CALL_PING, turn]))
+    detail = f"it takes the flow's tools ({len(offers)}), calls a tool and reads the result"
+    return Finding("ok", subject, f"{detail}, on the {model.api_for(flow)} API.")
+
+
+def _model_remedy(cause: str, settings: Settings) -> str:
+    if "/v1/responses" in cause:
+        return "Set APPROVAL_BOT_MODEL_API=responses."
+    if signs_in_to_azure(settings) and cause.startswith(("401", "403")):
+        return "Give the bot's identity the role Cognitive Services OpenAI User on that resource."
+    return _CHECK_THE_MODEL
 
 
 async def _servers(main: Flow) -> AsyncIterator[Finding]:
@@ -223,11 +262,5 @@ async def _servers(main: Flow) -> AsyncIterator[Finding]:
             )
             continue
         yield Finding("ok", f"MCP {name}", f"{len(tools)} tools.")
-        for tool in sorted(connection.overrides.keys() - tools.keys()):
-            yield Finding(
-                "FAIL",
-                f"MCP {name}",
-                f'the flow has a rule for "{tool}", which it does not offer.',
-                nearest(tool, tools),
-            )
-    await main.close()
+        for problem in connection.server.problems:
+            yield Finding("FAIL", f"MCP {name}", problem)

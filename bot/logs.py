@@ -12,7 +12,7 @@ _GRAVE = ("job_set_aside", "delivery_failed")
 log = structlog.get_logger()
 
 
-def configure(json: bool, quiet: bool = False) -> None:
+def configure(json: bool, level: int = logging.INFO) -> None:
     plain = structlog.dev.ConsoleRenderer(colors=sys.stderr.isatty(), exception_formatter=structlog.dev.plain_traceback)
     structlog.configure(
         processors=[
@@ -21,7 +21,7 @@ def configure(json: bool, quiet: bool = False) -> None:
             structlog.processors.TimeStamper(fmt="iso" if json else "%H:%M:%S", utc=json),
             *([structlog.processors.format_exc_info, structlog.processors.JSONRenderer()] if json else [plain]),
         ],
-        wrapper_class=structlog.make_filtering_bound_logger(logging.ERROR if quiet else logging.INFO),
+        wrapper_class=structlog.make_filtering_bound_logger(level),
         logger_factory=structlog.WriteLoggerFactory(sys.stderr),
         cache_logger_on_first_use=True,
     )

@@ -3,6 +3,7 @@
 import asyncio
 import errno
 import gc
+import shlex
 import signal
 import socket
 import sys
@@ -63,6 +64,8 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
                     "Playground": f"{url}/",
                     "Emulator": f"{url}/api/messages",
                 }
+                if settings.has_model and flow.has_agent:
+                    lines["Agent"] += f". Test it with: approval-bot doctor {shlex.quote(str(flow.path))} --only model"
                 print("\n".join(f"{name:<11} {text}" for name, text in lines.items()), flush=True)
                 if browser:
                     threading.Thread(target=webbrowser.open, args=[f"{url}/"], daemon=True).start()
@@ -114,7 +117,7 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
     async with _site(bot.app, listener):
         async with bot.engine.store.link.within(5):
             await bot.worker.start()
-        warming = asyncio.gather(*(flow.offers() for flow in bot.engine.flow.family()))
+        warming = asyncio.create_task(bot.engine.flow.connect())
         try:
             yield stopped
         finally:

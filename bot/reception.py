@@ -19,14 +19,36 @@ _COMMAND = re.compile(
     r"/?(?:(help|status|reset|whoami)|(pending)(?:\s+([0-9]{1,5}))?|(cancel)(?:\s+([0-9a-f]{8,16})(?:-[0-9]+)?)?)",
     re.IGNORECASE,
 )
+_VERDICT = re.compile(
+    r"(?:(?:yes|ok|okay|no|i|please)[ ,]+)?(?:approved?|reject(?:ed)?|declined?|deny|denied)"
+    r"(?:[ ,]+(?:it|this|that|them|all|both|the|request|one|please|thanks|[0-9a-f]{16}(?:-[0-9]+)?))*",
+    re.IGNORECASE,
+)
 _REDELIVERY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Words:
+    """What a person wrote, with what came beside the text."""
+
+    text: str
+    quotes: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()  # Each label with its address, where the text has only the label.
+    has_attachments: bool = False  # Pictures or files, which the bot cannot read.
+
+    @property
+    def for_the_model(self) -> str:
+        quotes = [f'(In reply to "{quote}")' for quote in self.quotes]
+        links = [f'("{label}" links to {address})' for label, address in self.links]
+        unread = ["(A picture or file came with this. You cannot see it.)"] if self.has_attachments else []
+        return "\n".join([self.text.strip(), *quotes, *links, *unread])
 
 
 @dataclass(frozen=True)
 class Message:
     chat: Chat
     by: Person
-    text: str
+    words: Words
     id: str
     sent_at: str = ""  # Where it is exact enough to tell a redelivery with a new ID from a repeat by the user.
 
@@ -38,7 +60,7 @@ class Reception:
 
     async def take(self, message: Message, first: Sequence[Job] = ()) -> None:
         """`first` is work that the answer depends on."""
-        chat, by, text = message.chat, message.by, message.text.strip()
+        chat, by, text = message.chat, message.by, message.words.text.strip()
         key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
         person = f"messages:{chat.tenant}:{by.id}"
@@ -48,14 +70,19 @@ class Reception:
         elif jobs := self._without_agent(chat, by, text):
             await self.enqueue_once(twin or key, *first, *jobs)
         else:
-            await self.desk.accept(key, chat, by, text, twin, first)
+            task = text if isinstance(self.engine.agent, Typed) else message.words.for_the_model
+            unread = [Say(chat=chat, text=wording.ATTACHMENTS_UNREAD)] if message.words.has_attachments else []
+            await self.desk.accept(key, chat, by, task, twin, [*first, *unread])
 
     async def enqueue_once(self, key: str, *jobs: Job, seconds: float = _REDELIVERY_SECONDS) -> None:
         seconds = min(seconds, self.engine.flow.spec.retain_for)
         await Commit(self.store).only_once(key, seconds).enqueue(*jobs).send(durable=True)
 
     def _without_agent(self, chat: Chat, by: Person, text: str) -> list[Job]:
-        if found := _COMMAND.fullmatch(text):
+        bare = text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
+        if _VERDICT.fullmatch(bare):
+            return [Say(chat=chat, text=wording.USE_THE_CARD), Command(chat=chat, by=by, name="pending")]
+        if found := _COMMAND.fullmatch(bare):
             name, *argument = (part.lower() for part in found.groups() if part)
             forget = [Forget(conversation=conversation_key(chat, by.id))] if name == "reset" else []
             return [*forget, Command(chat=chat, by=by, name=name, argument="".join(argument))]

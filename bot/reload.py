@@ -46,14 +46,15 @@ class Reloader:
         try:
             flow = await asyncio.to_thread(load_flow, engine.flow.path, files)
         except Faults as faults:
-            self.error = str(faults)
-            print(f"{faults}\nThe last good flow keeps running.", file=sys.stderr, flush=True)
+            self.error = f"{faults}\nThe last good flow keeps running."
+            print(self.error, file=sys.stderr, flush=True)
         else:
             retiring = asyncio.create_task(_retire(engine.flow))
             self._tasks = {task for task in self._tasks if not task.done()} | {retiring}
             engine.flow, self.error = flow, ""
             await self._worker.announce_flow()
             print(f"Reloaded {flow.path}.", flush=True)
+            self._tasks.add(asyncio.create_task(flow.connect()))
         self._files |= files
 
 

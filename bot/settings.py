@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Annotated, Literal
 
 from dotenv.parser import parse_stream
+from dotenv.variables import Variable, parse_variables
 from pydantic import AfterValidator, BeforeValidator, Field, PrivateAttr, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 from yarl import URL
@@ -76,7 +77,10 @@ class Settings(BaseSettings):
     )
     openai_key: Token = Field("", alias="OPENAI_API_KEY", repr=False)
     openai_url: WebUrl = Field("", alias="OPENAI_BASE_URL")
-    openai_model: str = Field("gpt-5-mini", alias="OPENAI_MODEL")
+    openai_model: str = Field("gpt-6.1-terra", alias="OPENAI_MODEL")
+    model_api: Annotated[Literal["responses", "chat"], BeforeValidator(lambda name: name.strip().lower())] | None = (
+        Field(None, alias="APPROVAL_BOT_MODEL_API")
+    )
     redis_url: Annotated[str, AfterValidator(_redis_url)] = Field("", alias="REDIS_URL", repr=False)
     namespace: Annotated[str, AfterValidator(_namespace)] = Field("approvals", alias="APPROVAL_BOT_NAMESPACE")
     redis_replicas: int = Field(0, ge=0, alias="APPROVAL_BOT_REDIS_REPLICAS")
@@ -174,8 +178,15 @@ def _load_env_file(path: Path, places: dict[str, tuple[str, int]]) -> Iterator[F
         ):
             yield Fault(str(path), line, "this is not NAME=value. Correct it, or start the line with #.")
         elif name and value and name.upper() not in taken:
+            if not raw.partition("=")[2].lstrip().startswith("'"):  # As in a shell, these keep ${NAME} as it is.
+                parts = list(parse_variables(value))
+                for part in parts:
+                    if isinstance(part, Variable) and part.default is None and part.name not in os.environ:
+                        remedy = "Set it above this line, or put the value in single quotes"
+                        yield Fault(str(path), line, f"{name} uses ${{{part.name}}}, which is not set. {remedy}.")
+                value = "".join(part.resolve(os.environ) for part in parts)
             if name.upper() in places and os.environ.get(name) != value:
                 yield Fault(str(path), line, f"{name} is set twice, first on line {places[name.upper()][1]}. Keep one.")
-            elif value[0] in "\u201c\u2018":
+            elif value.startswith(("\u201c", "\u2018")):
                 yield Fault(str(path), line, f"{name} is in curly quotes. Use straight ones, or none.")
             os.environ[name], places[name.upper()] = value, (str(path), line)

@@ -1,6 +1,7 @@
 """`approval-bot chat`: the same engine in a terminal, whose user stands in for each reviewer."""
 
 import asyncio
+import logging
 import secrets
 import sys
 from collections.abc import Iterator
@@ -9,11 +10,11 @@ from typing import Any
 from bot import logs
 from bot.agents import agent_for, describe_agent
 from bot.commands import Commands
-from bot.reception import Message, Reception
+from bot.reception import Message, Reception, Words
 from bot.settings import Settings
 from bot.stores import open_in_memory
 from cards.request import awaited, fits, statement
-from flows.actions.threads import call_function
+from flows.actions.threads import Threads
 from flows.core.jobs import QUEUES, SAME_CHAT, Announce, Command, Job, Nudge, Say, Show, Typing
 from flows.core.people import Chat, Person
 from flows.core.request import Verdict
@@ -29,7 +30,7 @@ _USER = Person(id="you", name="You")
 
 
 async def chat(flow: Flow, settings: Settings) -> None:
-    logs.configure(json=False, quiet=True)
+    logs.configure(json=False, level=logging.ERROR)
     async with open_in_memory() as opened:
         engine = Engine(flow, opened.store, agent_for(settings), fits, settings.open_requests)
         terminal = Terminal(engine)
@@ -69,7 +70,7 @@ class Terminal:
         text: str | None = "help"
         while text is not None:
             if text.strip():
-                await self.reception.take(Message(_CHAT, _USER, text, secrets.token_hex(8)))
+                await self.reception.take(Message(_CHAT, _USER, Words(text), secrets.token_hex(8)))
             while waiting := await self._next_request():
                 await self._review(*waiting)
             text = await _read("\n> ")
@@ -109,7 +110,7 @@ def _as_typed(message: str) -> str:
 async def _read(prompt: str) -> str | None:
     """None at the end of the input."""
     print(prompt, end="", flush=True)
-    line: bytes = await call_function(_line, {})
+    line: bytes = await Threads().call(_line, None)
     if not (line and sys.stdin.isatty()):
         print()
     return line.decode("utf-8-sig", errors="replace").rstrip("\r\n") if line else None

@@ -5,7 +5,7 @@ from typing import Any
 
 from adaptivecards.containers import ActionSet
 
-from cards.elements import Card, Submit, card, literal
+from cards.elements import Card, Mention, Submit, card, literal
 from flows.text import one_line
 
 
@@ -15,3 +15,7 @@ def offer_card(title: str, paragraphs: Sequence[str], messages: Sequence[str]) -
         button = Submit(title=one_line(message, 120), data={"say": message})
         body.append(ActionSet(actions=[button], spacing="small"))
     return card(body)
+
+
+def notice_card(text: str, mentions: Sequence[Mention]) -> Card:
+    return card([literal(text)], mentions)

@@ -1,13 +1,13 @@
 """A request as a card. The card is a view: it is drawn from what is stored, and holds nothing else."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 from adaptivecards.containers import ActionSet, Container
 
 from cards import arguments, template
-from cards.elements import Card, Execute, Submit, TextInput, Toggle, card, literal
+from cards.elements import Card, Execute, Mention, Submit, TextInput, Toggle, card, literal, size
 from flows import values
 from flows.core import masking, sentences
 from flows.core import request as requests
@@ -36,16 +36,19 @@ def summary(call: Call) -> str:
     return f"Approval needed: {call.name}"
 
 
-def request_card(run: Run, call: Call, to: str) -> Card:
+def request_card(run: Run, call: Call, to: str, mentions: Sequence[Mention] = ()) -> Card:
     seats = awaited(run, call, to)
     stands_in_for = seats[0].address if seats and to == SAME_CHAT else ""
-    return card([*_body(run, call, bool(seats), stands_in_for)])
+    body = [*_body(run, call, bool(seats), stands_in_for)]
+    if size(whole := card(body, mentions)) <= _MOST_BYTES:
+        return whole
+    warning = literal("Read this on a computer: a phone may hide or change some of its characters.", color="attention")
+    return card([warning, *body], mentions, for_phones=False)
 
 
 def fits(run: Run, judged: Judgement) -> bool:
     call = Call(number=1, name=judged.action.name, request=Request(versions=(judged,), status="pending"))
-    whole = values.dumps(card([*_body(run, call, True, "")]))
-    return len(whole.encode("utf-16")) <= _MOST_BYTES
+    return size(card([*_body(run, call, True, "")], for_phones=False)) <= _MOST_BYTES
 
 
 def statement(run: Run, call: Call) -> Card:

@@ -20,6 +20,9 @@ param auditKey string
 @secure()
 param settings object = {}
 
+@description('An Azure OpenAI resource in this resource group. The bot then uses it by its own identity, with no key.')
+param openAiName string = ''
+
 param location string = resourceGroup().location
 param redisSku string = 'Balanced_B1'
 
@@ -27,6 +30,7 @@ param redisSku string = 'Balanced_B1'
 param replicas int = 2
 
 var acrPull = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '7f951dda-4ed3-4680-a7ca-43fe172d538d')
+var openAiUser = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '5e0bd9bd-7b93-4f28-af87-19fc36ad61bd')
 var secretSettings = map(items(settings), each => {
   variable: each.key
   secret: 'setting-${toLower(replace(each.key, '_', '-'))}'
@@ -52,17 +56,32 @@ resource pull 'Microsoft.Authorization/roleAssignments@2022-04-01' = {
   }
 }
 
-resource redis 'Microsoft.Cache/redisEnterprise@2025-04-01' = {
+resource openAi 'Microsoft.CognitiveServices/accounts@2023-05-01' existing = if (!empty(openAiName)) {
+  name: openAiName
+}
+
+resource useModel 'Microsoft.Authorization/roleAssignments@2022-04-01' = if (!empty(openAiName)) {
+  name: guid(openAiName, identity.id, openAiUser)
+  scope: openAi
+  properties: {
+    roleDefinitionId: openAiUser
+    principalId: identity.properties.principalId
+    principalType: 'ServicePrincipal'
+  }
+}
+
+resource redis 'Microsoft.Cache/redisEnterprise@2025-07-01' = {
   name: name
   location: location
   sku: { name: redisSku }
   properties: {
     minimumTlsVersion: '1.2'
+    publicNetworkAccess: 'Enabled' // Behind TLS and a key. With a private endpoint, make it Disabled.
     highAvailability: 'Enabled' // Persistence needs it.
   }
 }
 
-resource database 'Microsoft.Cache/redisEnterprise/databases@2025-04-01' = {
+resource database 'Microsoft.Cache/redisEnterprise/databases@2025-07-01' = {
   parent: redis
   name: 'default'
   properties: {

@@ -1,14 +1,13 @@
 """Finds what a flow says about a call: validates it, looks up its facts, picks its rule and names its reviewers."""
 
-import asyncio
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Callable, Sequence
 from decimal import Decimal
 from typing import Any
 
 from flows import values
 from flows.actions.base import BadCall, Schema, Unavailable
-from flows.actions.schemas import argument_types, dereferenced, types_of
-from flows.actions.threads import Raised, call_with_what_it_takes
+from flows.actions.schemas import argument_types, declared_properties, dereferenced, types_of
+from flows.actions.threads import NotStarted, Raised
 from flows.agent.base import Agent, AgentFailed
 from flows.core.calls import Invalid
 from flows.core.judgement import Action, Editable, Judgement, Ruling, Seat, Stage
@@ -114,7 +113,7 @@ class Hearing:
 
     async def _facts(self, function: Function, args: values.Args) -> values.Args:
         given = {**self.tool.performer.typed(args), "requester": as_dict(self.run.requester)}
-        found = await _looked_up(function, call_with_what_it_takes(function.call, given))
+        found = await _looked_up(function, given)
         if not isinstance(found, dict):
             raise Denied(f"Its facts could not be looked up: {function.label} did not return a dict")
         return found
@@ -198,7 +197,7 @@ class Hearing:
     async def _members(self, group: str, function: Function, action: Action) -> list[str]:
         self.computed = True
         given = {"requester": as_dict(self.run.requester), "args": values.plain(action.args)}
-        found = await _looked_up(function, call_with_what_it_takes(function.call, given))
+        found = await _looked_up(function, given)
         addresses = [found] if isinstance(found, str) else found
         if not addresses or addresses == [""]:
             raise Denied(f"The group {group} has nobody in it for this request: {function.label} named no one")
@@ -209,18 +208,17 @@ class Hearing:
         return [address.strip().lower() for address in addresses]
 
 
-async def _looked_up(function: Function, call: Awaitable[Any]) -> Any:
+async def _looked_up(function: Function, available: values.Args) -> Any:
     try:
-        async with asyncio.timeout(_LOOK_UP_SECONDS):
-            return values.plain(await call)
-    except TimeoutError:
+        return await function.look_up(available, _LOOK_UP_SECONDS)
+    except (TimeoutError, NotStarted):
         raise Denied(f"The look-up {function.label} gave no answer within {_LOOK_UP_SECONDS}s") from None
-    except (Raised, ValueError) as error:
+    except Raised as error:
         raise Denied(f"The look-up {function.label} failed: {one_line(str(error))}") from None
 
 
 def _editable(name: str, root: Schema) -> Editable:
-    schema = dereferenced(root.get("properties", {}).get(name), root)
+    schema = dereferenced(declared_properties(root).get(name), root)
     kinds = [kind for kind in types_of(schema) if kind != "null"]
     optional = "null" in types_of(schema) or {"type": "null"} in schema.get("anyOf", ())
     if choices := [choice for choice in schema.get("enum", ()) if choice is not None]:

@@ -9,15 +9,16 @@ from typing import TypeVar
 from flows import limits, values
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
 from flows.actions.draft import SUBMIT
-from flows.agent.base import AgentFailed, Thought, Wish
-from flows.core import calls, masking, sentences, transcript
+from flows.agent import transcript
+from flows.agent.base import AgentFailed, Filtered, RawCall, Response
+from flows.core import calls, masking, sentences
 from flows.core.calls import Invalid, Proposal
 from flows.core.change import Change
 from flows.core.events import Event
 from flows.core.jobs import Typing
 from flows.core.judgement import Judgement
 from flows.core.placeholders import as_dict
-from flows.core.run import Call, Done, Recover, Run, Start, Think, Wait, next_step
+from flows.core.run import Call, Done, Outcome, ProviderData, Recover, Run, Start, Think, Wait, next_step
 from flows.engine import Engine
 from flows.judge import tool_for
 from flows.spec.flow import Flow
@@ -25,7 +26,6 @@ from flows.store import history
 from flows.store.base import Commit
 from flows.store.lanes import Later, Lease
 from flows.store.runs import Stored
-from flows.text import span
 
 T = TypeVar("T")
 _TYPING_EVERY = 3
@@ -84,18 +84,21 @@ class Runner:
             return await self._answer(sentences.OUT_OF_TURNS.format(turns=flow.spec.max_turns), failed=True)
         past = await history.recall(self.engine.store, run) if len(run.frames) == 1 else history.History()
         try:
-            thought = await self.engine.agent.think(flow, run, await flow.offers(), past.messages)
-            if len(thought.wishes) > limits.CALLS_IN_A_TURN:
+            response = await self.engine.agent.respond(flow, run, await flow.offers(), past.messages)
+            if len(response.calls) > limits.CALLS_IN_A_TURN:
                 raise AgentFailed(f"more than {limits.CALLS_IN_A_TURN} calls were proposed at once")
         except AgentFailed as error:
-            return await self._answer(sentences.MODEL_FAILED.format(cause=error), failed=True)
+            failure = sentences.MODEL_FAILED.format(cause=error)
+            return await self._answer(failure, failed=True, forget=isinstance(error, Filtered))
+        text = sentences.CUT_OFF.format(text=response.text) if response.cut_off else response.text
         review = flow.spec.reply_review
-        if not thought.wishes and thought.text and review and (review.mode == "always" or drafts):
-            thought = Thought(wishes=[Wish("", SUBMIT, values.dumps({"draft": thought.text}))])
-        if thought.wishes:
-            await self._propose(flow, thought, past.secrets)
+        if not response.calls and text and review and (review.mode == "always" or drafts):
+            submit = RawCall("", SUBMIT, values.dumps({"draft": text}))
+            response = Response(calls=[submit], provider_data=response.provider_data)
+        if response.calls:
+            await self._propose(flow, response, past.secrets)
         else:
-            await self._answer(thought.text, secrets=past.secrets)
+            await self._answer(text, secrets=past.secrets, data=response.provider_data)
 
     async def _admit(self, flow: Flow) -> bool:
         """By now the requester has been looked up, if they were new."""
@@ -109,25 +112,36 @@ class Runner:
         await self._answer(sentences.NOT_A_REQUESTER, failed=True)
         return False
 
-    async def _answer(self, text: str, failed: bool = False, secrets: Sequence[str] = ()) -> None:
+    async def _answer(
+        self,
+        text: str,
+        failed: bool = False,
+        secrets: Sequence[str] = (),
+        data: ProviderData | None = None,
+        forget: bool = False,
+    ) -> None:
         def answer(change: Change) -> None:
+            if len(change.run.frames) == 1 and not change.run.ended:
+                change.run.reply_data = data
+                change.run.forgotten |= forget
             calls.keep_secret(change.run, secrets)
             calls.answer(change, text, failed)
 
         await self._commit(answer)
 
-    async def _propose(self, flow: Flow, thought: Thought, secrets: Sequence[str]) -> None:
-        proposals = await asyncio.gather(*(self._proposal(flow, wish, secrets) for wish in thought.wishes))
+    async def _propose(self, flow: Flow, response: Response, secrets: Sequence[str]) -> None:
+        proposals = await asyncio.gather(*(self._proposal(flow, call, secrets) for call in response.calls))
         asks = any(isinstance(each.judged, Judgement) and each.judged.ruling.do == "ask" for each in proposals)
         waiting = await self.engine.runs.owned(self.run.owner) if asks else {}
 
         def propose(change: Change) -> None:
             calls.keep_secret(change.run, secrets)
-            calls.propose(change, thought.text, proposals, waiting.values(), self.engine.open_requests - len(waiting))
+            room = self.engine.open_requests - len(waiting)
+            calls.propose(change, response.text, proposals, waiting.values(), room, response.provider_data)
 
         await self._commit(propose)
 
-    async def _proposal(self, flow: Flow, wish: Wish, earlier_secrets: Sequence[str]) -> Proposal:
+    async def _proposal(self, flow: Flow, wish: RawCall, earlier_secrets: Sequence[str]) -> Proposal:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", wish.name)[:64] or "unnamed"  # It goes back in the transcript.
         raw, secrets = "{}", []
         judged: Judgement | Invalid
@@ -147,7 +161,7 @@ class Runner:
             judged = Invalid(str(error))
         except Unavailable as error:
             judged = Invalid(str(error), unavailable=True)
-        return Proposal(name, wish.id[:64], raw, judged, secrets)
+        return Proposal(name, wish.id, raw, judged, secrets)
 
     async def _start(self, call: Call) -> None:
         rejudge = await self.engine.rejudgement(self.flow, self.run, to_run=call)
@@ -179,15 +193,13 @@ class Runner:
         assert performer
         context = Context(run.idempotency_key(call), as_dict(run.requester), [*map(as_dict, run.approvers(call))])
         try:
-            async with asyncio.timeout(performer.timeout):
-                result = await performer.perform(call.judgement.action.args, context)
-        except TimeoutError:
-            await self._recover(call, f"it gave no result within {span(performer.timeout)}")
+            result = await performer.perform(call.judgement.action.args, context)
         except NoAnswer as error:
-            await self._recover(call, str(error))
-        else:
-            # Without the lease: even a worker that was given up for dead knows best what happened.
-            await self.engine.runs.update(self.stored, lambda change: calls.finish(change, call.number, result))
+            return await self._recover(call, str(error))
+        except Unavailable as error:
+            result = Outcome(status="skipped", detail=str(error))
+        # Without the lease: even a worker that was given up for dead knows best what happened.
+        await self.engine.runs.update(self.stored, lambda change: calls.finish(change, call.number, result))
 
 
 def _parsed(arguments: str) -> values.Args:

@@ -4,6 +4,8 @@ import hashlib
 import json
 from collections.abc import Callable, Iterator
 from decimal import Decimal
+from enum import Enum
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -68,6 +70,8 @@ def plain(value: object, depth: int = 0) -> Any:
         case str() if kind is str:
             value.encode()  # Half a surrogate pair could be neither stored nor shown.
             return value
+        case Enum():
+            return plain(value.value, depth)
         case float() | Decimal():
             return _exact(Decimal(str(value)))
         case dict():
@@ -76,6 +80,11 @@ def plain(value: object, depth: int = 0) -> Any:
             return [plain(item, depth + 1) for item in value]
         case set() | frozenset():
             return sorted((plain(item, depth + 1) for item in value), key=canonical)
+        case Iterator():
+            items = list(islice(value, limits.LOOKED_UP_ITEMS + 1))
+            if len(items) > limits.LOOKED_UP_ITEMS:
+                raise ValueError(f"it has more than {limits.LOOKED_UP_ITEMS:,} items")
+            return plain(items, depth)
         case _:
             return plain(to_jsonable_python(value), depth + 1)
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -19,6 +20,13 @@ from bot.cli.common import (
     print_rows,
     run,
 )
+
+
+class Part(StrEnum):
+    model = "model"
+    mcp = "mcp"
+    store = "store"
+    credentials = "credentials"
 
 
 def _schema() -> str:
@@ -83,6 +91,7 @@ def doctor(
     send_test: Annotated[
         str | None, typer.Option(metavar="EMAIL", help="Also send this person a harmless card.")
     ] = None,
+    only: Annotated[Part | None, typer.Option(help="Check just this. model needs no Teams and no Redis.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check everything that serve needs.
@@ -92,11 +101,11 @@ def doctor(
     loaded, settings = load(flow)
     from bot.doctor import examine
 
-    findings = run(examine(loaded, settings, send_test or ""))
+    findings = run(examine(loaded, settings, send_test or "", only or ""))
     if as_json:
         print_json([vars(finding) for finding in findings])
     else:
-        print("\n".join(map(str, findings)))
+        print("\n".join(map(str, findings)) or "This flow has nothing of that kind to check.")
     raise typer.Exit(any(finding.status == "FAIL" for finding in findings))
 
 

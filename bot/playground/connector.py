@@ -1,5 +1,6 @@
 """The Bot Connector routes that the bot calls, answered as Teams would."""
 
+import re
 from typing import Any
 
 from aiohttp import web
@@ -28,7 +29,8 @@ class LoopbackConnector:
 
     async def _put(self, chat: str, message_id: str, activity: dict[str, Any]) -> web.Response:
         card = activity["attachments"][0]["content"] if activity.get("attachments") else None
-        await self.chats.put({"id": message_id, "chat": chat, "text": activity.get("text", ""), "card": card})
+        text = re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", activity.get("text", ""))  # As in Teams.
+        await self.chats.put({"id": message_id, "chat": chat, "text": text, "card": card})
         return web.json_response({"id": message_id})
 
     async def _create(self, request: web.Request) -> web.Response:

@@ -92,7 +92,7 @@ class Playground:
         return {
             "flow": flow.name,
             "model": (flow.spec.model or self.settings.openai_model) if self.settings.has_model else "",
-            "error": self.reloader.error,
+            "error": self.reloader.error or "\n".join(flow.server_problems()),
             "people": [{"address": address, "name": people.name_of(address)} for address in everyone],
             "first_reviewers": flow.people(flow.spec.human_in_the_loop.to or [])[:2] or flow.reviewers()[:1],
             "channels": {

@@ -1,6 +1,5 @@
 """The parts of an incoming activity that the bot reads. The SDK's own deserialiser accepts anything, slowly."""
 
-import html
 import re
 from typing import Annotated, Any
 
@@ -47,7 +46,18 @@ class ChannelData(Wire):
     tenant: Tenant | None = None
 
 
+class QuotedReply(Wire):
+    sender_name: str | None = None
+    preview: str | None = None
+
+
+class Attachment(Wire):
+    content_type: str = ""
+    content: Any = None
+
+
 class Entity(Wire):
+    quoted_reply: QuotedReply | None = None
     type: str | None = None
     text: str | None = None
     mentioned: dict[str, Any] | None = None
@@ -65,6 +75,7 @@ class Inbound(Wire):
     channel_data: ChannelData | None = None
     text: str | None = None
     entities: list[Entity] | None = None
+    attachments: list[Attachment] | None = None
     name: str | None = None
     value: Any = None
     action: str | None = None
@@ -87,16 +98,6 @@ class Inbound(Wire):
         """Without addresses, which no activity carries. None for someone whom Teams does not identify."""
         object_id = self.sender.aad_object_id if self.channel_id == TEAMS else self.sender.id.lower()
         return Person(id=object_id, name=one_line(self.sender.name or "Someone", 100)) if object_id else None
-
-    @property
-    def words(self) -> str:
-        """The text without the mention that called the bot. Its name elsewhere in the text stays."""
-        text = self.text or ""
-        for entity in self.entities or ():
-            if entity.type == "mention" and entity.text and (entity.mentioned or {}).get("id") == self.recipient.id:
-                before, _, after = text.partition(entity.text if entity.text in text else html.escape(entity.text))
-                text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
-        return text
 
     @property
     def exact_time(self) -> str:

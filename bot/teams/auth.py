@@ -21,7 +21,7 @@ from bot.loopback import is_loopback_url
 from bot.settings import Settings
 from bot.teams.activity import TEAMS, Inbound
 from bot.teams.keys import KeysUnavailable, SigningKeys
-from flows.actions.threads import Raised, call_function
+from flows.actions.threads import NotStarted, Raised, Threads
 from flows.text import one_line
 
 _TOKEN_KEPT_SECONDS = 120  # MSAL renews a token five minutes before it expires.
@@ -92,10 +92,12 @@ class TokenGate(Gate):
 
 
 class Credentials:
-    """One token for the whole process, fetched off the event loop."""
+    """The bot's own token for one service, fetched off the event loop."""
 
-    def __init__(self, settings: Settings) -> None:
-        self._app_id = settings.app_id
+    def __init__(
+        self, settings: Settings, scope: str = AuthenticationConstants.TO_CHANNEL_FROM_BOT_OAUTH_SCOPE
+    ) -> None:
+        self._app_id, self._scope, self._threads = settings.app_id, scope, Threads()
         self._factory = ConfigurationServiceClientCredentialFactory(
             SimpleNamespace(
                 APP_TYPE=settings.app_type,
@@ -120,14 +122,13 @@ class Credentials:
     async def _load(self) -> str:
         self._sdk = self._sdk or await self._factory.create_credentials(
             self._app_id,
-            AuthenticationConstants.TO_CHANNEL_FROM_BOT_OAUTH_SCOPE,
+            self._scope,
             AuthenticationConstants.TO_CHANNEL_FROM_BOT_LOGIN_URL_PREFIX,
             True,
         )
         try:
-            async with asyncio.timeout(15):
-                self._token = await call_function(self._sdk.get_access_token, {})
-        except TimeoutError:
+            self._token = await self._threads.call(self._sdk.get_access_token, 15)
+        except (TimeoutError, NotStarted):
             return "the sign-in service did not answer"
         except Raised as error:
             return "the managed identity was refused a token" if "KeyError" in str(error) else one_line(str(error), 400)

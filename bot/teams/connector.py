@@ -3,6 +3,7 @@
 import asyncio
 import json
 import random
+import re
 import secrets
 from contextlib import suppress
 from dataclasses import dataclass
@@ -26,6 +27,7 @@ _SLACK = 0.05  # Requests can arrive closer together than they were sent.
 _PER_CHAT = [(most, seconds + _SLACK) for most, seconds in ((7, 1), (8, 2), (60, 30), (1800, 3600))]
 _SHARE_FOR_CARDS = 0.92  # The rest is kept for people who are waiting in a chat.
 _LONGEST_NAP = 1.2
+_ABOUT_THE_TENANT = re.compile(rb"BotDisabledByAdmin|InvalidBotApiHost|NotEnoughPermissions")
 
 
 class Refused(Exception):
@@ -45,7 +47,8 @@ class Line:
 
 
 def text_activity(text: str) -> Activity:
-    return {"type": "message", "text": text, "textFormat": "plain"}
+    """Teams shows a single line feed as a space."""
+    return {"type": "message", "text": re.sub(r"(?<!\n)\n(?!\n)", "\n\n", text), "textFormat": "plain"}
 
 
 def card_activity(card: Card, summary: str) -> Activity:
@@ -141,6 +144,8 @@ class Connector:
             raise Later("Teams answered 429", _seconds(response.headers.get("Retry-After", "")))
         if response.status in (408, 412) or response.status >= 500:
             raise Later(f"Teams answered {response.status}", 2 if response.status == 500 else 0)
+        if response.status == 403 and (code := _ABOUT_THE_TENANT.search(raw)):  # Not about this person or channel.
+            raise Later(f"Teams answered 403 {code[0].decode()}", 2)
         detail = answer.get("error")
         raise Refused(
             response.status,

@@ -7,7 +7,8 @@ from bot import wording
 from bot.commands import Commands
 from bot.teams.connector import Activity, Connector, Line, Refused, card_activity, text_activity
 from bot.teams.roster import Roster, Unreachable
-from cards.offer import offer_card
+from cards.elements import Mention
+from cards.offer import notice_card, offer_card
 from cards.request import awaited, request_card, summary
 from flows import values
 from flows.core.change import Entry, entry
@@ -22,6 +23,7 @@ from flows.text import listed
 from flows.worker import Attempt, Handlers
 
 _COPIES_KEPT = 6
+_MOST_MENTIONS = 20
 _GONE = (403, 404)
 
 
@@ -51,7 +53,9 @@ class Courier:
         await self._tell(job.chat, text_activity(job.text), job.run)
 
     async def _typing(self, job: Typing, attempt: Attempt) -> None:
-        with suppress(Later, Refused):  # A late one would be a lie.
+        if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
+            return
+        with suppress(Later, Refused):  # Not retried: a late typing indicator would mislead.
             await self.connector.send(Line(job.chat.tenant), job.chat.id, {"type": "typing"})
 
     async def _command(self, job: Command, attempt: Attempt) -> None:
@@ -111,6 +115,8 @@ class Courier:
         if not stored or (job.while_open and not awaited(stored.run, stored.run.call(job.call), job.to)):
             return
         run, activity = stored.run, text_activity(job.text)
+        if mentions := await self._mentions(run, run.call(job.call), job.to):
+            activity = card_activity(notice_card(job.text, mentions), summary(run.call(job.call)))
         threads = [copy.chat for copy in stored.delivery(job.call, job.to).copies if not copy.spare]
         try:
             if job.to.startswith(CHANNEL) and threads:
@@ -121,11 +127,27 @@ class Courier:
             failure = _about(run, run.call(job.call), "delivery_failed", to=job.to, detail=str(error))
             await Commit(self.engine.store).record([failure]).send()
 
+    async def _mentions(self, run: Run, call: Call, to: str) -> list[Mention]:
+        """A post in a channel notifies only those who follow it, and those whom it mentions."""
+        if not to.startswith(CHANNEL):
+            return []
+        line, channel = (
+            Line(run.tenant, urgent=False),
+            Chat(tenant=run.tenant, id=to.removeprefix(CHANNEL), shared=True),
+        )
+        found = {}
+        for seat in awaited(run, call, to)[:_MOST_MENTIONS]:
+            with suppress(Later):  # The card matters more than a mention.
+                if contact := await self.roster.find(line, seat.address, channel):
+                    found[contact.person.id] = Mention(contact.member or contact.person.id, contact.person.name)
+        return list(found.values())
+
     async def _show(self, job: Show, attempt: Attempt) -> None:
         if not (stored := await self.runs.load(job.run)):
             return
         run, call = stored.run, stored.run.call(job.call)
-        card, live = request_card(run, call, job.to), bool(awaited(run, call, job.to))
+        mentions = await self._mentions(run, call, job.to)
+        card, live = request_card(run, call, job.to, mentions), bool(awaited(run, call, job.to))
         view, activity = values.digest(card, length=8), card_activity(card, summary(call))
         line, before = Line(run.tenant, urgent=bool(job.chat or job.also_in)), stored.delivery(job.call, job.to)
         # A card that has closed and opens again is posted anew, because an update notifies nobody.

@@ -12,12 +12,13 @@ from botbuilder.schema import Activity, ChannelAccount, ConversationAccount
 from pydantic import ValidationError
 
 from bot import wording
-from bot.reception import Message, Reception
+from bot.reception import Message, Reception, Words
 from bot.teams.activity import Inbound
 from bot.teams.auth import Forbidden, Gate
 from bot.teams.connector import Line, Refused
 from bot.teams.keys import KeysUnavailable
 from bot.teams.roster import Roster, needs_meeting
+from bot.teams.words import words_in
 from cards.click import Click, read_click, said
 from cards.request import request_card
 from flows import values
@@ -93,10 +94,10 @@ class Handler(ActivityHandler):
 
     async def on_message_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        chat, text = inbound.chat, said(inbound.value) or inbound.words
+        chat, words = inbound.chat, Words(clicked) if (clicked := said(inbound.value)) else words_in(inbound)
         async with self.store.link.within(_ANSWER_SECONDS):
             if read_click(inbound.value) or (
-                inbound.value is not None and not text
+                inbound.value is not None and not words.text
             ):  # Action.Submit cannot return a card.
                 answer = await self._decide(inbound, read_click(inbound.value))
                 waits = isinstance(answer, Accepted) and chat.stand_in and next_step(answer.run) == Wait()
@@ -110,7 +111,7 @@ class Handler(ActivityHandler):
             by, jobs = await self._arrive(inbound, before_a_run=True)
             if by:
                 await self.reception.take(
-                    Message(chat, by, text, inbound.id or secrets.token_hex(8), inbound.exact_time), jobs
+                    Message(chat, by, words, inbound.id or secrets.token_hex(8), inbound.exact_time), jobs
                 )
             else:
                 await self.reception.enqueue_once(

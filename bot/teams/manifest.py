@@ -16,7 +16,7 @@ from flows.spec.faults import Fault, Faults
 from flows.spec.flow import Flow
 from flows.text import one_line
 
-MANIFEST_VERSION = "1.23"
+MANIFEST_VERSION = "1.25"
 _SCOPES = ["personal", "team", "groupChat"]
 _ACCENT = (0x5B, 0x5F, 0xC7)
 _TICK = ((0.27, 0.52), (0.43, 0.68), (0.73, 0.34))
@@ -72,6 +72,7 @@ def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: st
                 "commandLists": [{"scopes": _SCOPES, "commands": commands}],
             }
         ],
+        "supportsChannelFeatures": "tier1",  # Private and shared channels.
         "permissions": ["identity", "messageTeamMembers"],
         "validDomains": [],
     }

@@ -1,12 +1,15 @@
 """What the engine needs from any kind of call."""
 
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from flows import limits, values
+from flows import values
 from flows.core.calls import Result
 from flows.core.judgement import Kind
-from flows.core.run import Outcome
+from flows.text import span
 
 Schema = dict[str, Any]
 
@@ -20,14 +23,14 @@ class BadCall(Exception):
 
 
 class Unavailable(Exception):
-    """The tool's server cannot be reached, and nothing was sent to it."""
+    """The action has not begun, and will not begin later: its server cannot be reached, or it has no free thread."""
 
 
 class NoAnswer(Exception):
     """The action may have begun, and its result is not known."""
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Offer:
     """A tool as the model sees it."""
 
@@ -68,21 +71,16 @@ class Performer:
         return args
 
     async def perform(self, args: values.Args, context: Context) -> Result:
-        """Raises NoAnswer where the action may or may not have happened."""
+        """Ends within `timeout`. Raises Unavailable, or NoAnswer where the action may or may not have happened."""
         raise NotImplementedError
 
+    def timed_out(self) -> NoAnswer:
+        return NoAnswer(f"it gave no result within {span(self.timeout)}")
 
-def ran(result: object) -> Outcome:
-    """The action has happened, so nothing about its result may turn it into a failure."""
-    try:
-        text = values.dumps(values.plain(result))
-    except Exception:
-        text = values.dumps(f"(The result, a {type(result).__name__}, cannot be written as JSON.)")
-    if len(text) > limits.RESULT_CHARS:
-        note = f"The result was cut to {limits.RESULT_CHARS:,} of its {len(text):,} characters."
-        text = values.dumps({"note": note, "start": text[: limits.RESULT_CHARS]})
-    return Outcome(status="ran", detail=text)
-
-
-def failed(reason: str) -> Outcome:
-    return Outcome(status="failed", detail=reason[:2000].encode(errors="replace").decode())
+    @asynccontextmanager
+    async def in_time(self) -> AsyncIterator[None]:
+        try:
+            async with asyncio.timeout(self.timeout):
+                yield
+        except TimeoutError:
+            raise self.timed_out() from None

@@ -7,8 +7,9 @@ import aiohttp
 from yarl import URL
 
 from flows import limits, values
-from flows.actions.base import BadCall, Context, NoAnswer, Offer, Schema, failed, ran
-from flows.actions.schemas import Parameters, SchemaPerformer, texts
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Schema
+from flows.actions.results import failed, ran
+from flows.actions.schemas import Parameters, SchemaPerformer, declared_properties, texts
 from flows.core.judgement import Kind
 from flows.core.run import Outcome
 from flows.spec.faults import Mistake
@@ -58,14 +59,12 @@ class HttpTool(SchemaPerformer):
         self.target = f"{http.method} {http.url}"
         self.binding = values.digest(str(self._url.origin()), self._url.path, length=12)
         self._in_path = _ARGUMENT.findall(self._url.path)
-        if _ARGUMENT.findall(http.url) != self._in_path:
-            raise Mistake(
-                "an argument can only go in the path. The others go in the query or body by themselves.",
-                "http",
-                "url",
-            )
-        properties = self.parameters.schema["properties"]
-        for argument in self._in_path:
+        in_query = [name for value in self._url.query.values() for name in _ARGUMENT.findall(value)]
+        self._in_url = [*self._in_path, *in_query]
+        if _ARGUMENT.findall(http.url) != self._in_url:
+            raise Mistake("an argument can only go in the path, or in a value of the query.", "http", "url")
+        properties = declared_properties(self.parameters.schema)
+        for argument in self._in_url:
             if argument not in properties:
                 raise Mistake(
                     f'"{argument}" is not among the parameters. {nearest(argument, properties)}',
@@ -82,31 +81,38 @@ class HttpTool(SchemaPerformer):
                     f"{name}: it goes in the URL's path, so it must be text or a number, and not . or ..",
                     (name,),
                 )
-        if self._in_query and (fixed := args.keys() & self._url.query.keys()):
+        for text in self._url.query.values():  # Leaving out a filter could widen what the request reaches.
+            for name in () if _ARGUMENT.fullmatch(text) else _ARGUMENT.findall(text):
+                if args.get(name) is None:
+                    raise BadCall(f"{name}: it is part of the URL's query, so it is required", (name,))
+        if self._rest_in_query and (fixed := self._rest(args).keys() & self._url.query.keys()):
             raise BadCall(f"{min(fixed)}: the flow sets this itself", tuple(fixed))
         return args
 
     @property
-    def _in_query(self) -> bool:
+    def _rest_in_query(self) -> bool:
         return self._method in ("GET", "DELETE")
+
+    def _rest(self, args: values.Args) -> values.Args:
+        """The arguments that the URL does not name."""
+        return {name: value for name, value in args.items() if name not in self._in_url}
 
     def _address(self, args: values.Args) -> URL:
         path = re.sub(r"%7B(\w+)%7D", lambda name: quote(values.spelled(args[name[1]]), safe=""), self._url.raw_path)
-        return self._url.with_path(path, encoded=True, keep_query=True)
+        url = self._url.with_path(path, encoded=True, keep_query=True)
+        if self._in_url != self._in_path:
+            url = url.with_query([(key, each) for key, text in url.query.items() for each in _filled(text, args)])
+        rest = self._rest(args) if self._rest_in_query else {}
+        return url.extend_query([(name, each) for name, value in rest.items() for each in _query_values(value)])
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         url, body = self._address(args), None
-        rest = {name: value for name, value in args.items() if name not in self._in_path}
         headers = {**self._headers, "Idempotency-Key": context.idempotency_key}
-        if self._in_query:
-            items = (
-                (name, each) for name, value in rest.items() for each in (value if isinstance(value, list) else [value])
-            )
-            url = url.extend_query([(name, values.spelled(each)) for name, each in items if each is not None])
-        else:
-            body, headers = values.dumps(rest).encode(), {"Content-Type": "application/json", **headers}
+        if not self._rest_in_query:
+            body, headers = values.dumps(self._rest(args)).encode(), {"Content-Type": "application/json", **headers}
         try:
             async with (
+                self.in_time(),
                 aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
                 session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
@@ -128,6 +134,17 @@ class HttpTool(SchemaPerformer):
             return ran(values.loads(text))
         except (ValueError, ArithmeticError, RecursionError):
             return ran(text)
+
+
+def _query_values(value: object) -> list[str]:
+    """A list repeats its key, and a value that is not set leaves it out."""
+    return [values.spelled(each) for each in (value if isinstance(value, list) else [value]) if each is not None]
+
+
+def _filled(text: str, args: values.Args) -> list[str]:
+    if whole := _ARGUMENT.fullmatch(text):
+        return _query_values(args.get(whole[1]))
+    return [_ARGUMENT.sub(lambda name: ",".join(_query_values(args.get(name[1]))), text)]
 
 
 async def _no_resend(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -1,20 +1,25 @@
-"""The tools of an MCP server, over stdio or streamable HTTP."""
+"""The tools of an MCP server."""
 
 import asyncio
+import json
 import re
 import sys
 import time
-from collections.abc import Collection
-from contextlib import AsyncExitStack
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from decimal import Decimal
+from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+import structlog
 from yarl import URL
 
 from flows import values
-from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Unavailable, failed, ran
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Unavailable
 from flows.actions.http import expand_endpoint
+from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters
 from flows.core.run import Outcome
 from flows.spec.faults import Mistake
@@ -23,34 +28,50 @@ from flows.spec.sources import Sources
 from flows.text import nearest, one_line
 
 if TYPE_CHECKING:
-    from mcp import Client
-    from mcp.types import Tool
+    from mcp.types import CallToolResult, ContentBlock, Tool
 
+    from flows.actions.mcp_client import Connection
+
+log = structlog.get_logger()
 SEPARATOR = "__"
-_CONNECT_SECONDS = 20
+_LIST_SECONDS = 20
 _LIST_KEPT_SECONDS = 30
-_MOST_PAGES = 100
-_NOT_STARTED = (-32600, -32601, -32602)  # JSON-RPC's codes for a request that the server did not take up.
+
+
+@dataclass(frozen=True)
+class Listed:
+    """A tool as its server describes it."""
+
+    offer: Offer
+    parameters: Parameters
 
 
 class McpServer:
     def __init__(self, name: str, spec: McpSpec, folder: Path, sources: Sources) -> None:
-        import mcp  # noqa: F401  It takes over a second, which must not be spent while the bot is serving.
+        # The SDK takes over a second to import, which a flow without servers need not wait for.
+        from mcp import StdioServerParameters
+
+        from flows.actions.mcp_client import Remote
 
         self.name, self.scrub = name, sources.scrub
-        self._folder = folder.resolve()
-        self._command, self._url = spec.command or [], ""
-        self._headers: dict[str, str] = {}
-        self._env = {key: sources.expand(value, "env", key) for key, value in spec.env.items()}
-        self.place, self.binding = spec.url or " ".join(self._command), ""
-        if spec.url:
-            self._url, self._headers = expand_endpoint(spec.url, spec.headers, sources)
-            self.binding = values.digest(str(URL(self._url).origin()), URL(self._url).path, length=12)
-        self._tools: dict[str, Tool] = {}
+        self.problems: list[str] = []
+        self.place, self.binding = spec.url or " ".join(spec.command or ()), ""
+        self._address: Remote | StdioServerParameters
+        if spec.command:
+            program, *args = spec.command
+            program = sys.executable if program == "python" else program  # The one that has `mcp`.
+            env = {key: sources.expand(value, "env", key) for key, value in spec.env.items()}
+            self._address = StdioServerParameters(command=program, args=args, env=env, cwd=folder.resolve())
+        else:
+            self._address = Remote(*expand_endpoint(self.place, spec.headers, sources))
+            url = URL(self._address.url)
+            self.binding = values.digest(str(url.origin()), url.path, length=12)
+        self._named_in_flow = list(spec.tools)
+        self._described: dict[str, Tool] | None = None
+        self._tools: dict[str, Listed] = {}
         self._listed_at = float("-inf")
-        self._client: Client | None = None
-        self._holder: asyncio.Task[None] | None = None
-        self._lock = asyncio.Lock()
+        self._listing: asyncio.Task[str] | None = None
+        self._connections: list[Connection] = []  # The last is the current one.
 
     def _offered_name(self, tool: str) -> str:
         """A model takes only 64 letters, digits, _ and - as a name. MCP allows more."""
@@ -58,95 +79,106 @@ class McpServer:
         plain = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
         return tool if plain == tool and len(tool) <= room else f"{plain[: room - 7]}_{values.digest(tool, length=6)}"
 
-    def real_name(self, offered: str, named_in_flow: Collection[str]) -> str:
-        return next((tool for tool in (*named_in_flow, *self._tools) if self._offered_name(tool) == offered), offered)
+    def real_name(self, offered: str) -> str:
+        return next(
+            (tool for tool in (*self._tools, *self._named_in_flow) if self._offered_name(tool) == offered), offered
+        )
 
     def tool(self, name: str, timeout: float, retry_safe: bool) -> Performer:
         return McpTool(self, name, f"{self.name}{SEPARATOR}{self._offered_name(name)}", timeout, retry_safe)
 
-    async def offers(self) -> list[Offer]:
-        """While the server is down, the tools that it last had: a call to one then fails with the cause."""
+    async def offers(self) -> dict[str, Offer]:
+        """Only the first list is waited for. While the server is down or busy, these are the tools that it last had."""
         if time.monotonic() - self._listed_at > _LIST_KEPT_SECONDS:
+            first, listing = self._listed_at == float("-inf"), self._start_listing()
+            if first:
+                await asyncio.shield(listing)
+        return {name: tool.offer for name, tool in self._tools.items()}
+
+    async def listed(self, name: str) -> Listed:
+        """Raises BadCall or Unavailable."""
+        await self.connection()
+        if name not in self._tools and time.monotonic() - self._listed_at > 1:
+            await self.list_tools()
+        if name not in self._tools:
+            raise BadCall(f'{self.name} has no usable tool "{name}". {nearest(name, self._tools)}')
+        return self._tools[name]
+
+    async def connection(self) -> "Connection":
+        """Raises Unavailable."""
+        if not (self._connections and self._connections[-1].connected and self._described is not None):
+            await self.list_tools()
+        if not self._connections[-1].connected:
+            raise Unavailable(f"the MCP server {self.name} is down (it closed the connection)")
+        return self._connections[-1]
+
+    async def list_tools(self) -> dict[str, Listed]:
+        """Raises Unavailable."""
+        if cause := await asyncio.shield(self._start_listing()):
+            raise Unavailable(f"the MCP server {self.name} is down ({cause})")
+        return self._tools
+
+    def _start_listing(self) -> asyncio.Task[str]:
+        if not self._listing or self._listing.done():
+            self._listing = asyncio.create_task(self._list())
+        return self._listing
+
+    async def _list(self) -> str:
+        """Returns why it failed, if it did. Listing changes nothing, so this is also how a connection is replaced."""
+        from flows.actions.mcp_client import Connection, cause_of
+
+        while True:
+            if not (reused := bool(self._connections and self._connections[-1].usable)):
+                open_ones = [each for each in self._connections if not each.holder.done()]
+                self._connections = [*open_ones, Connection(self._address, self._expire_list)]
+            connection = self._connections[-1]
             try:
-                await self.list_tools()
-            except Unavailable:
+                async with asyncio.timeout(_LIST_SECONDS):
+                    self._take(await connection.list_tools())
+                return ""
+            except Exception as error:
+                cause = one_line(self.scrub(cause_of(error)), 200)
+                if isinstance(error, TimeoutError) and connection.calls_under_way and not connection.seems_hung:
+                    log.warning("MCP server busy", server=self.name)
+                    return "it is busy with another call"
+                connection.retire()
+                if not reused:
+                    connection.holder.cancel()
+                    log.error("MCP server down", server=self.name, cause=cause)
+                    return cause
+            finally:
                 self._listed_at = time.monotonic()
-        return [
-            Offer(f"{self.name}{SEPARATOR}{self._offered_name(name)}", tool.description or "", tool.input_schema)
-            for name, tool in self._tools.items()
-        ]
 
-    async def list_tools(self) -> dict[str, "Tool"]:
-        """Raises Unavailable. Listing changes nothing, so this is also how a dead connection is replaced."""
-        async with self._lock:
-            while True:
-                reused = self._client is not None
-                try:
-                    async with asyncio.timeout(_CONNECT_SECONDS):
-                        self._tools = await _all_pages(self._client or await self._connect())
-                except Exception as error:
-                    await self.close()
-                    if not reused:
-                        raise Unavailable(f"the MCP server {self.name} is down ({self.cause(error)})") from None
-                else:
-                    self._listed_at = time.monotonic()
-                    return self._tools
+    def _expire_list(self) -> None:
+        self._listed_at = time.monotonic() - _LIST_KEPT_SECONDS
 
-    async def client(self) -> "Client":
-        await self.list_tools()
-        assert self._client
-        return self._client
-
-    async def _connect(self) -> "Client":
-        ready: asyncio.Future[Client] = asyncio.get_running_loop().create_future()
-        self._holder = asyncio.create_task(self._hold(ready))
-        self._client = await ready
-        return self._client
-
-    async def _hold(self, ready: "asyncio.Future[Client]") -> None:
-        """The SDK's client must be entered and left by one task."""
-        import httpx2
-        from mcp import Client, StdioServerParameters
-        from mcp.client.streamable_http import streamable_http_client
-
-        try:
-            async with AsyncExitStack() as stack:
-                if self._url:
-                    http = httpx2.AsyncClient(headers=self._headers, timeout=httpx2.Timeout(None, connect=10))
-                    transport = streamable_http_client(self._url, http_client=await stack.enter_async_context(http))
-                    client = Client(transport, validate_tool_results=False)
-                else:
-                    program, *args = self._command
-                    program = sys.executable if program == "python" else program  # The one that has `mcp`.
-                    process = StdioServerParameters(command=program, args=args, env=self._env, cwd=self._folder)
-                    client = Client(process, validate_tool_results=False)
-                ready.set_result(await stack.enter_async_context(client))
-                await asyncio.Event().wait()
-        except Exception as error:
-            if not ready.done():
-                ready.set_exception(error)
-
-    def cause(self, error: BaseException) -> str:
-        while isinstance(error, BaseExceptionGroup):
-            error = error.exceptions[0]
-        return one_line(self.scrub(str(error) or type(error).__name__), 200)
+    def _take(self, described: dict[str, "Tool"]) -> None:
+        if described == self._described:
+            return
+        self._described, self._tools, self.problems = described, {}, []
+        for name, tool in described.items():
+            try:
+                parameters = Parameters(tool.input_schema, foreign=True)
+            except (Mistake, ValueError) as mistake:
+                cause = one_line(str(mistake))
+                self.problems.append(f'{self.name} describes "{one_line(name)}" wrongly, so it is left out: {cause}')
+                continue
+            offer = Offer(
+                f"{self.name}{SEPARATOR}{self._offered_name(name)}", tool.description or "", tool.input_schema
+            )
+            self._tools[name] = Listed(offer, parameters)
+        for pattern in self._named_in_flow:
+            if not any(name == pattern or fnmatchcase(name, pattern) for name in described):
+                remedy = nearest(pattern, described)
+                self.problems.append(f'mcp.{self.name}.tools has "{pattern}", which matches no tool. {remedy}')
+        for problem in self.problems:
+            log.error("MCP tool problem", server=self.name, cause=problem)
 
     async def close(self) -> None:
-        holder, self._holder, self._client = self._holder, None, None
-        if holder:
-            holder.cancel()
-            await asyncio.wait([holder])
-
-
-async def _all_pages(client: "Client") -> dict[str, "Tool"]:
-    tools: dict[str, Tool] = {}
-    cursor = None
-    for _ in range(_MOST_PAGES):
-        page = await client.list_tools(cursor=cursor, cache_mode="refresh")
-        tools |= {tool.name: tool for tool in page.tools}
-        if not (cursor := page.next_cursor):
-            return tools
-    raise ValueError(f"its list of tools has more than {_MOST_PAGES} pages")
+        tasks = [*filter(None, [self._listing]), *(connection.holder for connection in self._connections)]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
 
 
 class McpTool(Performer):
@@ -160,32 +192,53 @@ class McpTool(Performer):
         self.target, self.binding = f"{tool} at {server.place}", server.binding
 
     async def validate(self, args: values.Args) -> values.Args:
-        tools = await self._server.list_tools()
-        if self.remote not in tools:
-            raise BadCall(f'{self._server.name} has no tool "{self.remote}". {nearest(self.remote, tools)}')
-        try:
-            args = Parameters(tools[self.remote].input_schema).validate(args)
-        except Mistake as mistake:
-            raise BadCall(f"Its server describes it wrongly: {mistake}") from None
+        listed = await self._server.listed(self.remote)
+        args = listed.parameters.validate(args)
         if any(isinstance(leaf, Decimal) and Decimal(repr(float(leaf))) != leaf for leaf in values.leaves(args)):
             raise BadCall("A number has more digits than MCP can carry")
-        self.offer = Offer(self.name, "", tools[self.remote].input_schema)
+        self.offer = listed.offer
         return args
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
-        from mcp import MCPError
+        from flows.actions.mcp_client import CallRefused, SessionLost
 
         sent = values.map_leaves(args, lambda leaf: float(leaf) if isinstance(leaf, Decimal) else leaf)
-        meta: Any = {"idempotency_key": context.idempotency_key}
-        try:
-            client = await self._server.client()
-            result = await client.call_tool(self.remote, sent, meta=meta)
-        except Unavailable as error:
-            return failed(str(error))
-        except Exception as error:
-            if isinstance(error, MCPError) and error.code in _NOT_STARTED:
-                return failed(self._server.cause(error))
-            raise NoAnswer(f"its MCP server gave no result ({self._server.cause(error)})") from None
-        parts = (part.text if part.type == "text" else f"({part.type} left out)" for part in result.content)
-        text = self._server.scrub("\n".join(parts) or values.dumps(result.structured_content))
-        return failed(text) if result.is_error else ran(text)
+        scrub = self._server.scrub
+        for last_try in False, True:
+            connection = await self._server.connection()
+            try:
+                async with self.in_time():
+                    result = await connection.call(self.remote, sent, {"idempotency_key": context.idempotency_key})
+                break
+            except NoAnswer as error:
+                raise NoAnswer(one_line(scrub(str(error)))) from None
+            except CallRefused as error:
+                if last_try or not isinstance(error, SessionLost):
+                    return failed(one_line(scrub(str(error)), 500))
+                connection.retire()
+        found = values.map_leaves(_data_in(result), lambda leaf: scrub(leaf) if isinstance(leaf, str) else leaf)
+        return failed(values.spelled(found)) if result.is_error else ran(found)
+
+
+def _data_in(result: "CallToolResult") -> object:
+    """Its text, and its structured content unless that only repeats the text."""
+    text, data = "\n".join(line for block in result.content for line in _lines(block)), result.structured_content
+    if not text:
+        return data
+    same: list[object] = [None, text]
+    with suppress(ValueError, RecursionError):
+        same.append(json.loads(text))
+    wrapped = next(iter(data.values())) if isinstance(data, dict) and len(data) == 1 else data
+    return text if data in same or wrapped in same else {"text": text, "data": data}
+
+
+def _lines(block: "ContentBlock") -> Iterator[str]:
+    if block.type == "text":
+        yield block.text
+    elif block.type == "resource_link":
+        yield " ".join(filter(None, [f"Link to {block.name}: {block.uri}", block.description]))
+    elif block.type == "resource":
+        yield f"Contents of {block.resource.uri}:"
+        yield getattr(block.resource, "text", f"(binary data, {block.resource.mime_type}, left out)")
+    else:
+        yield f"({block.type}, {block.mime_type}, left out)"

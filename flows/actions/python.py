@@ -3,6 +3,8 @@
 import dataclasses
 import inspect
 import typing
+from decimal import Decimal
+from functools import partial
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -11,8 +13,10 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from flows import values
-from flows.actions.base import BadCall, Context, Offer, Performer, failed, ran
-from flows.actions.threads import Raised, call_function
+from flows.actions.base import BadCall, Context, Offer, Performer, Schema, Unavailable
+from flows.actions.results import ResultWriter, failed
+from flows.actions.schemas import dereferenced
+from flows.actions.threads import NotStarted, Raised, Threads
 from flows.core.run import Outcome
 from flows.spec.faults import Mistake, dotted
 from flows.spec.schema import ToolSpec
@@ -36,7 +40,7 @@ class PythonTool(Performer):
     kind = "python"
 
     def __init__(self, name: str, function: Function, spec: ToolSpec) -> None:
-        self._function = function.call
+        self._function, self._threads = function.call, Threads()
         self.target = function.label
         self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
         parameters = inspect.signature(function.call).parameters
@@ -57,6 +61,7 @@ class PythonTool(Performer):
         if '"writeOnly"' in values.dumps(schema):
             raise Mistake(f"{function.label} takes a secret type. Use str, and list it under sensitive.", "python")
         del schema["title"]
+        self._schema = schema
         self.offer = Offer(name, spec.description or inspect.getdoc(function.call) or "", schema)
 
     async def validate(self, args: values.Args) -> values.Args:
@@ -67,7 +72,7 @@ class PythonTool(Performer):
 
     def _validated(self, args: values.Args) -> BaseModel:
         try:
-            return self._model.model_validate(args)
+            return self._model.model_validate(_with_float_choices(args, self._schema, self._schema))
         except ValidationError as error:
             problems = {dotted(each["loc"]): each["msg"] for each in error.errors(include_input=False)}
             raise BadCall("; ".join(f"{k}: {v}" for k, v in problems.items()), tuple(problems)) from None
@@ -86,10 +91,31 @@ class PythonTool(Performer):
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         injected = {name: getattr(context, name) for name in self._injected}
+        result = ResultWriter()
         try:
-            return ran(await call_function(self._function, self.typed(args) | injected))
+            await self._threads.call(
+                partial(self._function, **self.typed(args), **injected), self.timeout, result.write
+            )
         except Raised as error:
             return failed(str(error))
+        except NotStarted:
+            raise Unavailable("all of its threads were busy with earlier calls") from None
+        except TimeoutError:
+            if not result.begun:
+                raise self.timed_out() from None
+        return result.close()
+
+
+def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:
+    """Arguments arrive as exact decimals, and Decimal("0.07") is not the 0.07 of a Literal or an Enum."""
+    schema = dereferenced(schema, root)
+    if isinstance(value, dict):
+        properties, other = schema.get("properties", {}), schema.get("additionalProperties")
+        return {key: _with_float_choices(item, properties.get(key, other), root) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_float_choices(item, schema.get("items"), root) for item in value]
+    choices = schema.get("enum", [schema.get("const")]) if isinstance(value, Decimal) else []
+    return next((each for each in choices if type(each) in (int, float) and Decimal(repr(each)) == value), value)
 
 
 def _model(function: Function, parameters: list[inspect.Parameter]) -> type[BaseModel]:
@@ -101,7 +127,11 @@ def _model(function: Function, parameters: list[inspect.Parameter]) -> type[Base
             raise Mistake(f"{function.label} cannot be given {name} by name. Use named parameters only.", "python")
         if name not in hints:
             raise Mistake(f"{function.label} has no type hint for {name}. Add one, like {name}: str.", "python")
-        hint = hints[name] | None if default is None else hints[name]
+        hint = hints[name]
+        words = [each for each in getattr(hint, "__metadata__", ()) if isinstance(each, str)]
+        hint = hint | None if default is None else hint
+        if words:
+            hint = Annotated[hint, Field(description=" ".join(words))]
         if isinstance(default, FieldInfo):
             hint, default = Annotated[hint, default], parameter.empty
         # Under an alias, because a parameter may be called `json`, `schema` or `model_name`.

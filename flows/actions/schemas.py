@@ -1,13 +1,17 @@
 """Arguments that are described by a JSON Schema, not by type hints."""
 
-import copy
 from collections.abc import Iterator
+from contextlib import suppress
 from decimal import Decimal
 from typing import Any
+
+import regex
 
 from flows import values
 from flows.actions.base import BadCall, Performer, Schema
 from flows.spec.faults import Mistake, dotted
+
+_PATTERN_SECONDS = 0.1
 
 
 def texts(**described: str) -> Schema:
@@ -17,37 +21,95 @@ def texts(**described: str) -> Schema:
 
 
 class Parameters:
-    """An object schema that takes no other keys, unless it says so."""
+    """An object schema that takes no keys but those that it declares, unless it says so."""
 
-    def __init__(self, schema: Schema | None) -> None:
-        from jsonschema import Draft202012Validator, FormatChecker, SchemaError, validators
+    def __init__(self, schema: Schema | None, foreign: bool = False) -> None:
+        """A `foreign` schema is a server's own. It may declare nothing, or have patterns that only it can read."""
+        from jsonschema import Draft7Validator, Draft202012Validator, FormatChecker, SchemaError, validators
         from referencing import Registry
 
-        self.schema: Schema = {
-            "type": "object",
-            "properties": {},
-            "additionalProperties": False,
-            **(schema or {}),
-        }
-        kind = validators.validator_for(self.schema, default=Draft202012Validator)
+        given = schema or {}
+        older = Draft7Validator if foreign and _has_tuples(given) else Draft202012Validator
+        kind: Any = validators.validator_for(given, default=older)
+        patterns = FormatChecker(())
+        if not foreign:
+            patterns.checks("regex", regex.error)(lambda text: not isinstance(text, str) or bool(regex.compile(text)))
         try:
-            kind.check_schema(self.schema)
+            kind.check_schema(given, format_checker=patterns)
         except SchemaError as error:
             raise Mistake(f"this is not a JSON Schema: {error.message}.", "parameters", *error.path) from None
-        if self.schema["type"] != "object":
+        if given.get("type", "object") != "object":
             raise Mistake("the arguments must be an object. Write type: object.", "parameters", "type")
+        self.schema: Schema = {"type": "object", "properties": {}, **given}
+        declared = declared_properties(given)
+        if "additionalProperties" not in given and (declared or "properties" in given or not foreign):
+            self.schema |= {"additionalProperties": False}
+            self.schema["properties"] = {**{name: {} for name in declared}, **self.schema["properties"]}
+        checked = {key: value for key, value in values.plain(self.schema).items() if key != "$schema"}
         # An empty registry, so that a $ref never fetches anything.
-        self._validator = kind(values.plain(self.schema), registry=Registry(), format_checker=FormatChecker())
+        self._validator = validators.extend(kind, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
+            checked, registry=Registry(), format_checker=FormatChecker()
+        )
 
     def validate(self, args: values.Args) -> values.Args:
-        filled: values.Args = _completed(args, self.schema, self.schema)
         try:
+            filled: values.Args = self._completed(args, {**self.schema, "properties": declared_properties(self.schema)})
             problems = dict(problem for error in self._validator.iter_errors(filled) for problem in _worded(error))
         except Exception as error:
             raise BadCall(f"Its schema cannot be applied: {type(error).__name__}") from None
         if problems:
             raise BadCall("; ".join(f"{field}: {cause}" for field, cause in problems.items()), tuple(problems))
         return filled
+
+    def _takes(self, schema: Any, value: object) -> bool:
+        return bool(self._validator.evolve(schema=values.plain(schema)).is_valid(value))
+
+    def _completed(self, value: Any, schema: Any) -> Any:
+        """Fill in defaults, read "80" as 80 where only a number fits, and read null as "not given" where it must."""
+        schema = dereferenced(schema, self.schema)
+        if isinstance(value, list):
+            return [self._completed(item, schema.get("items")) for item in value]
+        if not isinstance(value, dict):
+            return _as_number(value, types_of(schema))
+        found = {}
+        properties, required = schema.get("properties", {}), schema.get("required", ())
+        for name, own in properties.items():
+            if name in value and (value[name] is not None or name in required or self._takes(own, None)):
+                found[name] = self._completed(value[name], own)
+            elif isinstance(own, dict) and "default" in own:
+                default = self._completed(values.plain(own["default"]), own)
+                if self._takes(own, default):  # Servers write `default: null` on a type that is not nullable.
+                    found[name] = default
+        return found | {name: item for name, item in value.items() if name not in properties}
+
+
+def _has_tuples(schema: object) -> bool:
+    """`items` is a list only in drafts before 2020, which servers use without saying so."""
+    if isinstance(schema, dict):
+        return isinstance(schema.get("items"), list) or any(map(_has_tuples, schema.values()))
+    return isinstance(schema, list) and any(map(_has_tuples, schema))
+
+
+def _pattern(validator: Any, pattern: str, instance: object, schema: Schema) -> Iterator[Exception]:
+    """`regex` reads most of ECMAScript's patterns too, and can give up. A server checks the rest itself."""
+    from jsonschema import ValidationError
+
+    with suppress(regex.error):
+        if isinstance(instance, str) and not regex.search(pattern, instance, timeout=_PATTERN_SECONDS):
+            yield ValidationError("it does not match")
+
+
+def declared_properties(root: Schema) -> dict[str, Any]:
+    """Also those that only a branch declares. These lose their default, which holds only in that branch."""
+    schema = dereferenced(root, root)
+    found: dict[str, list[Schema]] = {}
+    for branch in (each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())):
+        for name, own in dereferenced(branch, root).get("properties", {}).items():
+            option = {key: value for key, value in own.items() if key != "default"} if isinstance(own, dict) else {}
+            if option not in found.setdefault(name, []):
+                found[name].append(option)
+    merged = {name: options[0] if len(options) == 1 else {"anyOf": options} for name, options in found.items()}
+    return merged | {name: own for name, own in schema.get("properties", {}).items() if own or name not in merged}
 
 
 def dereferenced(schema: Any, root: Schema) -> Schema:
@@ -69,24 +131,10 @@ def types_of(schema: Schema) -> list[str]:
 
 
 def argument_types(root: Schema) -> dict[str, list[str]]:
-    return {name: types_of(dereferenced(schema, root)) for name, schema in root.get("properties", {}).items()}
+    return {name: types_of(dereferenced(schema, root)) for name, schema in declared_properties(root).items()}
 
 
-def _completed(value: Any, schema: Any, root: Schema) -> Any:
-    """Fill in defaults, and read "80" as 80 where only a number fits."""
-    schema = dereferenced(schema, root)
-    kinds = types_of(schema)
-    if isinstance(value, dict):
-        properties = schema.get("properties", {})
-        defaults = {k: v["default"] for k, v in properties.items() if isinstance(v, dict) and "default" in v}
-        given = {**values.plain(copy.deepcopy(defaults)), **value}
-        order = [
-            *(key for key in properties if key in given),
-            *(key for key in given if key not in properties),
-        ]
-        return {key: _completed(given[key], properties.get(key), root) for key in order}
-    if isinstance(value, list):
-        return [_completed(item, schema.get("items"), root) for item in value]
+def _as_number(value: Any, kinds: list[str]) -> Any:
     if isinstance(value, str) and "string" not in kinds and {"number", "integer"} & {*kinds}:
         try:
             number = values.parse(value)

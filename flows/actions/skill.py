@@ -5,7 +5,8 @@ import re
 from pathlib import Path
 
 from flows import limits, values
-from flows.actions.base import Context, Offer, ran
+from flows.actions.base import Context, Offer
+from flows.actions.results import ran
 from flows.actions.schemas import Parameters, SchemaPerformer, texts
 from flows.core.run import Outcome
 from flows.spec.document import Document

@@ -5,18 +5,26 @@ from dataclasses import dataclass
 from typing import Protocol
 
 from flows.actions.base import Offer
+from flows.agent.transcript import Message
 from flows.core.judgement import Action
-from flows.core.run import Run
-from flows.core.transcript import Message
+from flows.core.run import ProviderData, Run
 from flows.spec.flow import Flow
 
 
 class AgentFailed(Exception):
-    """Its message completes "I could not finish, because ...", and holds no secret."""
+    """Its message completes "I could not finish, because ...". `cause` is for the engineer. Neither holds a secret."""
+
+    def __init__(self, message: str, cause: str = "") -> None:
+        super().__init__(message)
+        self.cause = cause
+
+
+class Filtered(AgentFailed):
+    """The provider's content filter refused the text, and would refuse every later request that held it."""
 
 
 @dataclass(frozen=True)
-class Wish:
+class RawCall:
     """A call as the agent wrote it. Nothing about it is checked yet."""
 
     id: str
@@ -25,13 +33,15 @@ class Wish:
 
 
 @dataclass(frozen=True)
-class Thought:
+class Response:
     text: str = ""
-    wishes: Sequence[Wish] = ()
+    calls: Sequence[RawCall] = ()
+    cut_off: bool = False  # The model reached its limit of output.
+    provider_data: ProviderData | None = None
 
 
 class Agent(Protocol):
-    async def think(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Thought:
+    async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Response:
         """The next turn of the run's top frame. Raises AgentFailed."""
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:

@@ -1,95 +1,74 @@
-"""An OpenAI-compatible Chat Completions endpoint as the agent."""
+"""A model as the agent, through the `openai` client."""
 
 import asyncio
-import re
 import time
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from urllib.parse import quote
 
 import openai
-from pydantic import BaseModel, Field, ValidationError
+import structlog
+from yarl import URL
 
 from flows import values
 from flows.actions.base import Offer
-from flows.agent.base import AgentFailed, Thought, Wish
-from flows.core import transcript
+from flows.agent import chat, quirks, responses, transcript
+from flows.agent.api import Api, ApiName, Body, Completion, Prompt
+from flows.agent.base import AgentFailed, Filtered, Response
+from flows.agent.quirks import ProviderError
+from flows.agent.transcript import Message
 from flows.core.judgement import Action
 from flows.core.placeholders import as_dict
-from flows.core.run import Run
-from flows.core.transcript import Message
+from flows.core.run import ProviderData, Run
 from flows.spec.flow import Flow
 from flows.text import span
 
-_TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too many tokens|maximum.{0,20}tokens", re.IGNORECASE)
+log = structlog.get_logger()
+_APIS: dict[ApiName, Api] = {"responses": responses, "chat": chat}
 _HOUSE_RULES = (
     "Some tools are reviewed by people before they run. Just call them: the review happens by itself, and the"
     " tool's result says how it ended. Never say that something was done unless its result has the status ran."
+    " You cannot approve or reject anything: reviewers do that with the buttons on their cards."
     " Write plain text, without Markdown. The user is {user}."
 )
 Observer = Callable[[float, int, int], None]  # Seconds, tokens in, tokens out.
 
 
-class _Function(BaseModel):
-    name: str | None = None
-    arguments: str | dict[str, Any] | None = None
-
-
-class _ToolCall(BaseModel):
-    id: str | int | None = None
-    function: _Function
-
-
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    tool_calls: list[_ToolCall] | None = None
-
-
-class _Choice(BaseModel):
-    message: _Message = Field(default_factory=_Message)
-    finish_reason: str | None = None
-
-
-class _Usage(BaseModel):
-    prompt_tokens: int | None = None
-    completion_tokens: int | None = None
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
-    usage: _Usage | None = None
-
-
-class TooLong(AgentFailed):
-    pass
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    key: str | Callable[[], Awaitable[str]]  # A function gives the current token, or raises AgentFailed.
+    default_model: str
+    timeout: float
+    api: ApiName | None = None  # None chooses by the host.
 
 
 class Model:
-    def __init__(
-        self, api_key: str, base_url: str, default: str, timeout: float, observe: Observer | None = None
-    ) -> None:
+    def __init__(self, endpoint: Endpoint, observe: Observer | None = None) -> None:
+        self._endpoint, self._observe = endpoint, observe
         self._client = openai.AsyncOpenAI(
-            api_key=api_key or "none",  # Local servers take any.
-            base_url=base_url or "https://api.openai.com/v1",
+            api_key=endpoint.key or "none",  # Local servers take any.
+            base_url=endpoint.url,
             max_retries=4,
-            timeout=timeout,
+            timeout=endpoint.timeout,
             http_client=openai.DefaultAioHttpClient(),
         )
-        self._default, self._timeout, self._observe = default, timeout, observe
+        self._host = URL(endpoint.url).host or ""
+        self._without_responses: set[str] = set()
+        self._without_reasoning: set[str] = set()
 
-    async def think(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Thought:
-        user = values.dumps(as_dict(run.requester))
-        system = {
-            "role": "system",
-            "content": f"{flow.spec.instructions}\n\n{_HOUSE_RULES.format(user=user)}",
-        }
+    def name_for(self, flow: Flow) -> str:
+        return flow.spec.model or self._endpoint.default_model
+
+    def api_for(self, flow: Flow) -> ApiName:
+        usable = quirks.prefers_responses(self._host) and self.name_for(flow) not in self._without_responses
+        return self._endpoint.api or ("responses" if usable else "chat")
+
+    async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Response:
+        rules = _HOUSE_RULES.format(user=values.dumps(as_dict(run.requester)))
         own = transcript.messages(run, run.frame)
-        try:
-            return await self.complete(flow, [system, *_with_unique_ids([*history, *own])], offers)
-        except TooLong:
-            if not history:
-                raise
-        return await self.complete(flow, [system, *_with_unique_ids(own)], offers)
+        return await self.complete(flow, Prompt(f"{flow.spec.instructions}\n\n{rules}", own, offers, history=history))
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:
         schema = {
@@ -97,95 +76,117 @@ class Model:
             "properties": {"group": {"type": "string", "enum": [*groups]}},
             "required": ["group"],
         }
-        offer = Offer("choose_reviewers", "Choose the group that reviews this action.", schema)
-        messages = [
-            {
-                "role": "system",
-                "content": f"Choose who reviews an action. The groups: {values.dumps(groups)}",
-            },
-            {
-                "role": "user",
-                "content": values.dumps({"action": action.called, "arguments": action.shown_args}),
-            },
-        ]
-        thought = await self.complete(flow, messages, [offer], forced=True)
+        prompt = Prompt(
+            f"Choose who reviews an action. The groups: {values.dumps(groups)}",
+            [Message(role="user", text=values.dumps({"action": action.called, "arguments": action.shown_args}))],
+            [Offer("choose_reviewers", "Choose the group that reviews this action.", schema)],
+            must_call=True,
+        )
+        response = await self.complete(flow, prompt)
         try:
-            return str(values.parse(thought.wishes[0].arguments)["group"])
+            return str(values.parse(response.calls[0].arguments)["group"])
         except (LookupError, TypeError, ValueError):
-            return thought.text.strip()
+            return response.text.strip()
 
-    async def complete(
-        self, flow: Flow, messages: list[Message], offers: Sequence[Offer], forced: bool = False
-    ) -> Thought:
-        body: dict[str, Any] = {"model": flow.spec.model or self._default, "messages": messages}
-        if offers:
-            described = (
-                {"name": each.name, "description": each.description, "parameters": each.schema} for each in offers
-            )
-            body["tools"] = [{"type": "function", "function": function} for function in described]
-        if forced:
-            body["tool_choice"] = "required"
-        choice = await self._post(body)
-        if choice.finish_reason == "content_filter":
-            raise AgentFailed("the model's content filter held back its answer")
-        text = choice.message.content or choice.message.refusal or ""
-        wishes = [_wish(call) for call in choice.message.tool_calls or ()]
-        if not wishes and not text.strip():
-            raise AgentFailed("the model gave an empty answer")
-        return Thought(text, wishes)
-
-    async def _post(self, body: dict[str, Any]) -> _Choice:
-        started = time.monotonic()
+    async def complete(self, flow: Flow, prompt: Prompt) -> Response:
+        """Raises AgentFailed, and logs its cause."""
         try:
-            async with asyncio.timeout(self._timeout):
-                # Not chat.completions.create: walking the whole transcript through its types costs more than the rest.
-                text = await self._client.post("/chat/completions", content=values.dumps(body).encode(), cast_to=str)
-            completion = _Completion.model_validate_json(text)
+            api, completion = await self._negotiate(flow, prompt)
+            if completion.ending == "filtered":
+                raise Filtered("the model's content filter held back its answer")
+            if not completion.calls and not completion.text.strip():
+                cut_off = completion.ending == "cut_off"
+                raise AgentFailed(
+                    f"the model {'ran out of room before it answered' if cut_off else 'gave an empty answer'}"
+                )
+        except AgentFailed as error:
+            log.error("model failed", model=self.name_for(flow), cause=error.cause or str(error))
+            raise
+        schemas = {offer.name: offer.schema for offer in prompt.offers}
+        calls = [
+            replace(call, arguments=quirks.with_nested_json_read(call.arguments, schemas.get(call.name, {})))
+            for call in completion.calls
+        ]
+        data = None
+        if completion.to_send_back:
+            data = ProviderData(source=self._source(api), content=values.dumps(completion.to_send_back))
+        return Response(completion.text, calls, completion.ending == "cut_off", data)
+
+    def _source(self, api: ApiName) -> str:
+        return f"{api} {values.digest(self._host, length=8)}"
+
+    async def _negotiate(self, flow: Flow, whole: Prompt) -> tuple[ApiName, Completion]:
+        """Sends plainer and plainer requests until the provider takes one, and remembers what its model lacks."""
+        name, api = self.name_for(flow), self.api_for(flow)
+        prompt = replace(whole, ask_for_reasoning=name not in self._without_reasoning)
+        while True:
+            try:
+                completion = await self._post(_APIS[api], self._body(flow, prompt, api))
+            except ProviderError as error:
+                if api == "responses" and not self._endpoint.api and error.lacks_responses:
+                    api = "chat"
+                elif plainer := quirks.repaired(prompt, error):
+                    prompt = plainer
+                else:
+                    raise self._failure(error, whole) from None
+            else:
+                if api != self.api_for(flow):
+                    self._without_responses.add(name)
+                if not prompt.ask_for_reasoning:
+                    self._without_reasoning.add(name)
+                return api, completion
+
+    def _body(self, flow: Flow, prompt: Prompt, api: ApiName) -> Body:
+        source = self._source(api) if prompt.send_provider_data else ""
+        messages = (
+            each.but(provider_data=None) if each.provider_data and each.provider_data.source != source else each
+            for each in (*prompt.history, *prompt.messages)
+        )
+        body = _APIS[api].encode(prompt, quirks.with_usable_ids(messages))
+        choice = {"tool_choice": "required"} if prompt.must_call else {}
+        return {**body, **flow.spec.model_options, **choice, "model": self.name_for(flow)}
+
+    async def _post(self, api: Api, body: Body) -> Completion:
+        """Raises ProviderError or AgentFailed."""
+        started, timeout = time.monotonic(), self._endpoint.timeout
+        try:
+            async with asyncio.timeout(timeout):
+                # Not the client's `create`: walking the whole transcript through its types costs more than the rest.
+                text = await self._client.post(api.PATH, content=values.dumps(body).encode(), cast_to=str)
+            answer = values.loads(text)
+            if isinstance(answer, dict) and answer.get("error"):  # Gateways report an error under 200.
+                raise quirks.error_in(200, answer)
+            completion = api.decode(answer)
         except (TimeoutError, openai.APITimeoutError):
-            raise AgentFailed(f"the model did not answer within {span(self._timeout)}") from None
+            raise AgentFailed(f"the model did not answer within {span(timeout)}") from None
         except openai.APIStatusError as error:
-            if error.status_code in (400, 413) and _TOO_LONG.search(f"{error.code} {error.message}"):
-                raise TooLong("this is more text than the model can read. Try a shorter message") from None
-            # Its message can quote the key or the prompt.
-            code = f", {error.code}" if re.fullmatch(r"\w{1,40}", str(error.code or "")) else ""
-            raise AgentFailed(f"the model's server answered with an error ({error.status_code}{code})") from None
-        except openai.APIError:
-            raise AgentFailed("the model's server cannot be reached") from None
-        except ValidationError:
-            raise AgentFailed("the model's server sent something that is not a chat completion") from None
+            raise quirks.error_in(error.status_code, error.body) from None
+        except openai.APIError as error:
+            cause = f"{self._host} cannot be reached ({type(error.__cause__ or error).__name__})"
+            raise AgentFailed("the model's server cannot be reached", cause) from None
+        except (ValueError, ArithmeticError, RecursionError):
+            cause = f"{self._host} answered {api.PATH} with something other than that API's JSON"
+            raise AgentFailed("the model's server sent something that is not a model's answer", cause) from None
         if self._observe:
-            usage = completion.usage or _Usage()
-            self._observe(time.monotonic() - started, usage.prompt_tokens or 0, usage.completion_tokens or 0)
-        return completion.choices[0]
+            self._observe(time.monotonic() - started, completion.tokens_in, completion.tokens_out)
+        return completion
+
+    def _failure(self, error: ProviderError, prompt: Prompt) -> AgentFailed:
+        status = ", ".join(filter(None, [str(error.status), error.code]))
+        cause = f"{status}: {quirks.scrubbed(error.message, prompt, self._client.api_key)}"
+        if error.filtered:
+            return Filtered("the model's content filter refused the message", cause)
+        if error.too_long:
+            return AgentFailed("this is more text than the model can read. Try a shorter message", cause)
+        return AgentFailed(f"the model's server answered with an error ({status})", cause)
+
+    async def shutdown_date(self, flow: Flow) -> str:
+        """Empty unless the provider has announced one."""
+        with suppress(openai.APIError, AgentFailed, ValueError, AttributeError):
+            client = self._client.with_options(max_retries=0, timeout=10)
+            model = values.loads(await client.get(f"/models/{quote(self.name_for(flow), safe='')}", cast_to=str))
+            return str(model.get("shutdown_date") or "")
+        return ""
 
     async def close(self) -> None:
         await self._client.close()
-
-
-def _wish(call: _ToolCall) -> Wish:
-    arguments = call.function.arguments or "{}"
-    text = arguments if isinstance(arguments, str) else values.dumps(arguments)
-    return Wish(str(call.id or ""), call.function.name or "", text)
-
-
-def _with_unique_ids(messages: Sequence[Message]) -> list[Message]:
-    """Small models repeat their call IDs or leave them out. A result belongs to its call by position."""
-    used: set[str] = set()
-    unanswered: list[str] = []
-    found = []
-    for message in messages:
-        if calls := message.get("tool_calls"):
-            for call in calls:
-                call_id = call["id"]
-                while not call_id or call_id in used:
-                    call_id = "c" + values.digest(call_id, len(used), length=8)
-                used.add(call_id)
-                unanswered.append(call_id)
-            message = {
-                **message,
-                "tool_calls": [{**call, "id": new} for call, new in zip(calls, unanswered, strict=True)],
-            }
-        elif message["role"] == "tool":
-            message = {**message, "tool_call_id": unanswered.pop(0)}
-        found.append(message)
-    return found

@@ -8,9 +8,9 @@ from typing import Any
 
 from flows import values
 from flows.actions.base import Offer, Schema
-from flows.actions.schemas import dereferenced, types_of
-from flows.agent.base import AgentFailed, Thought, Wish
-from flows.core import transcript
+from flows.actions.schemas import declared_properties, dereferenced, types_of
+from flows.agent import transcript
+from flows.agent.base import AgentFailed, RawCall, Response
 from flows.core.judgement import Action
 from flows.core.run import Call, Run
 from flows.spec.flow import Flow
@@ -26,24 +26,24 @@ def is_typed(text: str) -> bool:
 
 
 class Typed:
-    async def think(
+    async def respond(
         self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[transcript.Message]
-    ) -> Thought:
+    ) -> Response:
         if not (commands := _COMMAND.findall(run.frame.task)):
-            return Thought(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.")
+            return Response(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.")
         calls = [run.call(number) for turn in run.frame.turns for number in turn.calls]
         wanted = [(name, rest) for name, rest in commands if name not in ("reply", "to")]
         if wanted and not calls:
             schemas = {offer.name: offer.schema for offer in offers}
-            return Thought(
-                wishes=[Wish("", name, _arguments(name, rest, schemas.get(name, {}))) for name, rest in wanted]
+            return Response(
+                calls=[RawCall("", name, _arguments(name, rest, schemas.get(name, {}))) for name, rest in wanted]
             )
         replies = [rest for name, rest in commands if name == "reply"] or [_results(calls)]
         drafts = [call for call in calls if transcript.is_draft(call)]
         if len(drafts) < len(replies) and (replies[0] or not drafts):
-            return Thought(replies[len(drafts)])
+            return Response(replies[len(drafts)])
         first = drafts[0].judgement.action.args["draft"]
-        return Thought(f"{first}\n\n(Draft {len(drafts) + 1}. There is no model to revise it.)")
+        return Response(f"{first}\n\n(Draft {len(drafts) + 1}. There is no model to revise it.)")
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:
         return next((rest for name, rest in _COMMAND.findall(run.frame.task) if name == "to"), next(iter(groups)))
@@ -65,7 +65,7 @@ def _arguments(name: str, rest: str, schema: Schema) -> str:
         if not equals or key in args:
             raise AgentFailed(f'/{name} takes each argument once, as key=value or key="two words"')
         args[key] = text
-        if "string" not in types_of(dereferenced(schema.get("properties", {}).get(key), schema)):
+        if "string" not in types_of(dereferenced(declared_properties(schema).get(key), schema)):
             with suppress(ValueError):  # It stays text, and the tool's own validation says what it needs.
                 args[key] = values.parse(text)
     return values.dumps(args)
@@ -94,7 +94,7 @@ async def ready_made(flow: Flow) -> list[str]:
         return own
     calls = []
     for offer in (await flow.offers())[:10]:
-        properties = offer.schema.get("properties", {})
+        properties = declared_properties(offer.schema)
         samples = {
             name: _sample(dereferenced(properties.get(name), offer.schema)) for name in offer.schema.get("required", ())
         }

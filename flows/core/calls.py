@@ -10,7 +10,7 @@ from flows.core.change import Change
 from flows.core.judgement import Action, Judgement, Seat
 from flows.core.people import Person
 from flows.core.request import Request
-from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
+from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, ProviderData, Run, Start, Think, Turn, next_step
 from flows.text import clip, listed
 from flows.values import Args, dumps, loads
 
@@ -48,14 +48,21 @@ class Reply:
 Result = Outcome | Enter | Reply
 
 
-def propose(change: Change, text: str, proposals: Sequence[Proposal], waiting: Collection[str], room: int) -> None:
+def propose(
+    change: Change,
+    text: str,
+    proposals: Sequence[Proposal],
+    waiting: Collection[str],
+    room: int,
+    provider_data: ProviderData | None = None,
+) -> None:
     """Add a turn. `waiting` has the fingerprints of the owner's open requests; `room` more may be opened."""
     run = change.run
     if next_step(run) != Think():
         return
     keep_secret(run, [secret for proposal in proposals for secret in proposal.secrets])
     earlier, waiting = list(run.calls), set(waiting)
-    turn = Turn(text=text, calls=[])
+    turn = Turn(text=text, calls=[], provider_data=provider_data)
     run.frame.turns.append(turn)
     for proposal in proposals:
         call = Call(number=len(run.calls) + 1, name=proposal.name, model_id=proposal.model_id)
@@ -255,7 +262,7 @@ def finish(change: Change, number: int, result: Result) -> None:
             answer(change, result.text)
         case Enter() | Reply():
             conclude(change, call, Outcome(status="skipped", detail="the run was cancelled"))
-        case Outcome(status="failed") if call.tries > 1:
+        case Outcome(status="failed" | "skipped") if call.tries > 1:
             # That this try failed says nothing about the one before it.
             finish(change, number, Outcome(status="unknown", detail=f"a second try failed ({result.detail})"))
         case Outcome():

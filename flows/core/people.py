@@ -29,3 +29,7 @@ class Chat(Frozen):
     id: str
     shared: bool = False
     stand_in: bool = False  # Its one user plays every reviewer: the Emulator, or a terminal.
+
+    @property
+    def is_channel(self) -> bool:
+        return self.id.startswith("19:") and (";" in self.id or self.id.endswith(("@thread.tacv2", "@thread.skype")))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 from flows import values
 
 # Records are stored without the fields that hold their default, so a default is part of the format.
-FORMAT = 1
+FORMAT = 2
 
 # Kept as JSON text inside the record, because pydantic would turn an exact number into a float or a string.
 Exact = Annotated[
@@ -17,7 +17,12 @@ Exact = Annotated[
 ]
 
 
-class Frozen(BaseModel):
+class Record(BaseModel):
+    # A field that this release does not know was written by a later one. Dropping it could change what runs.
+    model_config = ConfigDict(extra="forbid")
+
+
+class Frozen(Record):
     model_config = ConfigDict(frozen=True)
 
     def but(self, **changes: object) -> Self:

@@ -3,13 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from pydantic import BaseModel, Field
+from pydantic import Field
 
 from flows import values
 from flows.core import masking
 from flows.core.judgement import Judgement, Ruling
 from flows.core.people import Chat, Person
-from flows.core.records import Frozen
+from flows.core.records import Frozen, Record
 from flows.core.request import Request
 from flows.text import clip
 
@@ -26,7 +26,7 @@ class Outcome(Frozen):
     by: str = ""
 
 
-class Call(BaseModel):
+class Call(Record):
     number: int
     name: str
     model_id: str = ""
@@ -59,12 +59,20 @@ class Call(BaseModel):
         return bool(self.request or self.granted_by)
 
 
-class Turn(BaseModel):
+class ProviderData(Frozen):
+    """What a model's provider attached to a response, and wants back with it. Only the agent reads it."""
+
+    source: str
+    content: str
+
+
+class Turn(Record):
     text: str = ""
     calls: list[int]
+    provider_data: ProviderData | None = None
 
 
-class Frame(BaseModel):
+class Frame(Record):
     """One agent at work. A hand-off puts another on top."""
 
     task: str
@@ -81,7 +89,7 @@ class Caller(Frozen):
     callback: bool = False
 
 
-class Run(BaseModel):
+class Run(Record):
     format: int
     id: str
     salt: str  # Keeps a digest on a card from giving away a sensitive argument.
@@ -100,6 +108,8 @@ class Run(BaseModel):
     ended: Ending | None = None
     ended_at: float = 0
     reply: str = ""
+    reply_data: ProviderData | None = None
+    forgotten: bool = False  # It is kept out of the conversation's history.
 
     @property
     def frame(self) -> Frame:

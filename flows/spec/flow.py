@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 
 from flows import values
@@ -41,6 +42,10 @@ class Policy:
     sensitive: tuple[str, ...] = ()
     by_default: bool = False  # The action names no rule of its own.
 
+    @property
+    def always_denies(self) -> bool:
+        return all(rule.spec.do == "deny" for rule in self.rules)
+
 
 @dataclass(frozen=True)
 class Tool:
@@ -57,8 +62,13 @@ class Connection:
     policy: Policy
     overrides: dict[str, tuple[Performed, Policy]]
 
+    def terms(self, name: str) -> tuple[Performed, Policy]:
+        """An exact name wins, then the first pattern that matches, then the server's own settings."""
+        matching = (terms for pattern, terms in self.overrides.items() if fnmatchcase(name, pattern))
+        return self.overrides.get(name) or next(matching, (self.settings, self.policy))
+
     def tool(self, name: str) -> Tool:
-        settings, policy = self.overrides.get(name, (self.settings, self.policy))
+        settings, policy = self.terms(name)
         return Tool(self.server.tool(name, settings.timeout, settings.retry_safe), policy)
 
 
@@ -138,11 +148,15 @@ class Flow:
         tools = list(self.tools.values())
         if self.draft and self.spec.reply_review and self.spec.reply_review.mode == "tool":
             tools.append(self.draft)
-        offers = [tool.performer.offer for tool in tools]
-        if self.skills:
-            offers.append(skill_offer([t.performer for t in self.skills.values() if isinstance(t.performer, Skill)]))
-        for connection in self.connections.values():
-            offers += await connection.server.offers()
+        offers = [tool.performer.offer for tool in tools if not tool.policy.always_denies]
+        skills = [tool.performer for tool in self.skills.values() if not tool.policy.always_denies]
+        if skills:
+            offers.append(skill_offer([skill for skill in skills if isinstance(skill, Skill)]))
+        connections = list(self.connections.values())
+        for connection, listed in zip(
+            connections, await asyncio.gather(*(c.server.offers() for c in connections)), strict=True
+        ):
+            offers += [offer for name, offer in listed.items() if not connection.terms(name)[1].always_denies]
         return offers
 
     def resolve(self, name: str, args: values.Args, remote: str = "") -> Tool:
@@ -158,8 +172,18 @@ class Flow:
         server, _, tool = name.partition(SEPARATOR)
         if tool and server in self.connections:
             connection = self.connections[server]
-            return connection.tool(remote or connection.server.real_name(tool, connection.overrides))
+            return connection.tool(remote or connection.server.real_name(tool))
         raise BadCall(f'There is no tool "{name}". {nearest(name, self.tools)}')
+
+    async def connect(self) -> None:
+        """Start the MCP servers ahead of the first message."""
+        await asyncio.gather(*(flow.offers() for flow in self.family()))
+
+    def server_problems(self) -> list[str]:
+        """What the MCP servers' own lists show to be wrong with the flow, or with them."""
+        return [
+            problem for flow in self.family() for each in flow.connections.values() for problem in each.server.problems
+        ]
 
     async def close(self) -> None:
         servers = [each.server for flow in self.family() for each in flow.connections.values()]

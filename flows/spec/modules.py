@@ -23,6 +23,7 @@ class Folder:
         self.path = path
         self.files = files
         self.package = f"_flow{next(_NUMBERS)}"
+        self._roots: set[tuple[str, ...]] = set()  # Where absolute imports start: the folders above each named file.
         self.builtins = {**vars(builtins), "__import__": self._import}
         spec = ModuleSpec(self.package, None, is_package=True)
         spec.submodule_search_locations = [str(path)]
@@ -30,8 +31,10 @@ class Folder:
         sys.meta_path.insert(0, self)
         importlib.invalidate_caches()
 
-    def load(self, name: str) -> ModuleType:
-        return importlib.import_module(f"{self.package}.{name}")
+    def load(self, file: Path) -> ModuleType:
+        folders = file.parent.relative_to(self.path).parts
+        self._roots |= {folders[:depth] for depth in range(len(folders) + 1)}
+        return importlib.import_module(".".join([self.package, *folders, file.stem]))
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
         if not name.startswith(f"{self.package}."):
@@ -50,13 +53,18 @@ class Folder:
         level: int = 0,
     ) -> ModuleType:
         top = name.partition(".")[0]
-        if level or top in sys.stdlib_module_names or not self._holds(top):
-            return builtins.__import__(name, globals, locals, fromlist, level)
-        module = builtins.__import__(f"{self.package}.{name}", globals, locals, fromlist)
-        return module if fromlist else self.load(top)
+        importer = tuple(str((globals or {}).get("__package__", "")).split(".")[1:])
+        nearest_first = (importer[:depth] for depth in range(len(importer), -1, -1))
+        for root in () if level or top in sys.stdlib_module_names else nearest_first:
+            if root in self._roots and _holds(self.path.joinpath(*root), top):
+                prefix = ".".join([self.package, *root])
+                module = builtins.__import__(f"{prefix}.{name}", globals, locals, fromlist)
+                return module if fromlist else sys.modules[f"{prefix}.{top}"]
+        return builtins.__import__(name, globals, locals, fromlist, level)
 
-    def _holds(self, name: str) -> bool:
-        return (self.path / f"{name}.py").is_file() or any((self.path / name).glob("*.py"))
+
+def _holds(folder: Path, name: str) -> bool:
+    return (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py"))
 
 
 class _Loader(SourceFileLoader):

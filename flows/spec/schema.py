@@ -10,6 +10,10 @@ from flows.text import UNITS
 
 _ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+(?<![.])@[\w-]+(\.[\w-]+)*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12,}")
 _SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([dhms]) ?")
+_SET_BY_THE_BOT = (
+    "model", "messages", "input", "instructions", "prompt", "tools", "functions",
+    "stream", "background", "store", "conversation", "previous_response_id",
+)  # fmt: skip
 _LONGEST = 3650 * UNITS["d"]
 
 
@@ -41,6 +45,13 @@ def _quorum(value: object) -> object:
     if value != "all" and not (type(value) is int and value > 0):
         raise ValueError(f'"{value}" is not a quorum. Use a whole number from 1, or all.')
     return value
+
+
+def _model_options(options: dict[str, Any]) -> dict[str, Any]:
+    for key in _SET_BY_THE_BOT:
+        if key in options:
+            raise ValueError(f'the bot decides "{key}" itself. Remove it.')
+    return options
 
 
 def _listed(value: object) -> object:
@@ -164,7 +175,7 @@ class ToolSpec(Performed):
     python: Text | None = None
     """file.py, or file.py:function."""
     http: HttpSpec | None = None
-    """The request to send. {name} in the path is an argument."""
+    """The request to send. {name} in the path or the query is an argument."""
     description: Text | None = None
     """What the model is told. For a Python tool the default is its docstring."""
     parameters: dict[str, Any] | None = None
@@ -179,7 +190,7 @@ class McpSpec(Performed):
     """For a server on streamable HTTP."""
     headers: dict[Text, str] = {}
     tools: dict[Text, Performed] = {}
-    """Settings for single tools, in place of the server's."""
+    """Settings for single tools or for patterns such as read_*, in place of the server's."""
 
 
 class HandoffSpec(Performed):
@@ -254,6 +265,8 @@ class FlowSpec(Part):
     """The agent's system prompt."""
     model: Text | None = None
     """The default is OPENAI_MODEL."""
+    model_options: Annotated[dict[str, Any], AfterValidator(_model_options)] = {}
+    """Passed to the model's API as they are, such as {reasoning: {effort: low}}."""
     examples: Annotated[list[Text], Field(max_length=20)] = []
     """Offered in the welcome. Those that start with / are typed calls, offered when there is no model."""
     max_turns: Annotated[StrictInt, Field(ge=1, le=200)] = 20

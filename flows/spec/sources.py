@@ -6,10 +6,12 @@ import re
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from flows import limits, values
+from flows.actions.threads import Threads
 from flows.spec.faults import Fault, Faults, Mistake, read_text
 from flows.spec.modules import Folder
 from flows.text import nearest
@@ -21,6 +23,14 @@ _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 class Function:
     call: Callable[..., Any]
     label: str
+    threads: Threads = field(default_factory=Threads)
+
+    async def look_up(self, available: values.Args, timeout: float) -> Any:
+        """Calls it with as many of these values as it takes, and returns plain data. Raises as `Threads.call` does."""
+        parameters = inspect.signature(self.call).parameters
+        if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
+            available = {name: value for name, value in available.items() if name in parameters}
+        return await self.threads.call(partial(self.call, **available), timeout, values.plain)
 
 
 @dataclass
@@ -47,16 +57,19 @@ class Sources:
         self.files.add(path)
         if path.suffix != ".py" or "." in path.stem or not path.is_file():
             raise Mistake(f"there is no Python file {file} beside the flow. Write file.py or file.py:function.")
-        if path.parent not in self._folders:
-            self._folders[path.parent] = Folder(path.parent, self.files)
+        top = Path(os.path.commonpath([self.root, path.parent]))
+        if any("." in part for part in path.parent.relative_to(top).parts):
+            top = path.parent
+        if top not in self._folders:
+            self._folders[top] = Folder(top, self.files)
         try:
-            module = self._folders[path.parent].load(path.stem)
+            module = self._folders[top].load(path)
         except (Exception, SystemExit) as error:
             raise Faults([self._import_fault(path, error)]) from None
-        if not callable(found := getattr(module, name, None)):
+        if not hasattr(module, name):
             functions = [key for key, value in vars(module).items() if inspect.isfunction(value)]
             raise Mistake(f'{file} has no function "{name}". {nearest(name, functions)}')
-        return Function(found, f"{self.label(path)}:{name}")
+        return Function(_function_in(getattr(module, name), f"{file}:{name}"), f"{self.label(path)}:{name}")
 
     def _import_fault(self, path: Path, error: BaseException) -> Fault:
         if isinstance(error, SyntaxError):
@@ -87,3 +100,19 @@ class Sources:
     def digest(self) -> str:
         contents = sorted((self.label(path), path.read_bytes().hex()) for path in self.files)
         return values.digest(contents, length=12)
+
+
+def _function_in(found: Any, label: str) -> Callable[..., Any]:
+    """Agent frameworks' decorators replace a function with an object that holds it."""
+    if not (inspect.isroutine(found) or isinstance(found, partial | type)):
+        held = (getattr(found, name, None) for name in ("func", "coroutine", "fn", "function", "__wrapped__"))
+        found = next(filter(inspect.isroutine, held), found)
+    try:
+        inspect.signature(found)
+    except (TypeError, ValueError):
+        what = "a class" if isinstance(found, type) else f"a {type(found).__name__}"
+        raise Mistake(
+            f"{label} is {what}, not a function. Name a plain function, without a framework's decorator."
+        ) from None
+    function: Callable[..., Any] = found
+    return function

@@ -54,7 +54,7 @@ def _empty_settings(value: object, where: Where) -> Iterator[Where]:
         for key, item in value.items():
             if item is None:
                 yield (*where, key)
-            elif key != "parameters":
+            elif key not in ("parameters", "model_options"):
                 yield from _empty_settings(item, (*where, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):

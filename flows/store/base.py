@@ -4,14 +4,17 @@ import re
 import secrets
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Self, TypeVar
+
+from pydantic import ValidationError
 
 from flows import values
 from flows.core.change import Entry
 from flows.core.jobs import KINDS, Job
-from flows.core.records import FORMAT
+from flows.core.records import FORMAT, Record
 from flows.store.link import Link, Script, pairs
 
+R = TypeVar("R", bound=Record)
 _COMMIT, _PACE = Script("commit.lua"), Script("pace.lua")
 
 
@@ -25,6 +28,20 @@ def check_format(number: int) -> None:
             f"The store was written in format {number}, and this release reads up to format {FORMAT}."
             " Upgrade teams-approval-bot, or restore the backup from before the upgrade."
         )
+
+
+def read_record(kind: type[R], text: str) -> R:
+    """Raises WrongStore for a record that a later release wrote."""
+    try:
+        return kind.model_validate_json(text)
+    except ValidationError as error:
+        for problem in error.errors():
+            if problem["type"] == "extra_forbidden":
+                raise WrongStore(
+                    f'A stored {kind.__name__} has the field "{problem["loc"][-1]}", which this release does not know.'
+                    " Upgrade teams-approval-bot."
+                ) from None
+        raise
 
 
 @dataclass(frozen=True)
@@ -56,7 +73,7 @@ class Envelope:
         return found[1] if found else ""
 
     def job(self) -> Job:
-        return KINDS[self.kind].model_validate_json(self.body)
+        return read_record(KINDS[self.kind], self.body)
 
 
 class Store:

@@ -1,45 +1,57 @@
 """What the model remembers of one person in one chat. It is bounded, and cut between runs."""
 
-import json
-from dataclasses import dataclass, field
-
-from flows import limits, values
-from flows.core import masking, transcript
+from flows import limits
+from flows.agent import transcript
+from flows.core import masking
+from flows.core.records import Frozen
 from flows.core.run import Run
-from flows.store.base import Commit, Store
+from flows.store import migrations
+from flows.store.base import Commit, Store, read_record
 from flows.store.link import pairs
 
+_MARK = "r"  # Starts a field's name from format 2 on. Format 1's reader then takes it for a later run, and skips it.
 
-@dataclass
-class History:
-    messages: list[transcript.Message] = field(default_factory=list)
-    secrets: list[str] = field(default_factory=list)
+
+class History(Frozen):
+    messages: tuple[transcript.Message, ...] = ()
+    secrets: tuple[str, ...] = ()
+
+
+def _name(run: Run) -> str:
+    """Sorts by time."""
+    return f"{run.started_at:.6f} {run.id}"
 
 
 def remember(commit: Commit, run: Run) -> None:
-    actions = [call.judged.action for call in run.calls if call.judged]
-    secrets = [secret for action in actions for secret in masking.secrets_in(action.args, action.sensitive)]
-    kept = [transcript.messages(run, run.frames[0], for_history=True), secrets]
     key = commit.store.key("history", run.conversation)
-    commit.write("HSET", key, f"{run.started_at:.6f} {run.id}", values.dumps(kept))
+    if run.forgotten:
+        commit.write("HDEL", key, _name(run), _MARK + _name(run))
+        return
+    actions = [call.judged.action for call in run.calls if call.judged]
+    secrets = tuple(secret for action in actions for secret in masking.secrets_in(action.args, action.sensitive))
+    kept = History(messages=tuple(transcript.messages(run, run.frames[0], for_history=True)), secrets=secrets)
+    commit.write("HSET", key, _MARK + _name(run), kept.model_dump_json(exclude_defaults=True))
     commit.write("PEXPIRE", key, round(run.retain_for * 1000))
 
 
 async def recall(store: Store, run: Run) -> History:
     """The runs that came before this one. What no longer fits is dropped from the store, too."""
     key = store.key("history", run.conversation)
-    runs = sorted(pairs(await store.link.call("HGETALL", key)).items(), reverse=True)
-    history, room = History(), limits.HISTORY_CHARS
-    for count, (name, text) in enumerate(runs):
-        room -= len(text)
+    stored = pairs(await store.link.call("HGETALL", key))
+    names = sorted({field.removeprefix(_MARK) for field in stored}, reverse=True)
+    messages: list[transcript.Message] = []
+    secrets: list[str] = []
+    room = limits.HISTORY_CHARS
+    for count, name in enumerate(names):
+        past = read_record(History, stored.get(_MARK + name) or migrations.history_from_1(stored[name]))
+        room -= sum(len(text) for message in past.messages for text in message.texts)
         if count >= limits.HISTORY_RUNS or (room < 0 and count):
-            await store.link.call("HDEL", key, *(name for name, _ in runs[count:]))
+            await store.link.call("HDEL", key, *(mark + name for name in names[count:] for mark in ("", _MARK)))
             break
-        if name < f"{run.started_at:.6f} {run.id}":
-            messages, secrets = json.loads(text)
-            history.messages[:0] = messages
-            history.secrets += secrets
-    return history
+        if name < _name(run):
+            messages[:0] = past.messages
+            secrets += past.secrets
+    return History(messages=tuple(messages), secrets=tuple(secrets))
 
 
 async def forget(store: Store, conversation: str) -> None:

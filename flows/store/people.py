@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Sequence
 from flows.core.change import entry
 from flows.core.people import Person
 from flows.core.records import Frozen
-from flows.store.base import Commit, Store
+from flows.store.base import Commit, Store, read_record
 from flows.store.link import pairs
 
 _ROUTE_KEPT_SECONDS = 1
@@ -35,7 +35,7 @@ class People:
 
     async def get(self, tenant: str, object_id: str) -> Contact | None:
         text = await self.link.call("HGET", self.store.key("people", tenant), object_id)
-        return Contact.model_validate_json(text) if text else None
+        return read_record(Contact, text) if text else None
 
     async def find(self, tenant: str, address: str) -> Contact | None:
         object_id = (
@@ -59,7 +59,7 @@ class People:
 
     async def everyone(self, tenant: str) -> AsyncIterator[Contact]:
         async for _, text in self._scan(self.store.key("people", tenant)):
-            yield Contact.model_validate_json(text)
+            yield read_record(Contact, text)
 
     async def forget(self, tenant: str, who: str, by: Person) -> bool:
         people, addresses = self.store.key("people", tenant), self.store.key("addresses", tenant)
@@ -91,7 +91,7 @@ class People:
     async def route(self, tenant: str) -> Route | None:
         route, until = self._routes.get(tenant, (None, 0.0))
         if until <= time.monotonic() and (text := await self.link.call("HGET", self.store.key("tenants"), tenant)):
-            route = Route.model_validate_json(text)
+            route = read_record(Route, text)
             self._routes[tenant] = route, time.monotonic() + _ROUTE_KEPT_SECONDS
         return route
 

@@ -10,11 +10,11 @@ from typing import TypeVar
 from flows.core import decisions, events
 from flows.core.change import Change, Entry, destination
 from flows.core.jobs import Job
-from flows.core.records import Frozen
+from flows.core.records import FORMAT, Frozen
 from flows.core.request import Request, asked
 from flows.core.run import Call, Done, Outcome, Run, Wait, next_step
 from flows.store import history
-from flows.store.base import Commit, Store, check_format
+from flows.store.base import Commit, Store, check_format, read_record
 from flows.store.lanes import Lease, LeaseLost
 from flows.store.link import pairs
 
@@ -55,7 +55,7 @@ class Stored:
         return self.others.get("trail", "").split()
 
     def delivery(self, number: int, to: str) -> Delivery:
-        return Delivery.model_validate_json(self.others.get(f"{number} {to}", "{}"))
+        return read_record(Delivery, self.others.get(f"{number} {to}", "{}"))
 
 
 class Runs:
@@ -68,7 +68,9 @@ class Runs:
             return None
         check_format(int(fields["format"]))
         text = fields.pop("run")
-        return Stored(Run.model_validate_json(text), fields.pop("v"), text, fields)
+        run = read_record(Run, text)
+        run.format = FORMAT  # Format 2 only adds fields to a run.
+        return Stored(run, fields.pop("v"), text, fields)
 
     async def has_changed(self, stored: Stored) -> bool:
         return bool(await self.link.call("HGET", self.store.key("run", stored.run.id), "v") != stored.version)

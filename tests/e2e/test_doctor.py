@@ -18,7 +18,7 @@ FLOW = """
     tools:
       refund: {python: tools.py, approval: {to: [megan@contoso.com, diego@contoso.com]}}
 """
-PING = "Call the tool ping."
+PING = "Call the tool connection_test."
 
 
 @pytest.fixture(scope="module")
@@ -28,7 +28,7 @@ def opened(shared_site):
 
 @pytest.fixture
 def site(opened):
-    opened.model.script(PING, call("ping"))
+    opened.model.script(PING, call("connection_test"))
     opened.identity.fault = opened.teams.fault = None
     return opened
 
@@ -69,7 +69,7 @@ def test_a_missing_password_a_model_without_tools_and_a_foreign_token_fail_toget
     with RedisServer(tmp_path, requirepass="secret") as locked:
         found = failures(site, REDIS_URL=locked.url)
     assert "Put the password in the URL" in found["Redis"]
-    assert "Choose a model with tool calling" in found["Model gpt-5-mini"]
+    assert "Choose a model with tool calling" in found["Model scripted"]
     assert "Correct MicrosoftAppTenantId" in found["Credentials"]
 
 
@@ -85,7 +85,7 @@ def test_refused_credentials_a_refused_key_and_a_wrong_audit_key_fail_together(s
     found = failures(site, APPROVAL_BOT_AUDIT_KEY="not the key of this store")
     assert "the bot gets no token" in found["Credentials"]
     assert "firewall" in found["Signing keys"]
-    assert "(401, invalid_api_key). Check OPENAI_API_KEY" in found["Model gpt-5-mini"]
+    assert "(401, invalid_api_key). It said" in found["Model scripted"]
     assert "APPROVAL_BOT_AUDIT_OLD_KEYS" in found["Store"]
 
 

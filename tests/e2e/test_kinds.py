@@ -35,6 +35,10 @@ FLOW = f"""
         parameters: &id {{type: object, properties: {{id: {{type: string}}, tier: {{type: string}}}}, required: [id]}}
         timeout: 1s
       find_customer: {{http: {{method: GET, url: "${{CRM}}/find"}}, parameters: *id, risk: low}}
+      edit_issue:
+        http: {{method: PUT, url: "${{CRM}}/issue/{{key}}?notifyUsers={{notify}}&jql=id%3D{{key}}&v=2"}}
+        parameters: {{properties: {{key: {{type: string}}, notify: {{type: boolean}}, title: {{type: string}}}}}}
+        risk: low
       closed_door: {{http: {{method: POST, url: "http://127.0.0.1:${{CLOSED}}/"}}, risk: low}}
       logged: {{python: "tools.py:look_up", risk: medium}}
       risky: {{python: "tools.py:look_up", risk: high}}
@@ -175,6 +179,15 @@ def test_a_get_puts_its_arguments_in_the_query_and_the_schema_is_closed(site, al
     )
     assert [result["status"] for result in alex.results()] == ["ran", "invalid", "invalid"]
     assert [each.path for each in site.crm.about("/find")] == ["/find?id=a%26b%3Dc"]
+
+
+def test_an_argument_in_the_query_is_encoded_and_left_out_when_it_is_not_set(site, alex):
+    alex.ask([call("edit_issue", key="A&v=1", notify=False, title="T"), call("edit_issue", key="B")])
+    alex.results()
+    assert [(each.path, each.body) for each in site.crm.about("/issue/")] == [
+        ("/issue/A%26v%3D1?notifyUsers=false&jql=id%3DA%26v%3D1&v=2", b'{"title":"T"}'),
+        ("/issue/B?jql=id%3DB&v=2", b"{}"),
+    ]
 
 
 @pytest.mark.parametrize(

@@ -28,9 +28,9 @@ FLOW = """
 """
 
 
-@pytest.fixture(scope="module")
-def site(shared_site):
-    return shared_site(FLOW).open()
+@pytest.fixture(scope="module", params=["chat", "responses"])
+def site(shared_site, request):
+    return shared_site(FLOW, APPROVAL_BOT_MODEL_API=request.param).open()
 
 
 def refund(order="1042", amount=80):

@@ -20,6 +20,7 @@ def test_the_package_is_valid_even_for_a_flow_with_a_long_name(new_site):
     where = f"build/json-schemas/teams/v{manifest['manifestVersion']}/MicrosoftTeams.schema.json"
     jsonschema.Draft4Validator(json.loads(npm_file("@microsoft/app-manifest@1", where))).validate(manifest)
     assert sizes == {"color": (192, 192), "outline": (32, 32)}
+    assert manifest["supportsChannelFeatures"] == "tier1"
     assert manifest["bots"][0]["botId"] == APP_ID
     assert "pending" in [command["title"] for command in manifest["bots"][0]["commandLists"][0]["commands"]]
 

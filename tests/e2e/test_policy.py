@@ -90,9 +90,7 @@ def test_an_edit_runs_as_edited_grants_nothing_and_is_in_the_models_history(site
     edited, _ = alex.results()
     assert site.effects(alex) == ["refund 1 40.10"]
     assert "Megan Bowen changed amount from 100 to 40.10" in edited["edited"]
-    assert (
-        '"amount":40.10' in site.model.bodies[alex.asked][-1]["messages"][2]["tool_calls"][0]["function"]["arguments"]
-    )
+    assert edited["approved_arguments"]["amount"] == 40.10
 
 
 def test_an_amount_keeps_digits_that_a_float_would_lose(site, alex):

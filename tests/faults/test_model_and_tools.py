@@ -45,7 +45,7 @@ def test_a_429_and_a_5xx_are_retried(site, alex):
         (answering(lambda: error(400, "context_length_exceeded")), "more text than the model can read"),
         (answering(lambda: completion(" ")), "an empty answer"),
         (answering(lambda: completion("Half a", "content_filter")), "content filter"),
-        (answering(lambda: web.Response(text="<html>")), "not a chat completion"),
+        (answering(lambda: web.Response(text="<html>")), "not a model's answer"),
         (hang, "did not answer within 5s"),
     ],
     ids=["down", "too long", "empty", "filtered", "not json", "hangs"],

@@ -1,5 +1,6 @@
 """What the bot has posted, read as a person would."""
 
+import re
 from dataclasses import dataclass
 
 
@@ -38,7 +39,17 @@ class Message:
 
     @property
     def text(self):
-        return words(self.card) if self.card else self.activity.get("text", "")
+        """Teams shows a single line feed in a plain message as a space."""
+        if self.card:
+            return words(self.card)
+        return re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", self.activity.get("text", ""))
+
+    @property
+    def mentioned(self):
+        """Teams notifies only those whose entity has its text in a TextBlock."""
+        blocks = " ".join(each["text"] for each in elements(self.card) if each.get("type") == "TextBlock")
+        entities = self.card.get("msteams", {}).get("entities", ())
+        return [entity["mentioned"]["id"] for entity in entities if entity["text"] in blocks]
 
     @property
     def buttons(self):

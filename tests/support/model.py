@@ -1,11 +1,13 @@
-"""A scripted Chat Completions server. It refuses a transcript that the real API would refuse."""
+"""A scripted model, on both of OpenAI's APIs. It refuses what real providers refuse."""
 
 import json
-import re
+import secrets
 from collections import defaultdict
 
 from aiohttp import web
+from openai.types.responses import Response
 
+from tests.support import provider_rules as rules
 from tests.support.servers import Server
 
 LAST_WORD = "That is all."
@@ -19,42 +21,69 @@ def raw_call(tool, arguments, call_id=None):
     return {"id": call_id, "type": "function", "function": {"name": tool, "arguments": arguments}}
 
 
+def _message(turn):
+    """A turn is text, a call, a list of calls, or a whole message."""
+    if isinstance(turn, str):
+        return {"role": "assistant", "content": turn}
+    if "role" in turn:
+        return turn
+    calls = enumerate(turn if isinstance(turn, list) else [turn])
+    numbered = [{**each, "id": f"call_{n}" if each["id"] is None else each["id"]} for n, each in calls]
+    return {"role": "assistant", "content": None, "tool_calls": numbered}
+
+
 def completion(turn, finish_reason=None):
-    """A turn is text, a call, or a list of calls."""
-    message = {"role": "assistant", "content": turn}
-    if not isinstance(turn, str):
-        calls = enumerate(turn if isinstance(turn, list) else [turn])
-        numbered = [{**each, "id": f"call_{n}" if each["id"] is None else each["id"]} for n, each in calls]
-        message = {"role": "assistant", "content": None, "tool_calls": numbered}
-    reason = finish_reason or ("stop" if isinstance(turn, str) else "tool_calls")
+    message = _message(turn)
+    reason = finish_reason or ("tool_calls" if message.get("tool_calls") else "stop")
     choices = [{"index": 0, "message": message, "finish_reason": reason}]
     usage = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
     return web.json_response({"id": "c", "object": "chat.completion", "choices": choices, "usage": usage})
 
 
-def _fault_in(body):
-    names = [tool["function"]["name"] for tool in body.get("tools", ())]
-    if len(set(names)) < len(names) or body.get("tools") == []:
-        return "tools is empty, or has a name twice"
-    unanswered, seen = [], set()
-    for message in [*body["messages"], {"role": "user", "content": ""}]:
-        if message["role"] == "tool":
-            if message["tool_call_id"] not in unanswered:
-                return "a result has no call"
-            unanswered.remove(message["tool_call_id"])
-        elif unanswered:
-            return "a call has no result straight after it"
-        if not isinstance(message.get("content"), str) and not message.get("tool_calls"):
-            return "a message has no content"
-        for each in message.get("tool_calls", ()):
-            if not each["id"] or each["id"] in seen:
-                return "a call ID is empty or repeated"
-            seen.add(each["id"])
-            unanswered.append(each["id"])
-            names.append(each["function"]["name"])
-    return next(
-        (f"{name} is not a tool's name" for name in names if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", name)), ""
-    )
+def response(turn, resource="here", incomplete=None):
+    """As a reasoning model answers. Without a `resource`, its reasoning has no content."""
+    message, key = _message(turn), secrets.token_hex(4)
+    output = [
+        {"type": "reasoning", "id": f"rs_{key}", "summary": [], "encrypted_content": resource and f"{resource}{key}"}
+    ]
+    if message["content"]:
+        content = [{"type": "output_text", "text": message["content"], "annotations": []}]
+        phase = "commentary" if message.get("tool_calls") else "final_answer"
+        fields = {"role": "assistant", "status": "completed", "content": content, "phase": phase}
+        output.append({"type": "message", "id": f"msg_{key}", **fields})
+    for number, each in enumerate(message.get("tool_calls", ())):
+        output.append({"type": "function_call", "id": f"fc_{key}{number}", "call_id": each["id"], **each["function"]})
+    body = {
+        "id": f"resp_{key}",
+        "object": "response",
+        "created_at": 0,
+        "model": "m",
+        "output": output,
+        "error": None,
+        "parallel_tool_calls": True,
+        "tool_choice": "auto",
+        "tools": [],
+        "status": "incomplete" if incomplete else "completed",
+        "incomplete_details": incomplete and {"reason": incomplete},
+    }
+    Response.model_validate(body)
+    return web.json_response(body)
+
+
+def _as_chat(body):
+    """So that a test reads what the model was sent in one form, whichever API carried it."""
+    messages = [{"role": "system", "content": body["instructions"]}]
+    for item in body["input"]:
+        if item["type"] == "message":
+            text = item["content"] if isinstance(item["content"], str) else item["content"][0]["text"]
+            messages.append({"role": item["role"], "content": text})
+        elif item["type"] == "function_call":
+            if messages[-1]["role"] != "assistant":
+                messages.append({"role": "assistant", "content": None})
+            messages[-1].setdefault("tool_calls", []).append(raw_call(item["name"], item["arguments"], item["call_id"]))
+        elif item["type"] == "function_call_output":
+            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]})
+    return {**body, "messages": messages, "tools": [{"function": tool} for tool in body.get("tools", ())]}
 
 
 class Model(Server):
@@ -63,19 +92,42 @@ class Model(Server):
     def __init__(self):
         super().__init__()
         self.scripts, self.bodies, self.refused, self.headers = {}, defaultdict(list), [], {}
+        self.resource = "here"  # Whose key encrypts its reasoning.
+        self.attaches = ()  # The fields that it adds to a chat message. With `extra_content`, it is Gemini.
+        self.has_responses, self.shutdown_date = True, None
 
     def routes(self):
-        return [web.post("/{base:.*}/chat/completions", self._complete)]
+        return [
+            web.post("/{base:.*}/chat/completions", self._complete),
+            web.post("/{base:.*}/responses", self._complete),
+            web.get("/{base:.*}/models/{id}", self._describe),
+        ]
 
     def script(self, text, *turns):
         self.scripts[text] = turns
         return text
 
+    async def _describe(self, request):
+        fields = {"object": "model", "created": 0, "owned_by": "system", "shutdown_date": self.shutdown_date}
+        return web.json_response({"id": request.match_info["id"], **fields})
+
     async def _complete(self, request):
         body, self.headers = await request.json(), request.headers
-        if fault := _fault_in(body):
-            self.refused.append(fault)
-            return web.json_response({"error": {"message": fault}}, status=400)
+        try:
+            rules.check_model(body["model"])
+            if request.path.endswith("/responses"):
+                if not self.has_responses:
+                    return web.json_response({"error": {"code": "404", "message": "Resource not found"}}, status=404)
+                rules.check_responses(body, self.resource or "")
+                body = _as_chat(body)
+                rules.check_calls(body["messages"], longest_id=64)
+            else:
+                rules.check_chat(body, self.attaches)
+                if "extra_content" in self.attaches:
+                    rules.check_signatures(body["messages"])
+        except rules.Refusal as refusal:
+            self.refused.append(json.dumps(refusal.body))
+            return web.json_response(refusal.body, status=refusal.status)
         messages = body["messages"]
         asked = max(index for index, message in enumerate(messages) if message["role"] == "user")
         taken = sum(message["role"] == "assistant" for message in messages[asked:])
@@ -85,10 +137,20 @@ class Model(Server):
         self.bodies[text].append(body)
         turns = self.scripts.get(text, ())
         turn = turns[taken] if taken < len(turns) else LAST_WORD
-        return await turn(body) if callable(turn) else completion(turn)
+        if callable(turn):
+            return await turn(body)
+        return response(turn, self.resource) if "input" in body else completion(turn)
 
     def results(self, text):
         """The tool results that the model last read in answer to this message."""
         messages = self.bodies[text][-1]["messages"]
         asked = max(index for index, message in enumerate(messages) if message["role"] == "user")
         return [json.loads(message["content"]) for message in messages[asked:] if message["role"] == "tool"]
+
+    def offered(self, text):
+        return {tool["function"]["name"]: tool["function"] for tool in self.bodies[text][-1].get("tools", ())}
+
+    def expect_refusals(self):
+        """Returns them. A site fails its test over any that are left."""
+        refused, self.refused = self.refused, []
+        return " ".join(refused)

@@ -30,6 +30,7 @@ class Site:
             **self.identity.settings,
             "REDIS_URL": redis and redis.url,
             "OPENAI_BASE_URL": f"{self.model.url}/v1",
+            "OPENAI_MODEL": "scripted",
             "APPROVAL_BOT_NAMESPACE": self.namespace,
             "APPROVAL_BOT_AUDIT_KEY": "an audit key for the tests",
             "APPROVAL_BOT_SEND_RATE": 0,

@@ -30,6 +30,7 @@ def load(tmp_path, monkeypatch):
         CLEAN,
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         "export MICROSOFTAPPID = 'ABC'\n\n# A comment\nopenai_model=\"small\" # Another",
+        "DEPLOYMENT=small\nMicrosoftAppId=${UNSET:-abc}\nOPENAI_MODEL=${DEPLOYMENT}\nOTHER='${AS_IT_IS}'",
         CLEAN + "REDIS_URL=\nAPPROVAL_BOT_SEND_RATE=\n",
     ],
 )
@@ -54,6 +55,8 @@ def test_the_environment_wins_in_any_letter_case(load):
         ("OPENAI_BASE_URL=localhost:11434", "starts with https:// or http://"),
         ("OPENAI_API_KEY=\u201chunter\u201d", "curly quotes"),
         ("OPENAI_API_KEY hunter", "this is not NAME=value"),
+        ("OPENAI_BASE_URL=http://${HOST}/v1", "uses ${HOST}, which is not set"),
+        ("APPROVAL_BOT_MODEL_API=completions", "'responses' or 'chat'"),
         ("OPENAI_MODEL=large", "set twice, first on line 2"),
     ],
 )

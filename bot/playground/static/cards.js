@@ -26,6 +26,7 @@ const hostConfig = {
 function markdown(text, result) {
   const escaped = Object.assign(document.createElement("span"), { textContent: text }).innerHTML;
   result.outputHtml = escaped
+    .replace(/&lt;at&gt;(.+?)&lt;\/at&gt;/g, '<span class="mention">$1</span>')
     .replace(/\*\*(.+?)\*\*/g, "<strong>$1</strong>")
     .replace(/\b_(.+?)_\b/g, "<em>$1</em>")
     .replace(/\[([^\]]+)\]\((https?:[^\s"')]+)\)/g, '<a href="$2" rel="noreferrer">$1</a>');

@@ -58,7 +58,7 @@ function draw() {
   $("#flow").textContent = state.flow;
   $("#model").textContent = state.model || "No model: typed calls";
   $("#error").hidden = !state.error;
-  $("#error").textContent = `${state.error}\nThe last good flow keeps running.`;
+  $("#error").textContent = state.error;
   fillSelect($("#requester"), state.people);
   const remembered = sessionStorage.getItem("requester");
   if (state.people.some(({ address }) => address === remembered)) $("#requester").value = remembered;

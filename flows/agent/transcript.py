@@ -1,14 +1,13 @@
-"""A run as the model reads it. Every call is followed by its result."""
+"""A run as an agent reads it, in no provider's format."""
 
-from typing import Any
+from typing import Literal
 
 from msgspec import Raw
 
 from flows import values
 from flows.core import sentences
-from flows.core.run import Call, Frame, Run
-
-Message = dict[str, Any]
+from flows.core.records import Frozen
+from flows.core.run import Call, Frame, ProviderData, Run
 
 _ADVICE = {
     "failed": "The tool reported an error.",
@@ -25,20 +24,39 @@ _ADVICE = {
 _START_AFRESH = "It was not sent. Discard that draft and write a new one from the start."
 
 
+class ToolUse(Frozen):
+    """A call with its result. Both are JSON."""
+
+    id: str
+    name: str
+    arguments: str
+    result: str
+
+
+class Message(Frozen):
+    role: Literal["user", "assistant"]
+    text: str = ""
+    calls: tuple[ToolUse, ...] = ()
+    provider_data: ProviderData | None = None
+
+    @property
+    def texts(self) -> list[str]:
+        return [self.text, *(text for call in self.calls for text in (call.arguments, call.result))]
+
+
 def messages(run: Run, frame: Frame, for_history: bool = False) -> list[Message]:
-    found: list[Message] = [{"role": "user", "content": frame.task}]
+    found = [Message(role="user", text=frame.task)]
     for turn in frame.turns:
-        calls = [run.call(number) for number in turn.calls]
-        if for_history:  # A later run must not be able to repeat a draft that was never approved.
-            calls = [call for call in calls if not is_draft(call)]
+        calls, data = [run.call(number) for number in turn.calls], turn.provider_data
+        if for_history and any(map(is_draft, calls)):  # A later run must not repeat a draft that was never approved.
+            calls, data = [call for call in calls if not is_draft(call)], None
         if calls:
-            proposed = [_proposed(call) for call in calls]
-            found.append({"role": "assistant", "content": turn.text or None, "tool_calls": proposed})
-            found += [{"role": "tool", "tool_call_id": call.model_id, "content": _result(run, call)} for call in calls]
+            uses = tuple(_tool_use(run, call) for call in calls)
+            found.append(Message(role="assistant", text=turn.text, calls=uses, provider_data=data))
     if run.reply:
-        found.append({"role": "assistant", "content": run.reply})
-    elif found[-1]["role"] == "user" and for_history:
-        found.append({"role": "assistant", "content": "(My reply to this awaits approval.)"})
+        found.append(Message(role="assistant", text=run.reply, provider_data=run.reply_data))
+    elif len(found) == 1 and for_history:
+        found.append(Message(role="assistant", text="(My reply to this awaits approval.)"))
     return found
 
 
@@ -46,9 +64,11 @@ def is_draft(call: Call) -> bool:
     return call.judged is not None and call.judged.action.kind == "draft"
 
 
-def _proposed(call: Call) -> Message:
-    arguments = values.dumps(call.judged.action.args) if call.judged else call.raw
-    return {"id": call.model_id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
+def _tool_use(run: Run, call: Call) -> ToolUse:
+    """The call as it was proposed, because a provider may have signed it. Its result tells of any edit."""
+    proposed = call.request.versions[0] if call.request else call.plan
+    arguments = values.dumps(proposed.action.args) if proposed else call.raw
+    return ToolUse(id=call.model_id, name=call.name, arguments=arguments, result=_result(run, call))
 
 
 def _result(run: Run, call: Call) -> str:
@@ -69,4 +89,5 @@ def _result(run: Run, call: Call) -> str:
         result["comments"] = " ".join(each.comment for each in call.request.approvals if each.comment)
         if edits := sentences.edits(call.request):
             result["edited"] = f"{edits} That is final: do not make up the difference."
+            result["approved_arguments"] = call.judgement.action.args
     return values.dumps({key: value for key, value in result.items() if value != ""})

@@ -1,0 +1,56 @@
+"""An MCP server written by hand, with the schemas, results and HTTP answers that real ones have.
+
+As a script it serves stdio, one request at a time. It speaks the protocol of 2025-11-25, with sessions.
+"""
+
+import json
+import sys
+import time
+from pathlib import Path
+
+SCHEMAS = {
+    "anything": {"type": "object"},
+    "null_default": {"type": "object", "properties": {"project": {"type": "string", "default": None}}},
+    "letters": {"type": "object", "properties": {"name": {"type": "string", "pattern": "^\\p{L}+$"}}},
+    "either": {
+        "type": "object",
+        "anyOf": [
+            {"properties": {"url": {"type": "string"}}, "required": ["url"]},
+            {"properties": {"text": {"type": "string"}}, "required": ["text"]},
+        ],
+    },
+    "rows": {
+        "type": "object",
+        "properties": {
+            "rows": {"type": "array", "items": {"type": "array"}},
+            "pair": {"type": "array", "items": [{"type": "string"}, {"type": "number"}]},
+        },
+    },
+    "misdescribed": {"type": "object", "properties": {"a": {"type": "str"}}},
+    "wait_for": {"type": "object", "properties": {"gate": {"type": "string"}}},
+}
+
+
+def answer(message):
+    params = message.get("params", {})
+    match message["method"]:
+        case "initialize":
+            info = {"name": "rough", "version": "1"}
+            result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+        case "tools/list":
+            result = {"tools": [{"name": name, "inputSchema": schema} for name, schema in SCHEMAS.items()]}
+        case "tools/call":
+            if gate := params["arguments"].get("gate"):
+                Path(f"{gate}.reached").touch()
+                while not Path(gate).exists():
+                    time.sleep(0.02)
+            result = {"content": [{"type": "text", "text": "Done."}], "structuredContent": params["arguments"]}
+        case _:
+            return {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "Method not found"}}
+    return {"jsonrpc": "2.0", "id": message["id"], "result": result}
+
+
+if __name__ == "__main__":
+    for line in sys.stdin:
+        if "id" in (request := json.loads(line)):
+            print(json.dumps(answer(request)), flush=True)
