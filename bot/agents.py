@@ -9,6 +9,7 @@ from bot.settings import Settings
 from flows.agent import quirks
 from flows.agent.base import Agent, AgentFailed
 from flows.agent.typed import Typed
+from flows.messages.chat import MODEL_SIGN_IN_FAILED
 
 if TYPE_CHECKING:
     from flows.agent.model import Model, Observer
@@ -45,7 +46,7 @@ def _azure_token(settings: Settings) -> Callable[[], Awaitable[str]]:
                 raise NoToken(f"OPENAI_API_KEY is not set, and nor is the bot's own identity. {missing[0]}")
             return await credentials.token()
         except NoToken as error:
-            raise AgentFailed("I cannot sign in to the model's server", f"no token for Azure OpenAI: {error}") from None
+            raise AgentFailed(MODEL_SIGN_IN_FAILED, f"no token for Azure OpenAI: {error}") from None
 
     return token
 

@@ -11,25 +11,26 @@ from bot import logs
 from bot.agents import agent_for
 from bot.api.callbacks import Callbacks
 from bot.api.routes import Api
-from bot.loopback import only_local_pages
+from bot.chat.inbox import Inbox
+from bot.dev.loopback import only_local_pages
 from bot.metrics import Metrics
-from bot.reception import Reception
 from bot.settings import Settings
-from bot.stores import Opened
+from bot.store import Opened
 from bot.teams.auth import Credentials, Gate, TokenGate
 from bot.teams.connector import Connector
-from bot.teams.courier import Courier
+from bot.teams.delivery import Sender
 from bot.teams.handler import Handler
-from bot.teams.roster import Roster
+from bot.teams.members import Members
 from cards.request import fits
 from flows import limits
-from flows.core.change import Entry
+from flows.audit.entries import Entry
 from flows.core.jobs import Callback
-from flows.engine import Engine
-from flows.spec.flow import Flow
-from flows.store.audit import Audit
-from flows.store.link import StoreDown
-from flows.worker import Handlers, Worker
+from flows.engine.engine import Engine
+from flows.engine.operators import Operators
+from flows.engine.retry import Handlers
+from flows.engine.worker import Worker
+from flows.loading.flow import Flow
+from flows.store.errors import StoreDown
 
 
 @dataclass(frozen=True)
@@ -50,11 +51,11 @@ def new_session() -> aiohttp.ClientSession:
 async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: bool) -> AsyncIterator[Bot]:
     """Raises WrongStore or StoreDown."""
     store = opened.store
-    async with store.link.within(5):
+    async with store.within(5):
         if not serving:
             await store.claim(serving)
         keys = await opened.keys()
-        await Audit(store).head(keys)
+        await Operators(store).audit_head(keys)
         await store.claim(serving)
     metrics = Metrics(store)
 
@@ -67,8 +68,8 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
 
     async def ready(request: web.Request) -> web.Response:
         try:
-            async with store.link.within(1.5):
-                await store.link.call("EXISTS", store.key("meta"))
+            async with store.within(1.5):
+                await store.ping()
         except StoreDown:
             return web.json_response({"status": "Redis does not answer"}, status=503)
         return await alive(request)
@@ -76,12 +77,12 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
     store.on_record = observe
     engine = Engine(flow, store, agent_for(settings, metrics.observe_model), fits, settings.open_requests)
     async with new_session() as session:
-        connector = Connector(session, engine.people, Credentials(settings) if serving else None, settings.send_rate)
-        roster = Roster(engine, connector)
+        connector = Connector(session, engine, Credentials(settings) if serving else None, settings.send_rate)
+        members = Members(engine, connector)
         gate = TokenGate(settings, session) if serving else Gate()
-        handler = Handler(gate, Reception(engine, settings.messages_per_minute), roster)
-        courier = Courier(engine, connector, roster)
-        handlers: Handlers = {**courier.handlers, Callback: Callbacks(engine, session).send}
+        handler = Handler(gate, engine, Inbox(engine, settings.messages_per_minute), members)
+        sender = Sender(engine, connector, members)
+        handlers: Handlers = {**sender.handlers, Callback: Callbacks(engine, session).send}
         app = web.Application(client_max_size=limits.ACTIVITY_BYTES, middlewares=[] if serving else [only_local_pages])
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]

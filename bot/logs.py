@@ -5,7 +5,7 @@ import sys
 
 import structlog
 
-from flows.core.change import Entry
+from flows.audit.entries import Entry
 
 _LOGGED = ("run", "request", "tool", "status", "verdict", "by_id", "job")
 _GRAVE = ("job_set_aside", "delivery_failed")

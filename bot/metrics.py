@@ -1,17 +1,14 @@
 """Figures for Prometheus. No label holds a name or an argument."""
 
-import asyncio
 import time
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
-from flows.core.change import Entry
-from flows.core.jobs import QUEUES
-from flows.store.base import Store
-from flows.store.lanes import Lanes
-from flows.store.link import StoreDown
-from flows.store.runs import Runs
+from flows.audit.entries import Entry
+from flows.engine.queries import Queries
+from flows.store.errors import StoreDown
+from flows.store.store import Store
 
 _ANSWERS = ("approved", "rejected", "changes", "expired")
 _MINUTE, _HOUR = 60, 3600
@@ -69,7 +66,7 @@ class Metrics:
 
     async def serve(self, request: web.Request) -> web.Response:
         try:
-            async with self._store.link.within(2):
+            async with self._store.within(2):
                 await self._read_gauges()
             self._redis.set(1)
         except StoreDown:
@@ -77,10 +74,9 @@ class Metrics:
         return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _read_gauges(self) -> None:
-        now = time.time()
-        waiting, since = await Runs(self._store).waiting()
-        self._waiting.set(waiting)
-        self._oldest_request.set(max(now - (since or now), 0))
-        for queue, since in zip(QUEUES, await asyncio.gather(*map(Lanes(self._store).oldest, QUEUES)), strict=True):
+        now, backlog = time.time(), await Queries(self._store).backlog()
+        self._waiting.set(backlog.requests)
+        self._oldest_request.set(max(now - (backlog.oldest_request or now), 0))
+        for queue, since in backlog.oldest_job.items():
             self._oldest_job.labels(queue).set(max(now - (since or now), 0))
-        self._aside.set(await self._store.link.call("LLEN", self._store.key("aside")))
+        self._aside.set(backlog.dead_jobs)

@@ -19,13 +19,13 @@ from aiohttp import web
 from bot import logs
 from bot.agents import describe_agent
 from bot.app import Bot, assembled
-from bot.playground.routes import Playground
-from bot.reload import Reloader
+from bot.dev.playground.routes import Playground
+from bot.dev.reload import Reloader
 from bot.settings import Settings
-from bot.stores import open_store
-from flows.spec.faults import Fault, Faults
-from flows.spec.flow import Flow
-from flows.store.link import StoreDown
+from bot.store import open_store
+from flows.config.errors import Fault, Faults
+from flows.loading.flow import Flow
+from flows.store.errors import StoreDown
 
 log = structlog.get_logger()
 _GRACE_SECONDS = 20  # Of the usual 30 between SIGTERM and SIGKILL.
@@ -115,7 +115,7 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
     gc.freeze()  # Or every full collection walks all that the libraries have imported, and a click waits for it.
     gc.set_threshold(10_000)  # Nearly all garbage goes by its reference count, unless a collection looks at it first.
     async with _site(bot.app, listener):
-        async with bot.engine.store.link.within(5):
+        async with bot.engine.store.within(5):
             await bot.worker.start()
         warming = asyncio.create_task(bot.engine.flow.connect())
         try:

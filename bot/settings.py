@@ -14,7 +14,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from yarl import URL
 
 from flows import limits
-from flows.spec.faults import Fault, Faults, Mistake, read_text
+from flows.config.errors import Fault, Faults, Mistake, read_text
 from flows.text import nearest
 
 _PREFIX = "APPROVAL_BOT_"
@@ -31,13 +31,12 @@ def _app_type(value: str) -> str:
 
 def _redis_url(value: str) -> str:
     if value:
-        from flows.store.link import pool_for
+        from flows.store.store import check_url
 
         if value.partition("://")[0] not in _REDIS_SCHEMES:
             raise ValueError(f"it must start with {'://, '.join(_REDIS_SCHEMES[:-1])}:// or {_REDIS_SCHEMES[-1]}://")
         try:
-            pool = pool_for(value)
-            pool.connection_class(**pool.connection_kwargs)
+            check_url(value)
         except (ValueError, TypeError):  # The message could quote the password.
             raise ValueError("its port or an option is not valid. Percent-encode any / # ? @ in the password") from None
     return value

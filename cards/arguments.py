@@ -7,8 +7,9 @@ from adaptivecards.containers import ColumnSet, Container
 
 from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, literal
 from flows import values
-from flows.core.edits import as_input
 from flows.core.judgement import Editable
+from flows.inputs import as_input
+from flows.messages import cards as words
 from flows.text import visible
 
 _FITS_BESIDE_ITS_NAME = 40
@@ -35,7 +36,7 @@ def rows(args: values.Args, editable: Mapping[str, Editable]) -> Iterator[Any]:
 def draft(text: str, editable: Editable | None) -> Iterator[Any]:
     yield literal(text)
     if editable:
-        yield TextInput(id="draft", label="Edit it before you approve", value=as_input(editable, text), multiline=True)
+        yield TextInput(id="draft", label=words.EDIT_THE_DRAFT, value=as_input(editable, text), multiline=True)
 
 
 def _input(editable: Editable, value: object, short: bool) -> Input:
@@ -44,7 +45,7 @@ def _input(editable: Editable, value: object, short: bool) -> Input:
     name = visible(editable.name)
     match editable.type:
         case "boolean" if value is not None:
-            return Toggle(title="Yes", **common)
+            return Toggle(title=words.YES, **common)
         case "boolean" | "choice":
             choices = editable.choices or ("true", "false")
             return ChoiceInput(
@@ -60,7 +61,7 @@ def _input(editable: Editable, value: object, short: bool) -> Input:
 
 def _text(value: object) -> str:
     if value is None or value == "":
-        return "not set" if value is None else "empty"
+        return words.NOT_SET if value is None else words.EMPTY
     if isinstance(value, dict | list) and value:
         return "\n".join(_outline(value, ""))
     return values.spelled(value).replace("\r\n", "\n")

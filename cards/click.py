@@ -1,21 +1,14 @@
 """From the data of a click back to a typed answer. Whatever else it carries is ignored."""
 
 import re
-from dataclasses import dataclass
 
 from flows import values
-from flows.desk import Answer
+from flows.core.events import Click
 
 _REQUEST = re.compile(r"([0-9a-f]{16})-([1-9][0-9]{0,5})")
 
 
-@dataclass(frozen=True)
-class Click:
-    answer: Answer
-    stands_in_for: str  # Counts only where the chat's one user plays every reviewer.
-
-
-def said(data: object) -> str:
+def suggestion(data: object) -> str:
     """The message that a suggestion's button stands for, if that is what was clicked."""
     text = data.get("say") if isinstance(data, dict) and "request" not in data else None
     return text if isinstance(text, str) else ""
@@ -30,7 +23,7 @@ def read_click(data: object, verb: object = None) -> Click | None:
         return None
     given = {key: values.spelled(value) for key, value in data.items() if value is not None}
     inputs = {key.removeprefix("arg."): text for key, text in given.items() if key.startswith("arg.") or key == "draft"}
-    answer = Answer(
+    return Click(
         run=request[1],
         call=int(request[2]),
         digest=given.get("digest", ""),
@@ -38,5 +31,5 @@ def read_click(data: object, verb: object = None) -> Click | None:
         comment=given.get("comment", ""),
         remember=given.get("remember") == "true",
         inputs=inputs,
+        played=given.get("for", ""),
     )
-    return Click(answer, given.get("for", ""))

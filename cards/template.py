@@ -7,8 +7,8 @@ from adaptivecards.containers import Column, ColumnSet, Container
 from adaptivecards.elements import RichTextBlock
 
 from cards.elements import literal, runs
-from flows.core.placeholders import PLACEHOLDER
-from flows.spec.templates import CHILDREN, Element, texts_in
+from flows.config.placeholders import PLACEHOLDER
+from flows.config.templates import CHILDREN, Element, texts_in
 
 _RUN_LOOKS = ("size", "weight", "color", "isSubtle", "fontType", "italic")
 _BLOCK_LOOKS = ("spacing", "separator", "horizontalAlignment")

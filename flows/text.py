@@ -21,7 +21,7 @@ UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def visible(text: str) -> str:
-    """Spell out every character that would hide itself or reorder its neighbours. Line feeds stay."""
+    """Spell out every character that would hide itself or reorder its neighbours. Target feeds stay."""
     if text.isascii() and text.isprintable():
         return text
     return "".join(f"<U+{ord(char):04X}>" if _hides(char) else char for char in text)

@@ -14,6 +14,7 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v4
+        with: {fetch-depth: 0} # The upgrade is tested from the last release's commit.
       - uses: actions/setup-python@v5
         with:
           python-version: "3.11"

@@ -5,10 +5,11 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from flows.core import external
+from flows.config.schema import is_address
+from flows.core import callers
 from flows.core.request import Verdict
 from flows.core.run import Run
-from flows.spec.schema import is_address
+from flows.messages import reasons
 
 
 class Body(BaseModel):
@@ -47,7 +48,7 @@ class Decision(Body):
 
 class Request(Body):
     id: str
-    status: external.Status
+    status: callers.Status
     action: str
     args: dict[str, Any]
     """Validated, with defaults and any reviewer's edits. Run exactly these."""
@@ -76,8 +77,8 @@ def view(run: Run) -> Request:
         for each in (call.request.decisions if call.request else ())
         if not each.void
     ]
-    reason = call.outcome.detail if call.outcome and call.outcome.status != "ran" else ""
+    reason = reasons.cause(call.outcome) if call.outcome and call.outcome.status != "ran" else ""
     args = call.judgement.action.args
     return Request(
-        id=run.id, status=external.status(run), action=call.name, args=args, decisions=decisions, reason=reason
+        id=run.id, status=callers.status(run), action=call.name, args=args, decisions=decisions, reason=reason
     )

@@ -8,9 +8,8 @@ from standardwebhooks import Webhook
 from bot.api.bodies import timestamp
 from flows import values
 from flows.core.jobs import Callback
-from flows.engine import Engine
-from flows.store.lanes import Later
-from flows.worker import Attempt
+from flows.engine.engine import Engine
+from flows.engine.retry import Attempt, Later
 
 
 class Callbacks:

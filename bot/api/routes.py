@@ -16,17 +16,16 @@ from pydantic import ValidationError
 
 from bot.api import bodies
 from bot.api.openapi import LONGEST_WAIT, document
-from bot.playground.people import TENANT as PLAYGROUND_TENANT
+from bot.dev.playground.people import TENANT as PLAYGROUND_TENANT
 from flows import values
 from flows.actions.base import BadCall
-from flows.callers import Callers, KeyReused, TooManyOpen
-from flows.core import external
+from flows.config.errors import dotted
+from flows.core import callers
 from flows.core.run import Run
-from flows.engine import Engine
-from flows.spec.faults import dotted
-from flows.store.base import WrongStore
-from flows.store.link import StoreDown
-from flows.store.runs import Stored
+from flows.engine.callers import Callers, KeyReused, TooManyOpen
+from flows.engine.engine import Engine
+from flows.engine.queries import Stored
+from flows.store.errors import StoreDown, WrongStore
 from flows.text import nearest
 
 B = TypeVar("B", bound=bodies.Body)
@@ -49,7 +48,7 @@ class Api:
     def __init__(self, engine: Engine, requests_per_minute: int, tenant: str) -> None:
         """Without a tenant, as under `dev`, it asks in the one that was met last."""
         self.engine, self.callers, self._most, self._tenant = engine, Callers(engine), requests_per_minute, tenant
-        self.link = engine.store.link
+        self.store = engine.store
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._problems])
@@ -85,7 +84,7 @@ class Api:
 
     async def _own(self, request: web.Request) -> Stored:
         caller, request_id = self._caller(request), request.match_info["id"]
-        async with self.link.within(_STORE_SECONDS):
+        async with self.store.within(_STORE_SECONDS):
             stored = await self.callers.find(caller, request_id) if re.fullmatch("[0-9a-f]{16}", request_id) else None
         if not stored:
             raise Refusal(404, "You have no such request.")
@@ -102,12 +101,12 @@ class Api:
         allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
         if ask.action not in allowed:
             raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
-        async with self.link.within(_STORE_SECONDS):
+        async with self.store.within(_STORE_SECONDS):
             if wait := await self.engine.store.pace(values.digest(key), {f"caller:{caller}": [(self._most, 60)]}):
                 raise _too_many(f"That is more than {self._most} requests in a minute.", wait)
             tenant = self._tenant or await self.engine.people.home() or PLAYGROUND_TENANT
         try:
-            async with self.link.within(_JUDGING_SECONDS):
+            async with self.store.within(_JUDGING_SECONDS):
                 run = await self.callers.ask(
                     caller, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
                 )
@@ -124,28 +123,28 @@ class Api:
         if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", wait):
             raise Refusal(400, "wait must be a number of seconds.", ["wait"])
         until = time.monotonic() + min(float(wait), LONGEST_WAIT)
-        while external.status(stored.run) == "pending" and time.monotonic() < until and request.transport:
+        while callers.status(stored.run) == "pending" and time.monotonic() < until and request.transport:
             # All waiters wake on the same beat, so their reads share one round trip on the one connection.
             await asyncio.sleep(_POLL - time.monotonic() % _POLL)
-            async with self.link.within(_STORE_SECONDS):
-                changed = await self.engine.runs.has_changed(stored)
+            async with self.store.within(_STORE_SECONDS):
+                changed = await self.engine.queries.has_changed(stored)
             stored = await self._own(request) if changed else stored
         return _shown(stored.run)
 
     async def _claim(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.link.within(_JUDGING_SECONDS):
+        async with self.store.within(_JUDGING_SECONDS):
             return _if(await self.callers.claim(stored), stored.run, "Only an approved request can be claimed, once.")
 
     async def _result(self, request: web.Request) -> web.Response:
         stored, result = await self._own(request), await _body(request, bodies.Result)
-        async with self.link.within(_STORE_SECONDS):
+        async with self.store.within(_STORE_SECONDS):
             taken = await self.callers.report(stored, result.ok, result.summary or "")
         return _if(taken, stored.run, "Only a claimed request takes a result, once.")
 
     async def _cancel(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.link.within(_STORE_SECONDS):
+        async with self.store.within(_STORE_SECONDS):
             return _if(
                 await self.callers.cancel(stored), stored.run, "Only an open, unclaimed request can be cancelled."
             )
@@ -178,5 +177,5 @@ def _shown(run: Run, status: int = 200, headers: Mapping[str, str] | None = None
 
 def _if(done: bool, run: Run, rule: str) -> web.Response:
     if not done:
-        raise Refusal(409, f"{rule} This one is {external.status(run)}.")
+        raise Refusal(409, f"{rule} This one is {callers.status(run)}.")
     return _shown(run)

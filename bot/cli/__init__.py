@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import asking, auditing, operating, running, setting_up
+from bot.cli import ask, audit, operate, setup, start
 from bot.cli.common import Failure
 
 app = typer.Typer(
@@ -20,18 +20,18 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 for command in (
-    running.dev,
-    running.serve,
-    running.chat,
-    setting_up.init,
-    setting_up.check,
-    setting_up.doctor,
-    setting_up.package,
-    setting_up.schema,
-    asking.ask,
+    start.dev,
+    start.serve,
+    start.chat,
+    setup.init,
+    setup.check,
+    setup.doctor,
+    setup.package,
+    setup.schema,
+    ask.ask,
 ):
     app.command()(command)
-for group in (operating.runs, operating.people, operating.jobs, auditing.audit):
+for group in (operate.runs, operate.people, operate.jobs, audit.audit):
     app.add_typer(group)
 
 

@@ -10,7 +10,7 @@ import typer
 
 if TYPE_CHECKING:
     from bot.settings import Settings
-    from flows.spec.flow import Flow
+    from flows.loading.flow import Flow
 
 T = TypeVar("T")
 EXAMPLES = Path(__file__).parents[2] / "flows" / "examples"
@@ -32,9 +32,8 @@ class Failure(Exception):
 
 @contextmanager
 def explained() -> Iterator[None]:
-    from flows.spec.faults import Faults
-    from flows.store.base import WrongStore
-    from flows.store.link import StoreDown
+    from flows.config.errors import Faults
+    from flows.store.errors import StoreDown, WrongStore
 
     try:
         yield
@@ -54,7 +53,7 @@ def run(work: Coroutine[Any, Any, T]) -> T:
 
 
 def flow_path(name: str | None) -> Path:
-    from flows.spec.load import flow_file
+    from flows.loading.load import flow_file
 
     if name is None or (name.isalpha() and not Path(name).exists() and (EXAMPLES / name).is_dir()):
         return flow_file(EXAMPLES / (name or "shop"))
@@ -64,8 +63,8 @@ def flow_path(name: str | None) -> Path:
 def load(name: str | None, files: set[Path] | None = None) -> tuple["Flow", "Settings"]:
     """Reports the faults of the settings and of the flow together."""
     from bot.settings import load_settings
-    from flows.spec.faults import Fault, Faults
-    from flows.spec.load import load_flow
+    from flows.config.errors import Fault, Faults
+    from flows.loading.load import load_flow
 
     path = flow_path(name)
     faults: list[Fault] = []

@@ -52,7 +52,7 @@ class QuotedReply(Wire):
 
 
 class Attachment(Wire):
-    content_type: str = ""
+    content_type: str | None = None
     content: Any = None
 
 
@@ -89,9 +89,19 @@ class Inbound(Wire):
         return self.channel_data.tenant.id if self.channel_data and self.channel_data.tenant else ""
 
     @property
+    def has_members(self) -> bool:
+        """Only Teams has a member API. Anywhere else, one user stands in for everyone."""
+        return self.channel_id == TEAMS
+
+    @property
     def chat(self) -> Chat:
         shared = bool(self.conversation.is_group) or self.conversation.conversation_type not in (None, "personal")
-        return Chat(tenant=self.tenant, id=self.conversation.id, shared=shared, stand_in=self.channel_id != TEAMS)
+        return Chat(
+            tenant=self.tenant,
+            id=self.conversation.id,
+            shared=shared and self.has_members,
+            stand_in=not self.has_members,
+        )
 
     @property
     def person(self) -> Person | None:

@@ -17,12 +17,12 @@ from botframework.connector.auth import (
     SimpleCredentialProvider,
 )
 
-from bot.loopback import is_loopback_url
+from bot.dev.loopback import is_loopback_url
 from bot.settings import Settings
 from bot.teams.activity import TEAMS, Inbound
 from bot.teams.keys import KeysUnavailable, SigningKeys
-from flows.actions.threads import NotStarted, Raised, Threads
 from flows.text import one_line
+from flows.threads import NotStarted, Raised, Threads
 
 _TOKEN_KEPT_SECONDS = 120  # MSAL renews a token five minutes before it expires.
 
@@ -51,7 +51,7 @@ class Gate(BotFrameworkAuthentication):
         return ClaimsIdentity({}, False)
 
     async def create(self, service_url: str, audience: str) -> "Gate":
-        """Stands in for the SDK's connector client. Sends go through the courier."""
+        """Stands in for the SDK's connector client. Sends go through `Sender`."""
         return self
 
     def create_connector_factory(self, claims_identity: ClaimsIdentity) -> "Gate":

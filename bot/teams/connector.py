@@ -18,8 +18,9 @@ from bot.teams.activity import Member
 from bot.teams.auth import Credentials, NoToken
 from cards.elements import Card
 from flows import values
-from flows.store.lanes import Later
-from flows.store.people import People, Route
+from flows.core.deliveries import Route
+from flows.engine.engine import Engine
+from flows.engine.retry import Later
 from flows.text import one_line
 
 Activity = dict[str, Any]
@@ -30,7 +31,7 @@ _LONGEST_NAP = 1.2
 _ABOUT_THE_TENANT = re.compile(rb"BotDisabledByAdmin|InvalidBotApiHost|NotEnoughPermissions")
 
 
-class Refused(Exception):
+class TeamsError(Exception):
     """Teams said no, and would again."""
 
     def __init__(self, status: int, code: str) -> None:
@@ -39,8 +40,8 @@ class Refused(Exception):
 
 
 @dataclass(frozen=True)
-class Line:
-    """The way to one tenant. An urgent line answers someone who is waiting."""
+class Target:
+    """The tenant that a request is for. An urgent one answers someone who is waiting."""
 
     tenant: str
     urgent: bool = True
@@ -58,65 +59,65 @@ def card_activity(card: Card, summary: str) -> Activity:
 
 
 class Connector:
-    """Every method raises Refused, or Later for what may pass."""
+    """Every method raises TeamsError, or Later for what may pass."""
 
     def __init__(
-        self, session: aiohttp.ClientSession, people: People, credentials: Credentials | None, rate: int
+        self, session: aiohttp.ClientSession, engine: Engine, credentials: Credentials | None, rate: int
     ) -> None:
-        self._session, self._people, self._credentials, self._rate = session, people, credentials, rate
+        self._session, self._engine, self._credentials, self._rate = session, engine, credentials, rate
 
-    async def send(self, line: Line, chat: str, activity: Activity) -> str:
-        route = await self._ready(line, chat, patient=activity["type"] != "typing")
+    async def send(self, target: Target, chat: str, activity: Activity) -> str:
+        route = await self._ready(target, chat, patient=activity["type"] != "typing")
         sent = await self._call(route, "POST", [chat, "activities"], _addressed(activity, route, chat))
         return str(sent.get("id") or "")
 
-    async def update(self, line: Line, chat: str, activity_id: str, activity: Activity) -> None:
-        route = await self._ready(line, chat)
+    async def update(self, target: Target, chat: str, activity_id: str, activity: Activity) -> None:
+        route = await self._ready(target, chat)
         body = _addressed({**activity, "id": activity_id}, route, chat)
         await self._call(route, "PUT", [chat, "activities", activity_id], body)
 
-    async def open_chat(self, line: Line, member: str) -> str:
-        route = await self._ready(line)
-        body = {"bot": {"id": route.bot}, "members": [{"id": member}], "channelData": {"tenant": {"id": line.tenant}}}
+    async def open_chat(self, target: Target, member: str) -> str:
+        route = await self._ready(target)
+        body = {"bot": {"id": route.bot}, "members": [{"id": member}], "channelData": {"tenant": {"id": target.tenant}}}
         return _id_in(await self._call(route, "POST", [], body))
 
-    async def post_to_channel(self, line: Line, channel: str, activity: Activity) -> tuple[str, str]:
+    async def post_to_channel(self, target: Target, channel: str, activity: Activity) -> tuple[str, str]:
         """The new thread, and the activity in it."""
-        route = await self._ready(line, channel)
-        where = {"tenant": {"id": line.tenant}, "channel": {"id": channel}}
+        route = await self._ready(target, channel)
+        where = {"tenant": {"id": target.tenant}, "channel": {"id": channel}}
         body = {"isGroup": True, "bot": {"id": route.bot}, "channelData": where, "activity": activity}
         thread = await self._call(route, "POST", [], body)
         return _id_in(thread), str(thread.get("activityId") or "")
 
-    async def member(self, line: Line, chat: str, who: str) -> Member:
-        found = await self._call(await self._ready(line), "GET", [_without_thread(chat), "members", who])
+    async def member(self, target: Target, chat: str, who: str) -> Member:
+        found = await self._call(await self._ready(target), "GET", [_without_thread(chat), "members", who])
         try:
             return Member.model_validate(found)
         except ValidationError:
-            raise Refused(404, "with no such member") from None
+            raise TeamsError(404, "with no such member") from None
 
-    async def members(self, line: Line, chat: str, page: str) -> tuple[list[Member], str]:
+    async def members(self, target: Target, chat: str, page: str) -> tuple[list[Member], str]:
         path, query = [_without_thread(chat), "pagedmembers"], {"continuationToken": page} if page else {}
-        found = await self._call(await self._ready(line), "GET", path, query=query)
+        found = await self._call(await self._ready(target), "GET", path, query=query)
         members = []
         for member in found.get("members") or ():
             with suppress(ValidationError):
                 members.append(Member.model_validate(member))
         return members, str(found.get("continuationToken") or "")
 
-    async def _ready(self, line: Line, chat: str = "", patient: bool = True) -> Route:
-        if not (route := await self._people.route(line.tenant)):
+    async def _ready(self, target: Target, chat: str = "", patient: bool = True) -> Route:
+        if not (route := await self._engine.people.route(target.tenant)):
             raise Later("nobody in this tenant has installed the app yet")
         if self._rate:
-            most = self._rate if line.urgent and patient else max(int(self._rate * _SHARE_FOR_CARDS), 1)
-            windows = {f"tenant:{line.tenant}": [(most, 1 + _SLACK)]}
+            most = self._rate if target.urgent and patient else max(int(self._rate * _SHARE_FOR_CARDS), 1)
+            windows = {f"tenant:{target.tenant}": [(most, 1 + _SLACK)]}
             if chat:
                 windows[f"chat:{_without_thread(chat)}"] = _PER_CHAT
             event = secrets.token_hex(4)
-            while wait := await self._people.store.pace(event, windows):
+            while wait := await self._engine.store.pace(event, windows):
                 if wait > _LONGEST_NAP or not patient:
                     raise Later("Teams' rate limit", wait, failed=False)
-                await asyncio.sleep(wait + (0 if line.urgent else random.uniform(0, 0.05)))
+                await asyncio.sleep(wait + (0 if target.urgent else random.uniform(0, 0.05)))
         return route
 
     async def _call(
@@ -147,7 +148,7 @@ class Connector:
         if response.status == 403 and (code := _ABOUT_THE_TENANT.search(raw)):  # Not about this person or channel.
             raise Later(f"Teams answered 403 {code[0].decode()}", 2)
         detail = answer.get("error")
-        raise Refused(
+        raise TeamsError(
             response.status,
             one_line(str(detail.get("code", "") if isinstance(detail, dict) else answer.get("errorCode", "")), 60),
         )

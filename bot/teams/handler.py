@@ -11,26 +11,28 @@ from botbuilder.integration.aiohttp import CloudAdapter
 from botbuilder.schema import Activity, ChannelAccount, ConversationAccount
 from pydantic import ValidationError
 
-from bot import wording
-from bot.reception import Message, Reception, Words
+from bot.chat.inbox import Inbox, Message, Words
 from bot.teams.activity import Inbound
 from bot.teams.auth import Forbidden, Gate
-from bot.teams.connector import Line, Refused
+from bot.teams.connector import Target, TeamsError
 from bot.teams.keys import KeysUnavailable
-from bot.teams.roster import Roster, needs_meeting
+from bot.teams.members import Members
 from bot.teams.words import words_in
-from cards.click import Click, read_click, said
+from cards.click import read_click, suggestion
 from cards.request import request_card
 from flows import values
-from flows.core.jobs import CHANNEL, SAME_CHAT, Command, Job, Meet, Say
+from flows.config.errors import dotted
+from flows.core import routing
+from flows.core.events import Click
+from flows.core.jobs import Command, Meet, Say
 from flows.core.people import Person
-from flows.core.run import Wait, conversation_key, next_step
-from flows.desk import Accepted
-from flows.spec.faults import dotted
-from flows.store.base import Commit, WrongStore
-from flows.store.lanes import Later
-from flows.store.link import StoreDown
-from flows.store.people import Route
+from flows.core.run import Wait, next_step
+from flows.engine.engine import Engine
+from flows.engine.retry import Later
+from flows.engine.reviewers import Accepted, Reviewers
+from flows.messages import chat as said
+from flows.messages import clicks
+from flows.store.errors import StoreDown, WrongStore
 
 log = structlog.get_logger()
 _ANSWER_SECONDS = 4
@@ -38,10 +40,10 @@ _LOOK_UP_SECONDS = 1.5
 
 
 class Handler(ActivityHandler):
-    def __init__(self, gate: Gate, reception: Reception, roster: Roster) -> None:
+    def __init__(self, gate: Gate, engine: Engine, inbox: Inbox, members: Members) -> None:
         self._adapter = CloudAdapter(gate)
-        self.reception, self.roster = reception, roster
-        self.store, self.people = reception.store, reception.engine.people
+        self.inbox, self.members, self.reviewers = inbox, members, Reviewers(engine)
+        self.store, self.people, self.outbox = engine.store, engine.people, engine.outbox
 
     async def route(self, request: web.Request) -> web.Response:
         """Not CloudAdapter.process, which fails on the answer to a card's click."""
@@ -79,43 +81,26 @@ class Handler(ActivityHandler):
             raise web.HTTPBadRequest(text="channelData.tenant.id is missing.")
         await super().on_turn(turn_context)
 
-    async def _arrive(self, inbound: Inbound, before_a_run: bool = False) -> tuple[Person | None, list[Job]]:
-        """The sender as the bot knows them, and the job that learns what it does not."""
-        chat, person = inbound.chat, inbound.person
-        route = Route(service_url=inbound.service_url, bot=inbound.recipient.id)
-        await self.people.note_route(chat.tenant, route, home=not chat.stand_in)
-        if not person or chat.stand_in:
-            return person, []
-        contact = await self.people.get(chat.tenant, person.id)
-        before = conversation_key(chat, person.id) if before_a_run else ""
-        meet = Meet(chat=chat, member=inbound.sender.id, person=person, before=before)
-        known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
-        return known or person, [meet] if needs_meeting(contact, chat) else []
-
     async def on_message_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        chat, words = inbound.chat, Words(clicked) if (clicked := said(inbound.value)) else words_in(inbound)
-        async with self.store.link.within(_ANSWER_SECONDS):
+        chat, words = inbound.chat, Words(clicked) if (clicked := suggestion(inbound.value)) else words_in(inbound)
+        async with self.store.within(_ANSWER_SECONDS):
             if read_click(inbound.value) or (
                 inbound.value is not None and not words.text
             ):  # Action.Submit cannot return a card.
                 answer = await self._decide(inbound, read_click(inbound.value))
-                waits = isinstance(answer, Accepted) and chat.stand_in and next_step(answer.run) == Wait()
+                waits = isinstance(answer, Accepted) and not inbound.has_members and next_step(answer.run) == Wait()
                 if isinstance(answer, str) or waits:
-                    await (
-                        Commit(self.store)
-                        .enqueue(Say(chat=chat, text=wording.COUNTED if waits else str(answer)))
-                        .send()
-                    )
+                    await self.outbox.send(Say(chat=chat, text=clicks.COUNTED if waits else str(answer)))
                 return
-            by, jobs = await self._arrive(inbound, before_a_run=True)
+            by, jobs = await self.members.arrive(inbound, before_a_run=True)
             if by:
-                await self.reception.take(
+                await self.inbox.take(
                     Message(chat, by, words, inbound.id or secrets.token_hex(8), inbound.exact_time), jobs
                 )
             else:
-                await self.reception.enqueue_once(
-                    f"nameless:{chat.id}", Say(chat=chat, text=wording.NOT_IDENTIFIED), seconds=60
+                await self.inbox.enqueue_once(
+                    f"nameless:{chat.id}", Say(chat=chat, text=said.NOT_IDENTIFIED), seconds=60
                 )
 
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
@@ -127,41 +112,41 @@ class Handler(ActivityHandler):
             raise web.HTTPBadRequest(text="value.action is missing.")
         by_hand = inbound.value.get("trigger") in (None, "manual")  # A refresh fires by itself.
         try:
-            async with self.store.link.within(_ANSWER_SECONDS):
+            async with self.store.within(_ANSWER_SECONDS):
                 answer = await self._decide(
                     inbound, read_click(action.get("data"), action.get("verb")) if by_hand else None
                 )
         except (StoreDown, WrongStore) as error:
             log.error("click not taken", cause=str(error))
-            return _invoked(500, "error", {"code": "StoreUnavailable", "message": wording.STORE_DOWN})
+            return _invoked(500, "error", {"code": "StoreUnavailable", "message": clicks.STORE_DOWN})
         if isinstance(answer, str):
             return _invoked(200, "activity.message", answer)
-        return _invoked(200, "card.adaptive", request_card(answer.run, answer.call, _seen_from(inbound)))
+        # In a channel, the others may still need the card's buttons.
+        seen_at = routing.clicked_in(inbound.chat)
+        return _invoked(200, "card.adaptive", request_card(answer.run, answer.call, seen_at))
 
     async def _decide(self, inbound: Inbound, click: Click | None) -> Accepted | str:
         if not click:
-            return wording.NOT_A_BUTTON
+            return clicks.NOT_A_BUTTON
         chat = inbound.chat
-        by, jobs = await self._arrive(inbound)
+        by, jobs = await self.members.arrive(inbound)
         if not by:
-            return wording.NOT_IDENTIFIED
-        if chat.stand_in and click.stands_in_for not in ("", by.id):
-            by = Person(id=click.stands_in_for, name=click.stands_in_for)
-        elif jobs:
-            await Commit(self.store).enqueue(*jobs).send()
+            return said.NOT_IDENTIFIED
+        if jobs:
+            await self.outbox.send(*jobs)
             if not by.aliases:  # A flow may name them by e-mail, and a card in a channel reaches strangers too.
                 by = await self._looked_up(inbound, by)
-        return await self.reception.desk.answer(chat, by, click.answer) if by else wording.NOT_LOOKED_UP
+        return await self.reviewers.click(chat, by, click) if by else clicks.NOT_LOOKED_UP
 
     async def _looked_up(self, inbound: Inbound, by: Person) -> Person | None:
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
-                member = await self.roster.connector.member(Line(inbound.tenant), inbound.chat.id, inbound.sender.id)
-        except Refused:
+                member = await self.members.connector.member(Target(inbound.tenant), inbound.chat.id, inbound.sender.id)
+        except TeamsError:
             return by
         except (Later, TimeoutError):
             return None
-        contact = await self.roster.learn(inbound.chat, member, own_chat=False)
+        contact = await self.members.learn(inbound.chat, member, own_chat=False)
         return contact.person if contact and contact.person.id == by.id else by
 
     async def on_conversation_update_activity(self, turn_context: TurnContext) -> None:
@@ -169,28 +154,28 @@ class Handler(ActivityHandler):
         added = [member.id for member in inbound.members_added or ()]
         if inbound.recipient.id in added or (added and not inbound.chat.shared):
             await self.on_installation_update_add(turn_context)
-        elif added and not inbound.chat.stand_in:
-            async with self.store.link.within(_ANSWER_SECONDS):
-                await self._arrive(inbound)
-                await Commit(self.store).enqueue(*(Meet(chat=inbound.chat, member=member) for member in added)).send()
+        elif added and inbound.has_members:
+            async with self.store.within(_ANSWER_SECONDS):
+                await self.members.arrive(inbound)
+                await self.outbox.send(*(Meet(chat=inbound.chat, member=member) for member in added))
 
     async def on_installation_update_add(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
         chat = inbound.chat
-        async with self.store.link.within(_ANSWER_SECONDS):
-            by, jobs = await self._arrive(inbound)
-            everyone = [Meet(chat=chat)] if chat.shared and not chat.stand_in else []
-            await Commit(self.store).enqueue(*jobs, *everyone).send()
+        async with self.store.within(_ANSWER_SECONDS):
+            by, jobs = await self.members.arrive(inbound)
+            everyone = [Meet(chat=chat)] if chat.shared else []
+            await self.outbox.send(*jobs, *everyone)
             # Teams reports one install twice, as two kinds of activity.
             welcome = Command(chat=chat, by=by or Person(id="", name=""), name="help")
-            await self.reception.enqueue_once(f"welcome:{values.digest(chat.id)}", welcome, seconds=60)
+            await self.inbox.enqueue_once(f"welcome:{values.digest(chat.id)}", welcome, seconds=60)
 
     async def on_installation_update_remove(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        async with self.store.link.within(_ANSWER_SECONDS):
+        async with self.store.within(_ANSWER_SECONDS):
             contact = await self.people.get(inbound.tenant, inbound.person.id) if inbound.person else None
             if contact and not inbound.chat.shared:
-                await self.people.save(inbound.tenant, contact.but(problem=wording.REMOVED))
+                await self.people.save(inbound.tenant, contact.but(problem=said.REMOVED))
 
 
 def _parsed(body: bytes) -> Inbound:
@@ -201,13 +186,6 @@ def _parsed(body: bytes) -> Inbound:
         raise web.HTTPBadRequest(text=f"This is not an activity. {dotted(problem['loc'])}: {problem['msg']}.") from None
     except ValueError as error:
         raise web.HTTPBadRequest(text=f"This is not an activity: {error}.") from None
-
-
-def _seen_from(inbound: Inbound) -> str:
-    """The destination of the card that was clicked. In a channel, the others may still need its buttons."""
-    if inbound.chat.stand_in:
-        return SAME_CHAT
-    return CHANNEL + inbound.chat.id.partition(";")[0] if inbound.chat.shared else ""
 
 
 def _invoked(status: int, kind: str, value: Any) -> InvokeResponse:

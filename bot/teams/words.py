@@ -2,9 +2,10 @@
 
 import html
 import re
+from contextlib import suppress
 from html.parser import HTMLParser
 
-from bot.reception import Words
+from bot.chat.inbox import Words
 from bot.teams.activity import Inbound
 from flows.text import one_line
 
@@ -22,8 +23,9 @@ class _Html(HTMLParser):
         self.links: list[tuple[list[str], str]] = []
         self.has_attachments = self._in_link = False
         self._quote_depth = 0
-        self.feed(source)
-        self.close()
+        with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
+            self.feed(source)
+            self.close()
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         named = {name: value or "" for name, value in attrs}
@@ -60,15 +62,16 @@ def words_in(inbound: Inbound) -> Words:
     quotes = quotes or [re.sub(r"\n\s*", ": ", "".join(parts).strip(), count=1) for parts in twin.quotes]
     text = _QUOTE_MARK.sub("", inbound.text or "")
     for parts in twin.quotes:  # Some clients repeat the quote at the start of the text.
-        text = _without_prefix(text, "".join(parts))
+        text = _without_prefix(text, "".join(parts)).strip() or text
     text = _with_plain_mentions(text, inbound).strip()
+    written = {word.strip("()<>.,;:!?\"'").rstrip("/") for word in text.split()}
     links = [
         (one_line("".join(label)), one_line(address, 2000))
         for label, address in twin.links
-        if address.removeprefix("mailto:").rstrip("/") not in text
+        if address.removeprefix("mailto:").rstrip("/") not in written
     ]
     files = any(
-        each.content_type != "text/html" and not each.content_type.startswith("application/vnd.microsoft.card.")
+        not (each.content_type or "").startswith(("text/html", "application/vnd.microsoft.card."))
         for each in attachments  # A card is the preview of a link.
     )
     return Words(
@@ -95,4 +98,6 @@ def _with_plain_mentions(text: str, inbound: Inbound) -> str:
         if entity.type == "mention" and entity.text and (entity.mentioned or {}).get("id") == inbound.recipient.id:
             before, _, after = text.partition(entity.text if entity.text in text else html.escape(entity.text))
             text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
-    return re.sub(r"<at>([^<>]*)</at>", r"\1", text).replace("&nbsp;", " ")
+        elif entity.type == "mention" and entity.text:
+            text = text.replace(entity.text, re.sub("</?at>", "", entity.text))
+    return text.replace("&nbsp;", " ")

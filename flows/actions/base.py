@@ -1,25 +1,23 @@
-"""What the engine needs from any kind of call."""
+"""What the loader and the engine need from any kind of action."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, ClassVar
 
 from flows import values
-from flows.core.calls import Result
-from flows.core.judgement import Kind
+from flows.actions.schemas import BadCall, Parameters, Schema, argument_types
+from flows.config.errors import Where
+from flows.config.schema import FlowSpec, Governed, Performed, Terms
+from flows.config.sources import Sources
+from flows.core.events import Result
+from flows.core.judgement import Action, Do, Traits
+from flows.core.run import Run
 from flows.text import span
 
-Schema = dict[str, Any]
-
-
-class BadCall(Exception):
-    """No such tool, or arguments that it does not take. The message names the cause and repeats no value."""
-
-    def __init__(self, message: str, fields: tuple[str, ...] = ()) -> None:
-        super().__init__(message)
-        self.fields = fields
+__all__ = ["BadCall", "Context", "Kind", "NoAnswer", "Offer", "Performer", "Place", "Schema", "Subject", "Unavailable"]
 
 
 class Unavailable(Exception):
@@ -48,27 +46,121 @@ class Context:
     approvers: list[dict[str, str]]
 
 
-class Performer:
-    kind: Kind
+@dataclass(frozen=True)
+class Place:
+    """The flow file that an action is loaded from."""
+
+    flow: FlowSpec
+    folder: Path
+    sources: Sources
+    load_agent: Callable[[str, str], str]  # Loads the flow of a hand-off, by name and file. Returns the file's label.
+
+
+@dataclass(frozen=True)
+class Subject:
+    """Something that a flow writes rules for."""
+
+    name: str  # As `check` lists it.
+    governed: Governed
+    parameters: Mapping[str, Sequence[str]] | None  # With their types. None where only a server knows them.
+    where: Where = ()  # Inside its entry in the flow file.
+    default: Do | None = None  # This and `terms` go before the flow's own defaults.
+    terms: Terms | None = None
+
+
+class Kind:
+    """One entry in a flow file. A subclass is a kind of action, and `kinds.KINDS` registers it."""
+
+    kind: ClassVar[str]
+    section: ClassVar[str]  # The flow's key that holds such entries.
+    selector: ClassVar[str] = ""  # The key that tells it from the other kinds of its section.
+    for_callers: ClassVar[bool] = False  # Callers of the API ask for it, and the agent cannot.
+    problems: Sequence[str] = ()  # What has turned out to be wrong since it was loaded.
+
+    def __init__(self, key: str, spec: Any, place: Place) -> None:
+        """Raises Mistake."""
+        self.key, self.spec = key, spec
+
+    def subjects(self) -> list[Subject]:
+        raise NotImplementedError
+
+    def find(self, name: str, args: values.Args, remote: str = "") -> "Performer | None":
+        """What performs this call, if the call is for this entry. Raises BadCall."""
+        raise NotImplementedError
+
+    async def offers(self) -> list[tuple[str, Offer]]:
+        """Each with the name of the subject whose rules govern it."""
+        raise NotImplementedError
+
+    @classmethod
+    def combine(cls, offers: list[Offer]) -> list[Offer]:
+        """What the model is shown, given the offers of all entries of this kind."""
+        return offers
+
+    async def close(self) -> None:
+        """Most kinds hold nothing open."""
+
+
+class Performer(Kind):
+    """An entry that is a single action."""
+
+    traits: ClassVar[Traits] = Traits()
     offer: Offer
+    parameters: Parameters
     target: str
     binding = ""
     label = ""
+    remote = ""
     timeout = 60.0
     retry_safe = False
-    remote = ""
+
+    def __init__(self, key: str, spec: Any, place: Place) -> None:
+        super().__init__(key, spec, place)
+        self.subject = key
+        if isinstance(spec, Performed):
+            self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
 
     @property
     def name(self) -> str:
         return self.offer.name
 
+    def subjects(self) -> list[Subject]:
+        return [Subject(self.subject, self.spec, argument_types(self.offer.schema))]
+
+    def find(self, name: str, args: values.Args, remote: str = "") -> "Performer | None":
+        return self if name == self.name else None
+
+    async def offers(self) -> list[tuple[str, Offer]]:
+        return [(self.subject, self.offer)]
+
+    def sample_call(self, args: values.Args) -> tuple[str, values.Args]:
+        """The call that `check --call KEY` stands for."""
+        return self.name, args
+
+    def prepare(self, args: values.Args, secrets: Sequence[str]) -> values.Args:
+        """A proposed call's arguments, before they are validated."""
+        return args
+
     async def validate(self, args: values.Args) -> values.Args:
         """The arguments as they will run, with defaults filled in. Raises BadCall or Unavailable."""
-        raise NotImplementedError
+        return self.parameters.validate(args)
 
     def typed(self, args: values.Args) -> values.Args:
         """Validated arguments as a user's Python function gets them."""
         return args
+
+    def action(self, args: values.Args, run: Run, sensitive: tuple[str, ...]) -> Action:
+        return Action(
+            name=self.name,
+            kind=self.kind,
+            traits=self.traits,
+            label=self.label,
+            remote=self.remote,
+            target=self.target,
+            binding=self.binding,
+            args=args,
+            sensitive=sensitive,
+        )
 
     async def perform(self, args: values.Args, context: Context) -> Result:
         """Ends within `timeout`. Raises Unavailable, or NoAnswer where the action may or may not have happened."""

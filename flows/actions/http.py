@@ -1,4 +1,4 @@
-"""An HTTP request as a tool, declared in the flow. A voice hand-off is one too."""
+"""An HTTP request as a tool, declared in the flow."""
 
 import re
 from urllib.parse import quote
@@ -7,14 +7,14 @@ import aiohttp
 from yarl import URL
 
 from flows import limits, values
-from flows.actions.base import BadCall, Context, NoAnswer, Offer, Schema
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema
 from flows.actions.results import failed, ran
-from flows.actions.schemas import Parameters, SchemaPerformer, declared_properties, texts
-from flows.core.judgement import Kind
+from flows.actions.schemas import Parameters, declared_properties
+from flows.config.errors import Mistake
+from flows.config.schema import HttpSpec, Performed
+from flows.config.sources import Sources
+from flows.core.judgement import Traits
 from flows.core.run import Outcome
-from flows.spec.faults import Mistake
-from flows.spec.schema import Endpoint, HandoffSpec, HttpSpec, Performed
-from flows.spec.sources import Sources
 from flows.text import nearest, one_line
 
 _ARGUMENT = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -38,21 +38,15 @@ def expand_endpoint(url: str, headers: dict[str, str], sources: Sources, *at: st
     return url, headers
 
 
-class HttpTool(SchemaPerformer):
-    kind: Kind = "http"
+class HttpTool(Performer):
+    kind, section, selector = "http", "tools", "http"
+    traits = Traits(shows_target=True)
 
-    def __init__(
-        self,
-        name: str,
-        http: HttpSpec,
-        description: str,
-        schema: Schema | None,
-        spec: Performed,
-        sources: Sources,
-    ) -> None:
+    def __init__(self, key: str, spec: Performed, place: Place) -> None:
+        super().__init__(key, spec, place)
+        (http, schema), sources = self.request(), place.sources
         self.parameters = Parameters(schema)
-        self.offer = Offer(name, description, self.parameters.schema)
-        self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
+        self.offer = Offer(key, self.spec.description or "", self.parameters.schema)
         self._method, self._scrub = http.method, sources.scrub
         url, self._headers = expand_endpoint(http.url, http.headers, sources, "http")
         self._url = URL(url)
@@ -72,6 +66,10 @@ class HttpTool(SchemaPerformer):
                     "url",
                 )
 
+    def request(self) -> tuple[HttpSpec, Schema | None]:
+        """What to send, and the schema of its arguments."""
+        return self.spec.http, self.spec.parameters
+
     async def validate(self, args: values.Args) -> values.Args:
         args = await super().validate(args)
         for name in self._in_path:
@@ -82,9 +80,9 @@ class HttpTool(SchemaPerformer):
                     (name,),
                 )
         for text in self._url.query.values():  # Leaving out a filter could widen what the request reaches.
-            for name in () if _ARGUMENT.fullmatch(text) else _ARGUMENT.findall(text):
-                if args.get(name) is None:
-                    raise BadCall(f"{name}: it is part of the URL's query, so it is required", (name,))
+            for name in _ARGUMENT.findall(text):
+                if not _query_values(args.get(name)) and (args.get(name) is not None or text != f"{{{name}}}"):
+                    raise BadCall(f"{name}: it is part of the URL's query, so it needs a value", (name,))
         if self._rest_in_query and (fixed := self._rest(args).keys() & self._url.query.keys()):
             raise BadCall(f"{min(fixed)}: the flow sets this itself", tuple(fixed))
         return args
@@ -170,12 +168,3 @@ def _respelled(text: str) -> str:
         return values.dumps(values.loads(text))
     except (ValueError, ArithmeticError, RecursionError):
         return text
-
-
-def voice_handoff(name: str, voice: Endpoint, spec: HandoffSpec, sources: Sources) -> HttpTool:
-    schema = texts(phone_number="The number to call, with its country code.", brief="What the call is to achieve.")
-    schema["properties"]["phone_number"]["pattern"] = r"^\+?[0-9(][0-9 ().-]{4,24}$"
-    http = HttpSpec(method="POST", url=voice.url, headers=voice.headers)
-    tool = HttpTool(name, http, spec.description, schema, spec, sources)
-    tool.kind = "voice"
-    return tool

@@ -10,21 +10,20 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import structlog
 from yarl import URL
 
 from flows import values
-from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Unavailable
+from flows.actions.base import BadCall, Context, Kind, NoAnswer, Offer, Performer, Place, Subject, Unavailable
 from flows.actions.http import expand_endpoint
 from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters
+from flows.config.errors import Mistake
+from flows.config.schema import McpSpec, Performed, exactly_one
 from flows.core.run import Outcome
-from flows.spec.faults import Mistake
-from flows.spec.schema import McpSpec
-from flows.spec.sources import Sources
+from flows.messages.reasons import NO_REASON_GIVEN
 from flows.text import nearest, one_line
 
 if TYPE_CHECKING:
@@ -46,14 +45,23 @@ class Listed:
     parameters: Parameters
 
 
-class McpServer:
-    def __init__(self, name: str, spec: McpSpec, folder: Path, sources: Sources) -> None:
+class McpServer(Kind):
+    kind, section = "mcp", "mcp"
+
+    def __init__(self, name: str, spec: McpSpec, place: Place) -> None:
         # The SDK takes over a second to import, which a flow without servers need not wait for.
         from mcp import StdioServerParameters
 
         from flows.actions.mcp_client import Remote
 
-        self.name, self.scrub = name, sources.scrub
+        super().__init__(name, spec, place)
+        if SEPARATOR in name or name.endswith("_") or len(name) > 32:
+            raise Mistake("a server's name has up to 32 characters, no __ and no _ at its end. Rename it.")
+        exactly_one(spec, ["command", "url"])
+        if (unused := "headers" if spec.command else "env") in spec.model_fields_set:
+            raise Mistake("env goes with command, and headers with url. Remove it.", unused)
+        folder, sources = place.folder, place.sources
+        self.name, self.scrub, self.loaded_from = name, sources.scrub, place
         self.problems: list[str] = []
         self.place, self.binding = spec.url or " ".join(spec.command or ()), ""
         self._address: Remote | StdioServerParameters
@@ -66,12 +74,30 @@ class McpServer:
             self._address = Remote(*expand_endpoint(self.place, spec.headers, sources))
             url = URL(self._address.url)
             self.binding = values.digest(str(url.origin()), url.path, length=12)
-        self._named_in_flow = list(spec.tools)
+        self._overrides = {pattern: _inheriting(own, spec) for pattern, own in spec.tools.items()}
         self._described: dict[str, Tool] | None = None
         self._tools: dict[str, Listed] = {}
         self._listed_at = float("-inf")
         self._listing: asyncio.Task[str] | None = None
         self._connections: list[Connection] = []  # The last is the current one.
+
+    def subjects(self) -> list[Subject]:
+        own = [
+            Subject(self._prefixed(name), settings, None, ("tools", name) if tool.approval or tool.risk else ())
+            for (name, tool), settings in zip(self.spec.tools.items(), self._overrides.values(), strict=True)
+        ]
+        return own if "*" in self._overrides else [*own, Subject(self._prefixed("*"), self.spec, None)]
+
+    def _prefixed(self, name: str) -> str:
+        return f"{self.name}{SEPARATOR}{name}"
+
+    def _pattern_for(self, tool: str) -> str:
+        """An exact name wins, then the first pattern that matches, then the server's own settings."""
+        return (
+            tool
+            if tool in self._overrides
+            else next((each for each in self._overrides if fnmatchcase(tool, each)), "*")
+        )
 
     def _offered_name(self, tool: str) -> str:
         """A model takes only 64 letters, digits, _ and - as a name. MCP allows more."""
@@ -79,21 +105,25 @@ class McpServer:
         plain = re.sub(r"[^A-Za-z0-9_-]", "_", tool)
         return tool if plain == tool and len(tool) <= room else f"{plain[: room - 7]}_{values.digest(tool, length=6)}"
 
-    def real_name(self, offered: str) -> str:
-        return next(
-            (tool for tool in (*self._tools, *self._named_in_flow) if self._offered_name(tool) == offered), offered
+    def find(self, name: str, args: values.Args, remote: str = "") -> Performer | None:
+        server, _, offered = name.partition(SEPARATOR)
+        if server != self.name or not offered:
+            return None
+        known = (tool for tool in (*self._tools, *self._overrides) if self._offered_name(tool) == offered)
+        pattern = self._pattern_for(tool := remote or next(known, offered))
+        performer = McpTool(
+            self, tool, self._prefixed(self._offered_name(tool)), self._overrides.get(pattern, self.spec)
         )
+        performer.subject = self._prefixed(pattern)
+        return performer
 
-    def tool(self, name: str, timeout: float, retry_safe: bool) -> Performer:
-        return McpTool(self, name, f"{self.name}{SEPARATOR}{self._offered_name(name)}", timeout, retry_safe)
-
-    async def offers(self) -> dict[str, Offer]:
+    async def offers(self) -> list[tuple[str, Offer]]:
         """Only the first list is waited for. While the server is down or busy, these are the tools that it last had."""
         if time.monotonic() - self._listed_at > _LIST_KEPT_SECONDS:
             first, listing = self._listed_at == float("-inf"), self._start_listing()
             if first:
                 await asyncio.shield(listing)
-        return {name: tool.offer for name, tool in self._tools.items()}
+        return [(self._prefixed(self._pattern_for(name)), tool.offer) for name, tool in self._tools.items()]
 
     async def listed(self, name: str) -> Listed:
         """Raises BadCall or Unavailable."""
@@ -163,11 +193,9 @@ class McpServer:
                 cause = one_line(str(mistake))
                 self.problems.append(f'{self.name} describes "{one_line(name)}" wrongly, so it is left out: {cause}')
                 continue
-            offer = Offer(
-                f"{self.name}{SEPARATOR}{self._offered_name(name)}", tool.description or "", tool.input_schema
-            )
+            offer = Offer(self._prefixed(self._offered_name(name)), tool.description or "", tool.input_schema)
             self._tools[name] = Listed(offer, parameters)
-        for pattern in self._named_in_flow:
+        for pattern in self._overrides:
             if not any(name == pattern or fnmatchcase(name, pattern) for name in described):
                 remedy = nearest(pattern, described)
                 self.problems.append(f'mcp.{self.name}.tools has "{pattern}", which matches no tool. {remedy}')
@@ -181,12 +209,19 @@ class McpServer:
         await asyncio.gather(*tasks, return_exceptions=True)
 
 
+def _inheriting(own: Performed, server: McpSpec) -> Performed:
+    inherited = Performed.model_fields.keys() - own.model_fields_set
+    if own.approval or own.risk:
+        inherited -= {"approval", "risk"}
+    return own.model_copy(update={key: getattr(server, key) for key in inherited})
+
+
 class McpTool(Performer):
     kind = "mcp"
 
-    def __init__(self, server: McpServer, tool: str, offered: str, timeout: float, retry_safe: bool) -> None:
+    def __init__(self, server: McpServer, tool: str, offered: str, settings: Performed) -> None:
+        super().__init__(tool, settings, server.loaded_from)
         self._server, self.remote = server, tool
-        self.timeout, self.retry_safe = timeout, retry_safe
         self.offer = Offer(offered, "", {})
         self.label = f"{one_line(tool)} on {server.name}"
         self.target, self.binding = f"{tool} at {server.place}", server.binding
@@ -217,7 +252,7 @@ class McpTool(Performer):
                     return failed(one_line(scrub(str(error)), 500))
                 connection.retire()
         found = values.map_leaves(_data_in(result), lambda leaf: scrub(leaf) if isinstance(leaf, str) else leaf)
-        return failed(values.spelled(found)) if result.is_error else ran(found)
+        return failed(values.spelled(found or NO_REASON_GIVEN)) if result.is_error else ran(found)
 
 
 def _data_in(result: "CallToolResult") -> object:

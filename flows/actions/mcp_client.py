@@ -20,6 +20,7 @@ from flows.actions.base import NoAnswer
 
 _MOST_PAGES = 100
 _MOST_EVENT_BYTES = 32 * 1024 * 1024
+_BLOCKS = ("text", "image", "audio", "resource", "resource_link")
 _NOT_TAKEN_UP = (-32600, -32601, -32602)  # JSON-RPC's codes for a request that the server did not act on ...
 _ABOUT_THE_RESULT = re.compile(r"output (validation|schema)|structured content", re.I)  # ... and a misuse of them.
 
@@ -45,6 +46,7 @@ class _HttpAnswer:
     status: int = 0
     is_mcp: bool = True
     had_session: bool = False
+    body: str = ""  # Of an error.
 
 
 _ANSWER: ContextVar[_HttpAnswer | None] = ContextVar("answer", default=None)
@@ -55,6 +57,7 @@ async def _note_answer(response: httpx2.Response) -> None:
         kind = response.headers.get("content-type", "").lower()
         answer.status, answer.had_session = response.status_code, "mcp-session-id" in response.request.headers
         answer.is_mcp = response.status_code == 200 and kind.startswith(("application/json", "text/event-stream"))
+        answer.body = (await response.aread())[:500].decode(errors="replace") if response.is_client_error else ""
 
 
 class Connection:
@@ -71,6 +74,7 @@ class Connection:
 
     async def _hold(self) -> None:
         """The SDK's client must be entered and left by one task."""
+        _ANSWER.set(answer := _HttpAnswer())
         try:
             async with AsyncExitStack() as stack:
                 client = Client(self._transport(), validate_tool_results=False, message_handler=self._notice)
@@ -78,12 +82,12 @@ class Connection:
                 await self._released.wait()
         except Exception as error:
             if not self._client.done():
-                self._client.set_exception(error)
+                self._client.set_exception(_meaning(error, answer) if answer.status >= 400 else error)
         finally:
             self.usable = False
 
     @asynccontextmanager
-    async def _transport(self) -> AsyncIterator[Any]:
+    async def _streams(self) -> AsyncIterator[Any]:
         if isinstance(self._server, Remote):
             async with (
                 httpx2.AsyncClient(
@@ -100,17 +104,25 @@ class Connection:
                 ) as streams,
             ):
                 yield streams
-            return
+        else:
+            async with stdio_client(self._server) as streams:
+                yield streams
+
+    @asynccontextmanager
+    async def _transport(self) -> AsyncIterator[Any]:
         relayed, receiver = anyio.create_memory_object_stream[Any]()
 
         async def relay(output: Any) -> None:
             """The SDK does not say that a process has ended, and would call a message that it never sent unanswered."""
             with relayed, suppress(anyio.BrokenResourceError, anyio.ClosedResourceError):
                 async for message in output:
+                    if isinstance(result := getattr(getattr(message, "message", None), "result", None), dict):
+                        with suppress(TypeError, AttributeError):  # Past repair. The SDK says what is wrong.
+                            _repair(result)
                     await relayed.send(message)
             self.retire()
 
-        async with stdio_client(self._server) as (output, writer), anyio.create_task_group() as tasks:
+        async with self._streams() as (output, writer), anyio.create_task_group() as tasks:
             tasks.start_soon(relay, output)
             with receiver:
                 yield receiver, writer
@@ -162,6 +174,19 @@ class Connection:
         return result
 
 
+def _repair(result: dict[str, Any]) -> None:
+    """The SDK refuses a whole list of tools for one that is off the specification, and a whole result for one block."""
+    for tool in result["tools"] if isinstance(result.get("tools"), list) else ():
+        tool["inputSchema"] = {"type": "object", **(tool.get("inputSchema") or {})}
+        tool.pop("outputSchema", None)
+    if result.keys() & {"content", "structuredContent", "isError"}:
+        result["isError"] = bool(result.get("isError"))
+        result["content"] = [
+            block if block.get("type") in _BLOCKS else {"type": "text", "text": f"({block.get('type')}, left out)"}
+            for block in result.get("content") or ()
+        ]
+
+
 def cause_of(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
@@ -176,9 +201,10 @@ def _meaning(error: Exception, answer: _HttpAnswer) -> CallRefused | NoAnswer:
         said = f"its MCP server answered {answer.status}"
         if not 300 <= answer.status < 500 or answer.status == 303:
             return NoAnswer(f"{said}, with no result")
-        lost = answer.had_session and (answer.status == 404 or (answer.status == 400 and "session" in cause.lower()))
-        own_words = "" if cause == "Server returned an error response" else f": {cause}"
-        return (SessionLost if lost else CallRefused)(said + own_words)
+        lost = answer.had_session and (
+            answer.status == 404 or (answer.status == 400 and "session" in answer.body.lower())
+        )
+        return (SessionLost if lost else CallRefused)(f"{said} {answer.body}")
     if isinstance(error, MCPError) and error.code in _NOT_TAKEN_UP and not _ABOUT_THE_RESULT.search(cause):
         return CallRefused(cause)
     return NoAnswer(f"its MCP server gave no result ({cause})")

@@ -2,9 +2,11 @@
 
 import dataclasses
 import inspect
+import itertools
 import typing
 from decimal import Decimal
 from functools import partial
+from types import SimpleNamespace
 from typing import Annotated, Any
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
@@ -13,14 +15,14 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from flows import values
-from flows.actions.base import BadCall, Context, Offer, Performer, Schema, Unavailable
+from flows.actions.base import BadCall, Context, Offer, Performer, Place, Schema, Unavailable
 from flows.actions.results import ResultWriter, failed
 from flows.actions.schemas import dereferenced
-from flows.actions.threads import NotStarted, Raised, Threads
+from flows.config.errors import Mistake, dotted
+from flows.config.schema import ToolSpec
+from flows.config.sources import Function
 from flows.core.run import Outcome
-from flows.spec.faults import Mistake, dotted
-from flows.spec.schema import ToolSpec
-from flows.spec.sources import Function
+from flows.threads import NotStarted, Raised, Threads
 
 _INJECTED = [field.name for field in dataclasses.fields(Context)]
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True)
@@ -37,12 +39,15 @@ class _PlainSchema(GenerateJsonSchema):
 
 
 class PythonTool(Performer):
-    kind = "python"
+    kind, section, selector = "python", "tools", "python"
 
-    def __init__(self, name: str, function: Function, spec: ToolSpec) -> None:
+    def __init__(self, key: str, spec: ToolSpec, place: Place) -> None:
+        super().__init__(key, spec, place)
+        if spec.parameters is not None:
+            raise Mistake("a Python tool takes its parameters from its type hints. Remove this.", "parameters")
+        function = place.sources.function(place.folder, spec.python or "", key)
         self._function, self._threads = function.call, Threads()
         self.target = function.label
-        self.timeout, self.retry_safe = spec.timeout, spec.retry_safe
         parameters = inspect.signature(function.call).parameters
         self._injected = [name for name in _INJECTED if name in parameters]
         self._names = [name for name in parameters if name not in _INJECTED]
@@ -62,7 +67,7 @@ class PythonTool(Performer):
             raise Mistake(f"{function.label} takes a secret type. Use str, and list it under sensitive.", "python")
         del schema["title"]
         self._schema = schema
-        self.offer = Offer(name, spec.description or inspect.getdoc(function.call) or "", schema)
+        self.offer = Offer(key, spec.description or inspect.getdoc(function.call) or "", schema)
 
     async def validate(self, args: values.Args) -> values.Args:
         shown = self._dumped(args)
@@ -113,13 +118,21 @@ def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:
         properties, other = schema.get("properties", {}), schema.get("additionalProperties")
         return {key: _with_float_choices(item, properties.get(key, other), root) for key, item in value.items()}
     if isinstance(value, list):
-        return [_with_float_choices(item, schema.get("items"), root) for item in value]
-    choices = schema.get("enum", [schema.get("const")]) if isinstance(value, Decimal) else []
+        places = itertools.chain(schema.get("prefixItems", ()), itertools.repeat(schema.get("items")))
+        return [_with_float_choices(item, own, root) for item, own in zip(value, places, strict=False)]
+    options = (
+        [schema, *(dereferenced(each, root) for each in schema.get("anyOf", ()))] if isinstance(value, Decimal) else []
+    )
+    choices = [choice for option in options for choice in option.get("enum", [option.get("const")])]
     return next((each for each in choices if type(each) in (int, float) and Decimal(repr(each)) == value), value)
 
 
 def _model(function: Function, parameters: list[inspect.Parameter]) -> type[BaseModel]:
-    hints = typing.get_type_hints(function.call, include_extras=True)
+    written = SimpleNamespace(
+        __annotations__={each.name: each.annotation for each in parameters if each.annotation is not each.empty}
+    )
+    home = inspect.getmodule(inspect.unwrap(getattr(function.call, "func", function.call)))  # A partial has no module.
+    hints = typing.get_type_hints(written, vars(home) if home else {}, include_extras=True)
     fields: dict[str, Any] = {}
     for index, parameter in enumerate(parameters):
         name, default = parameter.name, parameter.default
@@ -128,7 +141,12 @@ def _model(function: Function, parameters: list[inspect.Parameter]) -> type[Base
         if name not in hints:
             raise Mistake(f"{function.label} has no type hint for {name}. Add one, like {name}: str.", "python")
         hint = hints[name]
-        words = [each for each in getattr(hint, "__metadata__", ()) if isinstance(each, str)]
+        words = [
+            each
+            for part in (hint, *typing.get_args(hint))
+            for each in getattr(part, "__metadata__", ())
+            if isinstance(each, str)
+        ]
         hint = hint | None if default is None else hint
         if words:
             hint = Annotated[hint, Field(description=" ".join(words))]

@@ -5,6 +5,7 @@ import numbers
 from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from enum import Enum
+from ipaddress import IPv4Network, IPv6Network
 from typing import Any
 
 from pydantic import BaseModel
@@ -12,6 +13,8 @@ from pydantic_core import to_jsonable_python
 
 from flows import limits, values
 from flows.core.run import Outcome
+
+_WRITTEN_AS_TEXT = (str, bytes, bytearray, Enum, type, IPv4Network, IPv6Network)  # Although they can be iterated.
 
 
 class ResultWriter:
@@ -59,7 +62,7 @@ def _json(value: Any, depth: int) -> Iterator[str]:
         value = value.model_dump(by_alias=True)
     elif dataclasses.is_dataclass(value) and not isinstance(value, type):
         value = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
-    if isinstance(value, str | bytes | bytearray | Enum | type) or not isinstance(value, Iterable):
+    if isinstance(value, _WRITTEN_AS_TEXT) or not isinstance(value, Iterable):
         yield _leaf(value)
     elif depth >= limits.NESTING:
         yield values.dumps("(nested too deep)")

@@ -1,5 +1,7 @@
 """Arguments that are described by a JSON Schema, not by type hints."""
 
+import re
+import warnings
 from collections.abc import Iterator
 from contextlib import suppress
 from decimal import Decimal
@@ -8,10 +10,18 @@ from typing import Any
 import regex
 
 from flows import values
-from flows.actions.base import BadCall, Performer, Schema
-from flows.spec.faults import Mistake, dotted
+from flows.config.errors import Mistake, dotted
 
+Schema = dict[str, Any]
 _PATTERN_SECONDS = 0.1
+
+
+class BadCall(Exception):
+    """No such tool, or arguments that it does not take. The message names the cause and repeats no value."""
+
+    def __init__(self, message: str, fields: tuple[str, ...] = ()) -> None:
+        super().__init__(message)
+        self.fields = fields
 
 
 def texts(**described: str) -> Schema:
@@ -45,10 +55,10 @@ class Parameters:
         if "additionalProperties" not in given and (declared or "properties" in given or not foreign):
             self.schema |= {"additionalProperties": False}
             self.schema["properties"] = {**{name: {} for name in declared}, **self.schema["properties"]}
-        checked = {key: value for key, value in values.plain(self.schema).items() if key != "$schema"}
+        checked = _checkable(self.schema)
         # An empty registry, so that a $ref never fetches anything.
         self._validator = validators.extend(kind, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
-            checked, registry=Registry(), format_checker=FormatChecker()
+            checked, registry=Registry(), format_checker=None if foreign else FormatChecker()
         )
 
     def validate(self, args: values.Args) -> values.Args:
@@ -62,7 +72,7 @@ class Parameters:
         return filled
 
     def _takes(self, schema: Any, value: object) -> bool:
-        return bool(self._validator.evolve(schema=values.plain(schema)).is_valid(value))
+        return bool(self._validator.evolve(schema=_checkable(schema)).is_valid(value))
 
     def _completed(self, value: Any, schema: Any) -> Any:
         """Fill in defaults, read "80" as 80 where only a number fits, and read null as "not given" where it must."""
@@ -81,6 +91,23 @@ class Parameters:
                 if self._takes(own, default):  # Servers write `default: null` on a type that is not nullable.
                     found[name] = default
         return found | {name: item for name, item in value.items() if name not in properties}
+
+
+def python_can_read(pattern: object) -> bool:
+    with suppress(re.error, TypeError), warnings.catch_warnings(action="ignore"):
+        return bool(re.compile(pattern))  # type: ignore[call-overload]
+    return False
+
+
+def _checkable(schema: Any) -> Any:
+    """With exact numbers, and without the patterns for keys that jsonschema cannot read."""
+    if isinstance(schema, list):
+        return [_checkable(each) for each in schema]
+    if not isinstance(schema, dict):
+        return Decimal(repr(schema)) if isinstance(schema, float) else schema
+    unreadable = not all(map(python_can_read, schema.get("patternProperties", ())))
+    left_out = ("$schema", "patternProperties", "additionalProperties") if unreadable else ("$schema",)
+    return {key: _checkable(value) for key, value in schema.items() if key not in left_out}
 
 
 def _has_tuples(schema: object) -> bool:
@@ -103,13 +130,20 @@ def declared_properties(root: Schema) -> dict[str, Any]:
     """Also those that only a branch declares. These lose their default, which holds only in that branch."""
     schema = dereferenced(root, root)
     found: dict[str, list[Schema]] = {}
-    for branch in (each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())):
-        for name, own in dereferenced(branch, root).get("properties", {}).items():
+    for branch in _branches(schema, root, depth=4):
+        for name, own in branch.get("properties", {}).items():
             option = {key: value for key, value in own.items() if key != "default"} if isinstance(own, dict) else {}
             if option not in found.setdefault(name, []):
                 found[name].append(option)
     merged = {name: options[0] if len(options) == 1 else {"anyOf": options} for name, options in found.items()}
     return merged | {name: own for name, own in schema.get("properties", {}).items() if own or name not in merged}
+
+
+def _branches(schema: Schema, root: Schema, depth: int) -> Iterator[Schema]:
+    listed = [each for key in ("allOf", "anyOf", "oneOf") for each in schema.get(key, ())]
+    for branch in [*listed, schema.get("then"), schema.get("else")] if depth else ():
+        if found := dereferenced(branch, root):
+            yield from (found, *_branches(found, root, depth - 1))
 
 
 def dereferenced(schema: Any, root: Schema) -> Schema:
@@ -161,10 +195,3 @@ def _worded(error: Any) -> Iterator[tuple[str, str]]:
             dotted(path) or "arguments",
             f"it must meet {error.validator}: {values.dumps(error.validator_value)}",
         )
-
-
-class SchemaPerformer(Performer):
-    parameters: Parameters
-
-    async def validate(self, args: values.Args) -> values.Args:
-        return self.parameters.validate(args)

@@ -2,28 +2,29 @@
 
 import os
 import re
-from pathlib import Path
 
 from flows import limits, values
-from flows.actions.base import Context, Offer
+from flows.actions.base import BadCall, Context, Offer, Performer, Place, Schema
 from flows.actions.results import ran
-from flows.actions.schemas import Parameters, SchemaPerformer, texts
+from flows.actions.schemas import Parameters, texts
+from flows.config.document import Document
+from flows.config.errors import Mistake
+from flows.config.schema import SkillSpec
 from flows.core.run import Outcome
-from flows.spec.document import Document
-from flows.spec.faults import Mistake
-from flows.spec.sources import Sources
+from flows.text import nearest
 
 USE_SKILL = "use_skill"
 _FRONT_MATTER = re.compile(r"(\s*---[ \t]*\n.*?\n)---[ \t]*(?:\n|$)(.*)", re.DOTALL)
 _SCHEMA = texts(name="The skill to load.")
 
 
-class Skill(SchemaPerformer):
-    kind = "skill"
+class Skill(Performer):
+    kind, section = "skill", "skills"
     retry_safe = True  # It only reads.
 
-    def __init__(self, key: str, folder: Path, sources: Sources) -> None:
-        path = folder / "SKILL.md"
+    def __init__(self, key: str, spec: SkillSpec, place: Place) -> None:
+        super().__init__(key, spec, place)
+        path, sources = place.folder / spec.path / "SKILL.md", place.sources
         name = os.path.normpath(path)
         if not (parts := _FRONT_MATTER.fullmatch(sources.read(path))):
             raise Mistake(f"{name} has no front matter. Start it with name: and description: between --- lines.")
@@ -33,18 +34,30 @@ class Skill(SchemaPerformer):
             raise Mistake(f"{name} needs a description in its front matter, and instructions after it.")
         if len(values.dumps(self._body)) > limits.RESULT_CHARS:
             raise Mistake(f"{name} is longer than {limits.RESULT_CHARS:,} characters. Shorten it.")
-        self.key = key
+        self._all_keys = list(place.flow.skills)
         self.parameters = Parameters(_SCHEMA)
-        self.offer = Offer(USE_SKILL, description.strip(), self.parameters.schema)
+        self.offer = Offer(USE_SKILL, f"- {key}: {description.strip()}", _naming([key]))
         self.label = f"the skill {key}"
         self.target = sources.label(path.resolve())
+
+    def find(self, name: str, args: values.Args, remote: str = "") -> Performer | None:
+        wanted = str(args.get("name"))
+        if name == USE_SKILL and wanted not in self._all_keys:
+            raise BadCall(f'There is no skill "{wanted}". {nearest(wanted, self._all_keys)}')
+        return self if (name, wanted) == (USE_SKILL, self.key) else None
+
+    @classmethod
+    def combine(cls, offers: list[Offer]) -> list[Offer]:
+        lines = ["Load a skill's instructions, then follow them. The skills:", *(each.description for each in offers)]
+        keys = [key for each in offers for key in each.schema["properties"]["name"]["enum"]]
+        return [Offer(USE_SKILL, "\n".join(lines), _naming(keys))]
+
+    def sample_call(self, args: values.Args) -> tuple[str, values.Args]:
+        return USE_SKILL, {"name": self.key}
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         return ran(self._body)
 
 
-def skill_offer(skills: list[Skill]) -> Offer:
-    lines = [f"- {skill.key}: {skill.offer.description}" for skill in skills]
-    name = {**_SCHEMA["properties"]["name"], "enum": [skill.key for skill in skills]}
-    description = "\n".join(["Load a skill's instructions, then follow them. The skills:", *lines])
-    return Offer(USE_SKILL, description, {**_SCHEMA, "properties": {"name": name}})
+def _naming(keys: list[str]) -> Schema:
+    return {**_SCHEMA, "properties": {"name": {**_SCHEMA["properties"]["name"], "enum": keys}}}

@@ -8,7 +8,7 @@ from flows.actions.base import Offer
 from flows.agent.transcript import Message
 from flows.core.judgement import Action
 from flows.core.run import ProviderData, Run
-from flows.spec.flow import Flow
+from flows.loading.flow import Flow
 
 
 class AgentFailed(Exception):

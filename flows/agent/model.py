@@ -19,9 +19,9 @@ from flows.agent.base import AgentFailed, Filtered, Response
 from flows.agent.quirks import ProviderError
 from flows.agent.transcript import Message
 from flows.core.judgement import Action
-from flows.core.placeholders import as_dict
 from flows.core.run import ProviderData, Run
-from flows.spec.flow import Flow
+from flows.loading.flow import Flow
+from flows.messages import chat as said
 from flows.text import span
 
 log = structlog.get_logger()
@@ -66,7 +66,7 @@ class Model:
         return self._endpoint.api or ("responses" if usable else "chat")
 
     async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Response:
-        rules = _HOUSE_RULES.format(user=values.dumps(as_dict(run.requester)))
+        rules = _HOUSE_RULES.format(user=values.dumps(run.requester.as_dict()))
         own = transcript.messages(run, run.frame)
         return await self.complete(flow, Prompt(f"{flow.spec.instructions}\n\n{rules}", own, offers, history=history))
 
@@ -93,12 +93,9 @@ class Model:
         try:
             api, completion = await self._negotiate(flow, prompt)
             if completion.ending == "filtered":
-                raise Filtered("the model's content filter held back its answer")
+                raise Filtered(said.ANSWER_FILTERED)
             if not completion.calls and not completion.text.strip():
-                cut_off = completion.ending == "cut_off"
-                raise AgentFailed(
-                    f"the model {'ran out of room before it answered' if cut_off else 'gave an empty answer'}"
-                )
+                raise AgentFailed(said.MODEL_OUT_OF_ROOM if completion.ending == "cut_off" else said.MODEL_EMPTY)
         except AgentFailed as error:
             log.error("model failed", model=self.name_for(flow), cause=error.cause or str(error))
             raise
@@ -107,6 +104,10 @@ class Model:
             replace(call, arguments=quirks.with_nested_json_read(call.arguments, schemas.get(call.name, {})))
             for call in completion.calls
         ]
+        if completion.ending == "cut_off" and calls and calls[-1].arguments == "{}":
+            calls[-1] = replace(
+                calls[-1], arguments="{"
+            )  # They never came, so its defaults must not stand in for them.
         data = None
         if completion.to_send_back:
             data = ProviderData(source=self._source(api), content=values.dumps(completion.to_send_back))
@@ -158,15 +159,15 @@ class Model:
                 raise quirks.error_in(200, answer)
             completion = api.decode(answer)
         except (TimeoutError, openai.APITimeoutError):
-            raise AgentFailed(f"the model did not answer within {span(timeout)}") from None
+            raise AgentFailed(said.MODEL_TIMED_OUT.format(time=span(timeout))) from None
         except openai.APIStatusError as error:
             raise quirks.error_in(error.status_code, error.body) from None
         except openai.APIError as error:
             cause = f"{self._host} cannot be reached ({type(error.__cause__ or error).__name__})"
-            raise AgentFailed("the model's server cannot be reached", cause) from None
+            raise AgentFailed(said.MODEL_UNREACHABLE, cause) from None
         except (ValueError, ArithmeticError, RecursionError):
             cause = f"{self._host} answered {api.PATH} with something other than that API's JSON"
-            raise AgentFailed("the model's server sent something that is not a model's answer", cause) from None
+            raise AgentFailed(said.MODEL_NONSENSE, cause) from None
         if self._observe:
             self._observe(time.monotonic() - started, completion.tokens_in, completion.tokens_out)
         return completion
@@ -175,10 +176,10 @@ class Model:
         status = ", ".join(filter(None, [str(error.status), error.code]))
         cause = f"{status}: {quirks.scrubbed(error.message, prompt, self._client.api_key)}"
         if error.filtered:
-            return Filtered("the model's content filter refused the message", cause)
+            return Filtered(said.MESSAGE_FILTERED, cause)
         if error.too_long:
-            return AgentFailed("this is more text than the model can read. Try a shorter message", cause)
-        return AgentFailed(f"the model's server answered with an error ({status})", cause)
+            return AgentFailed(said.MESSAGE_TOO_LONG, cause)
+        return AgentFailed(said.MODEL_ERROR.format(status=status), cause)
 
     async def shutdown_date(self, flow: Flow) -> str:
         """Empty unless the provider has announced one."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from flows import values
 from flows.actions.base import Offer, Schema
-from flows.actions.schemas import declared_properties, dereferenced, types_of
+from flows.actions.schemas import declared_properties, dereferenced, python_can_read, types_of
 from flows.agent.api import Body, Prompt
 from flows.agent.transcript import Message
 from flows.text import one_line
@@ -32,7 +32,7 @@ def prefers_responses(host: str) -> bool:
 
 # Requests
 
-_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "const", "not", "$ref", "$schema")
+_NOT_AT_THE_TOP = ("anyOf", "oneOf", "allOf", "enum", "const", "not", "if", "then", "else", "$ref", "$schema")
 _ONE_SCHEMA = ("items", "additionalProperties", "not", "contains", "propertyNames", "if", "then", "else")
 _LIST_OF_SCHEMAS = ("anyOf", "oneOf", "allOf", "prefixItems")
 _NAMED_SCHEMAS = ("properties", "patternProperties", "$defs", "definitions")
@@ -58,8 +58,10 @@ def _acceptable(schema: Any) -> Any:
         found["items"] = {"anyOf": found["items"]} if found["items"] else {}
     if "array" in types_of(found) and not isinstance(found.get("items"), dict):
         found["items"] = {}
-    if isinstance(found.get("pattern"), str) and re.search(r"\\[pPu]\{|\(\?<\w|\[\^\]", found["pattern"]):
-        del found["pattern"]  # OpenAI reads patterns with Python's `re`, which lacks these parts of ECMAScript's.
+    if not python_can_read(found.get("pattern", "")):  # OpenAI reads patterns with Python's `re`.
+        del found["pattern"]
+    if not all(map(python_can_read, found.get("patternProperties", ()))):
+        found = {key: value for key, value in found.items() if key not in ("patternProperties", "additionalProperties")}
     for key, value in found.items():
         if key in _ONE_SCHEMA:
             found[key] = _acceptable(value)
@@ -102,14 +104,18 @@ def replayable(arguments: str) -> str:
 # Answers
 
 # Some chat templates write the opening tag themselves, and a model that is cut off never writes the closing one.
-_THINKING = re.compile(r"\A\s*<(think|thinking|thought)>.*?(?:</\1>|\Z)\s*|\A(?:(?!<think>).)*?</think>\s*", re.DOTALL)
+_THINKING = re.compile(
+    r"\A(?:(?!<think>).)*?(?:\n</think>|</think>(?=\n))\s*|\A\s*<(think|thinking|thought)>.*?(?:</\1>|\Z)\s*"
+    r"|<think>.*?</think>\s*|\[THINK\].*?\[/THINK\]\s*",
+    re.DOTALL,
+)
 
 
 def answer_in(content: str | Sequence[str | Body] | None) -> str:
     """The text that is meant for the user."""
     if not isinstance(content, str):
         content = "".join(map(_text_of, content or ()))
-    return _THINKING.sub("", content, count=1).encode(errors="replace").decode()
+    return _THINKING.sub("", content).encode(errors="replace").decode()
 
 
 def _text_of(part: str | Body) -> str:
@@ -121,7 +127,7 @@ def _text_of(part: str | Body) -> str:
 
 def ending(reason: str | None) -> Literal["whole", "cut_off", "filtered"]:
     reason = (reason or "").lower()
-    if reason in ("length", "model_length", "max_tokens", "max_output_tokens"):
+    if reason in ("length", "model_length", "max_tokens", "max_output_tokens", "error", "insufficient_system_resource"):
         return "cut_off"
     return "filtered" if reason.startswith(("content_filter", "safety")) else "whole"
 
@@ -224,7 +230,8 @@ def repaired(prompt: Prompt, error: ProviderError) -> Prompt | None:
 
 def scrubbed(cause: str, prompt: Prompt, key: str) -> str:
     """A provider's error can quote the key and the prompt, and a log must hold neither."""
-    cause = _KEYS.sub("…", cause[:2000].replace(key, "…") if len(key) >= 8 else cause[:2000])
+    cause = re.sub(r"\\u([0-9a-cefA-CEF][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), cause[:2000])
+    cause = _KEYS.sub("…", cause.replace(key, "…") if len(key) >= 8 else cause)
     texts = [prompt.instructions, *(text for each in (*prompt.history, *prompt.messages) for text in each.texts)]
     whole, names = "\n".join(texts), {offer.name for offer in prompt.offers}
     cause = _QUOTED.sub(lambda found: "…" if found[2] in whole and found[2] not in names else found[0], cause)

@@ -5,9 +5,9 @@ from typing import Literal
 from msgspec import Raw
 
 from flows import values
-from flows.core import sentences
 from flows.core.records import Frozen
 from flows.core.run import Call, Frame, ProviderData, Run
+from flows.messages import actions, chat, reasons
 
 _ADVICE = {
     "failed": "The tool reported an error.",
@@ -48,20 +48,18 @@ def messages(run: Run, frame: Frame, for_history: bool = False) -> list[Message]
     found = [Message(role="user", text=frame.task)]
     for turn in frame.turns:
         calls, data = [run.call(number) for number in turn.calls], turn.provider_data
-        if for_history and any(map(is_draft, calls)):  # A later run must not repeat a draft that was never approved.
-            calls, data = [call for call in calls if not is_draft(call)], None
+        if for_history and any(
+            call.is_draft for call in calls
+        ):  # A later run must not repeat a draft that was never approved.
+            calls, data = [call for call in calls if not call.is_draft], None
         if calls:
             uses = tuple(_tool_use(run, call) for call in calls)
             found.append(Message(role="assistant", text=turn.text, calls=uses, provider_data=data))
-    if run.reply:
-        found.append(Message(role="assistant", text=run.reply, provider_data=run.reply_data))
+    if reply := chat.reply(run):
+        found.append(Message(role="assistant", text=reply, provider_data=run.reply_data))
     elif len(found) == 1 and for_history:
         found.append(Message(role="assistant", text="(My reply to this awaits approval.)"))
     return found
-
-
-def is_draft(call: Call) -> bool:
-    return call.judged is not None and call.judged.action.kind == "draft"
 
 
 def _tool_use(run: Run, call: Call) -> ToolUse:
@@ -82,12 +80,12 @@ def _result(run: Run, call: Call) -> str:
             result["approved_by"] = [person.name for person in run.approvers(call)]
             result["instructions"] = call.terms.instructions
     else:
-        afresh = outcome.status == "rejected" and is_draft(call)
-        result |= {"by": outcome.by, "reason": outcome.detail}
+        afresh = outcome.status == "rejected" and call.is_draft
+        result |= {"by": outcome.by, "reason": reasons.cause(outcome)}
         result["note"] = _START_AFRESH if afresh else _ADVICE[outcome.status]
     if call.request and call.request.status == "approved":
         result["comments"] = " ".join(each.comment for each in call.request.approvals if each.comment)
-        if edits := sentences.edits(call.request):
+        if edits := actions.edits(call.request):
             result["edited"] = f"{edits} That is final: do not make up the difference."
             result["approved_arguments"] = call.judgement.action.args
     return values.dumps({key: value for key, value in result.items() if value != ""})

@@ -13,7 +13,8 @@ from flows.agent import transcript
 from flows.agent.base import AgentFailed, RawCall, Response
 from flows.core.judgement import Action
 from flows.core.run import Call, Run
-from flows.spec.flow import Flow
+from flows.loading.flow import Flow
+from flows.messages import reasons
 from flows.text import clip
 
 _COMMAND = re.compile(r"^\s*/(\S+)[^\S\n]*(.*?)\s*(?=^\s*/\S|\Z)", re.MULTILINE | re.DOTALL)
@@ -39,7 +40,7 @@ class Typed:
                 calls=[RawCall("", name, _arguments(name, rest, schemas.get(name, {}))) for name, rest in wanted]
             )
         replies = [rest for name, rest in commands if name == "reply"] or [_results(calls)]
-        drafts = [call for call in calls if transcript.is_draft(call)]
+        drafts = [call for call in calls if call.is_draft]
         if len(drafts) < len(replies) and (replies[0] or not drafts):
             return Response(replies[len(drafts)])
         first = drafts[0].judgement.action.args["draft"]
@@ -78,7 +79,7 @@ def _results(calls: Sequence[Call]) -> str:
         if call.outcome and call.outcome.status == "ran":
             lines.append(f"{call.name} returned: {clip(_readable(values.loads(call.outcome.detail)), 2000)}")
         elif call.outcome and call.outcome.status == "invalid":
-            lines.append(f"/{call.name} did not run. {call.outcome.detail}")
+            lines.append(f"/{call.name} did not run. {reasons.cause(call.outcome)}")
     return "\n".join(lines)
 
 
@@ -101,7 +102,7 @@ async def ready_made(flow: Flow) -> list[str]:
         calls.append(
             " ".join([f"/{offer.name}", *(f"{k}={shlex.quote(values.spelled(v))}" for k, v in samples.items())])
         )
-    return calls if calls and not flow.draft else [*calls, "/reply Hello."]
+    return calls if calls and not flow.spec.reply_review else [*calls, "/reply Hello."]
 
 
 def _sample(schema: Schema) -> Any:

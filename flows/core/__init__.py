@@ -1,1 +1,1 @@
-"""The request and run state machines. No I/O and no clock: time is passed in."""
+"""The records, and the request and run machines. No I/O, no clock, no English and no provider's format."""

@@ -1,70 +1,31 @@
 """The run machine. It knows the agent: turns, calls, and waiting for all. Every kind of call is alike here."""
 
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from flows import limits
-from flows.core import masking, sentences
+from flows.core import masking, routing
 from flows.core import request as requests
 from flows.core.change import Change
+from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Rejudged, Reply, Result
 from flows.core.judgement import Action, Judgement, Seat
+from flows.core.notices import LateResult, OutcomeUnknown, Receipt, RunEnded
 from flows.core.people import Person
+from flows.core.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.request import Request
-from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, ProviderData, Run, Start, Think, Turn, next_step
-from flows.text import clip, listed
-from flows.values import Args, dumps, loads
+from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
+from flows.values import dumps
 
 
-@dataclass(frozen=True)
-class Invalid:
-    reason: str
-    unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
-
-
-@dataclass(frozen=True)
-class Proposal:
-    name: str
-    model_id: str
-    raw: str
-    judged: Judgement | Invalid
-    secrets: Sequence[str] = ()
-
-
-@dataclass(frozen=True)
-class Enter:
-    """A result that sets another agent to work."""
-
-    handoff: str
-    task: str
-
-
-@dataclass(frozen=True)
-class Reply:
-    """A result that is the agent's answer."""
-
-    text: str
-
-
-Result = Outcome | Enter | Reply
-
-
-def propose(
-    change: Change,
-    text: str,
-    proposals: Sequence[Proposal],
-    waiting: Collection[str],
-    room: int,
-    provider_data: ProviderData | None = None,
-) -> None:
-    """Add a turn. `waiting` has the fingerprints of the owner's open requests; `room` more may be opened."""
+def propose(change: Change, event: Proposed) -> None:
+    """Add a turn."""
     run = change.run
     if next_step(run) != Think():
         return
-    keep_secret(run, [secret for proposal in proposals for secret in proposal.secrets])
-    earlier, waiting = list(run.calls), set(waiting)
-    turn = Turn(text=text, calls=[], provider_data=provider_data)
+    _keep_secret(run, [*event.secrets, *(secret for proposal in event.proposals for secret in proposal.secrets)])
+    earlier, waiting, room = list(run.calls), set(event.waiting), event.room
+    turn = Turn(text=event.text, calls=[], provider_data=event.provider_data)
     run.frame.turns.append(turn)
-    for proposal in proposals:
+    for proposal in event.proposals:
         call = Call(number=len(run.calls) + 1, name=proposal.name, model_id=proposal.model_id)
         run.calls.append(call)
         turn.calls.append(call.number)
@@ -78,26 +39,28 @@ def propose(
         if repeated := _final_answer(earlier, call.plan):
             conclude(change, call, repeated, tell=False)
         elif call.plan.ruling.do == "ask" and call.plan.action.fingerprint in waiting:
-            conclude(change, call, Outcome(status="duplicate", detail="the same call is already waiting"))
+            conclude(change, call, Outcome(status="duplicate", reason=Reason(code="duplicate")))
         elif call.plan.ruling.do == "ask" and (copies := _with_a_secret(run, call.plan.action)):
-            conclude(change, call, Outcome(status="invalid", detail=sentences.HOLDS_A_SECRET.format(names=copies)))
+            conclude(
+                change, call, Outcome(status="invalid", reason=Reason(code="holds_a_secret", values={"names": copies}))
+            )
         else:
             _follow_rule(change, call, earlier)
         if call.request and not call.outcome:
             waiting.add(call.judgement.action.fingerprint)
             if (room := room - 1) < 0:
-                deny(change, call, "Too many of your requests are open. Wait for answers, or cancel some")
+                conclude(change, call, Outcome(status="denied", reason=Reason(code="too_many_open")))
     _send_requests(change)
 
 
-def keep_secret(run: Run, secrets: Sequence[str]) -> None:
+def _keep_secret(run: Run, secrets: Sequence[str]) -> None:
     run.secrets = list(dict.fromkeys([*run.secrets, *secrets]))
 
 
-def _with_a_secret(run: Run, action: Action) -> str:
+def _with_a_secret(run: Run, action: Action) -> list[str]:
     """The other arguments that hold a sensitive value. A card could neither show nor hide them."""
     args = action.shown_args
-    return listed(name for name, value in masking.mask_copies(args, run.secrets).items() if value != args[name])
+    return [name for name, value in masking.mask_copies(args, run.secrets).items() if value != args[name]]
 
 
 def _record_proposal(change: Change, call: Call) -> None:
@@ -108,17 +71,11 @@ def _record_proposal(change: Change, call: Call) -> None:
         run.requester,
         caller=run.caller and run.caller.name,
         target=judged.action.target,
-        args=_recorded_args(judged.action),
+        args=judged.action,
         facts=judged.facts or None,
         rule=judged.ruling.rule,
         do=judged.ruling.do,
     )
-
-
-def _recorded_args(action: Action) -> Args:
-    """A task can hold a card number before the other agent has put it into a sensitive argument."""
-    args = action.shown_args
-    return {"task": masking.mask_card_numbers(args["task"])} if action.kind == "handoff" else args
 
 
 def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
@@ -158,8 +115,8 @@ def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
 
 def deny_if_nobody_is_left(change: Change, call: Call) -> None:
     assert call.request
-    if need := requests.shortfall(call.request, change.run.requester):
-        deny(change, call, sentences.nobody_left(need, change.run.requester))
+    if reason := requests.shortfall(call.request, change.run.requester):
+        conclude(change, call, Outcome(status="denied", reason=reason))
 
 
 def _send_requests(change: Change) -> None:
@@ -179,7 +136,13 @@ def record_asked(change: Change, call: Call, event: str) -> None:
     change.record(event, call, to=[seat.address for seat in seats], digest=change.run.digest(call))
 
 
-def rejudge(change: Change, number: int, versions: Sequence[Judgement] | Invalid) -> None:
+def rejudge(change: Change, event: Rejudged) -> None:
+    change.run.flow, change.run.retain_for = event.flow, event.retain_for
+    for number, versions in event.calls.items():
+        _rejudge_call(change, number, versions)
+
+
+def _rejudge_call(change: Change, number: int, versions: Sequence[Judgement] | Invalid) -> None:
     """Apply what the flow says now about a call. For one that has started, that can only rule out another try."""
     run = change.run
     call = run.call(number)
@@ -209,24 +172,24 @@ def rejudge(change: Change, number: int, versions: Sequence[Judgement] | Invalid
     _send_requests(change)
 
 
-def start(change: Change, number: int) -> bool:
+def start(change: Change, number: int) -> Refused | None:
     """Store the intent to run a call, if it is the one whose turn has come."""
     if next_step(change.run) != Start(number):
-        return False
+        return WRONG_STATE
     _begin_try(change, change.run.call(number))
-    return True
+    return None
 
 
-def recover(change: Change, number: int, retry_safe: bool, cause: str) -> bool:
-    """Deal with a call that started and has no result. True if it is to be tried again."""
-    call = change.run.call(number)
+def recover(change: Change, event: Interrupted) -> Refused | None:
+    call = change.run.call(event.call)
     if call.outcome or call.state != "running":
-        return False
-    if retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or change.run.stopping):
+        return WRONG_STATE
+    if event.retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or change.run.stopping):
         _begin_try(change, call)
-        return True
-    finish(change, number, Outcome(status="unknown", detail=cause))
-    return False
+        return None
+    reason = None if event.cause else Reason(code="interrupted")
+    finish(change, call.number, Outcome(status="unknown", detail=event.cause, reason=reason))
+    return WRONG_STATE
 
 
 def _begin_try(change: Change, call: Call) -> None:
@@ -236,9 +199,9 @@ def _begin_try(change: Change, call: Call) -> None:
     change.record(
         "started" if call.tries == 1 else "retried",
         call,
-        args=_recorded_args(call.judgement.action),
+        args=call.judgement.action,
         digest=run.digest(call),
-        idempotency_key=None if run.caller else run.idempotency_key(call),
+        idempotency_key=run.idempotency_key(call) if run.performed_by == "bot" else None,
         approvers=[f"{person.name} ({person.id})" for person in run.approvers(call)],
         approved_by_rule=call.terms.rule if call.terms.do == "log" else None,
         granted_by=call.granted_by and run.request_id(run.call(call.granted_by)),
@@ -257,22 +220,22 @@ def finish(change: Change, number: int, result: Result) -> None:
             run.frames.append(Frame(task=result.task, path=(*run.frame.path, result.handoff)))
             change.record("handed_off", call)
         case Reply() if not run.stopping:
-            conclude(change, call, Outcome(status="ran", detail=dumps("Sent.")))
-            _skip(change, run.turn_calls(run.frame), "the agent had already given its answer")
-            answer(change, result.text)
+            conclude(change, call, result.outcome)
+            _skip(change, run.turn_calls(run.frame), "already_answered")
+            answer(change, Answered(result.text))
         case Enter() | Reply():
-            conclude(change, call, Outcome(status="skipped", detail="the run was cancelled"))
+            _skip(change, [call], "run_cancelled")
         case Outcome(status="failed" | "skipped") if call.tries > 1:
             # That this try failed says nothing about the one before it.
-            finish(change, number, Outcome(status="unknown", detail=f"a second try failed ({result.detail})"))
+            finish(change, number, result.but(status="unknown", reason=Reason(code="second_try_failed")))
         case Outcome():
             conclude(change, call, result)
             if result.status == "unknown":
-                seats = [Seat(address=person.id) for person in run.approvers(call)]
-                change.nudge(call, seats, sentences.unknown_for_approvers(run, call))
-                _skip(change, run.calls[number:], sentences.AFTER_UNKNOWN)
+                approvers = routing.destinations(run, (Seat(address=person.id) for person in run.approvers(call)))
+                change.outbox += [OutcomeUnknown(number, to) for to in approvers]
+                _skip(change, run.calls[number:], "after_unknown")
     if run.stopping:
-        end(change, "cancelled", sentences.CANCELLED)
+        end(change, "cancelled")
     elif not run.ended:
         _send_requests(change)
 
@@ -282,14 +245,14 @@ def _note_late_result(change: Change, call: Call, result: Result) -> None:
     was_unknown = call.outcome and call.outcome.status == "unknown"
     if was_unknown and isinstance(result, Outcome) and result.status != "unknown" and call.tries == 1:
         call.outcome = result
-        change.record("outcome", call, status=result.status, detail=_excerpt(change.run, result), late=True)
-        change.tell(sentences.late_result(change.run, call, result))
+        change.record("outcome", call, status=result.status, detail=result, late=True)
+        change.outbox.append(LateResult(call.number))
 
 
-def _skip(change: Change, calls: Sequence[Call], because: str) -> None:
+def _skip(change: Change, calls: Sequence[Call], because: ReasonCode) -> None:
     for call in calls:
         if not call.outcome:
-            conclude(change, call, Outcome(status="skipped", detail=because))
+            conclude(change, call, Outcome(status="skipped", reason=Reason(code=because)))
 
 
 def deny(change: Change, call: Call, reason: str) -> None:
@@ -300,26 +263,22 @@ def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) ->
     call.outcome = outcome
     if call.request and call.request.status in ("unsent", "pending"):
         call.request = call.request.but(status="withdrawn")
-    change.record("outcome", call, status=outcome.status, detail=_excerpt(change.run, outcome))
+    change.record("outcome", call, status=outcome.status, detail=outcome)
     if tell:
-        change.tell(sentences.receipt(change.run, call))
+        change.outbox.append(Receipt(call.number))
 
 
-def _excerpt(run: Run, outcome: Outcome) -> str:
-    is_json = outcome.status == "ran" and run.secrets  # An escape such as \n would pass for part of a word.
-    detail = dumps(masking.mask_deep(loads(outcome.detail), run.secrets)) if is_json else outcome.detail
-    return clip(run.mask(detail), 500)
-
-
-def answer(change: Change, text: str, failed: bool = False) -> None:
+def answer(change: Change, event: Answered) -> None:
     """The agent on top has finished: its answer goes to the agent below, or to the requester."""
-    run = change.run
+    run, text, failed = change.run, event.text, event.failed
     if run.ended:
         return
+    _keep_secret(run, event.secrets)
     if len(run.frames) == 1:
+        run.reply_data, run.forgotten = event.provider_data, run.forgotten or event.forget
         end(change, "failed" if failed else "answered", text)
         return
-    _skip(change, run.turn_calls(run.frame), "its agent has stopped")
+    _skip(change, run.turn_calls(run.frame), "agent_stopped")
     run.frames.pop()
     entered = next(call for call in run.open_calls() if call.state == "entered" and run.frame_of(call) is run.frame)
     conclude(
@@ -330,19 +289,19 @@ def answer(change: Change, text: str, failed: bool = False) -> None:
     _send_requests(change)
 
 
-def cancel(change: Change, by: Person) -> bool:
+def cancel(change: Change, by: Person) -> Refused | None:
     """Withdraw all that has not started. A call that is running finishes first."""
     run = change.run
     if run.ended or run.stopping:
-        return False
+        return WRONG_STATE
     change.record("cancelled", by=by)
     for call in run.open_calls():
         if call.state == "ready":
             conclude(change, call, Outcome(status="cancelled", by=by.name))
     run.stopping = True
     if not any(call.state == "running" for call in run.open_calls()):
-        end(change, "cancelled", sentences.CANCELLED)
-    return True
+        end(change, "cancelled")
+    return None
 
 
 def end(change: Change, ending: Ending, reply: str = "") -> None:
@@ -352,12 +311,12 @@ def end(change: Change, ending: Ending, reply: str = "") -> None:
     for call in run.open_calls():
         match call.state:
             case "running":
-                conclude(change, call, Outcome(status="unknown", detail=sentences.INTERRUPTED))
+                conclude(change, call, Outcome(status="unknown", reason=Reason(code="interrupted")))
             case "entered":
-                conclude(change, call, Outcome(status="failed", detail="the run ended before it answered"))
+                conclude(change, call, Outcome(status="failed", reason=Reason(code="ended_before_answer")))
             case "ready":
-                _skip(change, [call], "the run has ended")
+                _skip(change, [call], "run_ended")
     run.ended, run.ended_at, run.reply, run.deadline = ending, change.now, reply, None
     # Only now is every sensitive value in the message known, and so masked.
     change.record("ended", by=run.requester, status=ending, message=run.quote)
-    change.tell(run.mask(reply))
+    change.outbox.append(RunEnded())

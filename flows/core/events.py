@@ -1,21 +1,173 @@
-"""The one way in to the state machines: (run, event, now) -> change."""
+"""All that can happen to a run, as values. `machine.apply` says what each one does."""
 
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 
-from flows.core import external
-from flows.core.change import Change
-from flows.core.run import Run
+from flows.core.jobs import Job
+from flows.core.judgement import Judgement
+from flows.core.people import Person
+from flows.core.reasons import Refused
+from flows.core.request import Verdict
+from flows.core.run import Outcome, ProviderData
 
-T = TypeVar("T")
-Event = Callable[[Change], T]
+
+@dataclass(frozen=True)
+class Invalid:
+    reason: str
+    unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
 
 
-def apply(run: Run, event: Event[T], now: float) -> tuple[Change, T]:
-    change = Change(run, now)
-    status = external.status(run) if run.caller and run.calls else None
-    answer = event(change)
-    if run.caller:
-        external.settle(change, status)
-    change.close()
-    return change, answer
+@dataclass(frozen=True)
+class Proposal:
+    name: str
+    model_id: str
+    raw: str
+    judged: Judgement | Invalid
+    secrets: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Enter:
+    """A result that sets another agent to work."""
+
+    handoff: str
+    task: str
+
+
+@dataclass(frozen=True)
+class Reply:
+    """A result that is the agent's answer."""
+
+    text: str
+    outcome: Outcome
+
+
+Result = Outcome | Enter | Reply
+
+
+@dataclass(frozen=True)
+class Click:
+    """What a reviewer's button says. It does not say who clicked."""
+
+    run: str
+    call: int
+    digest: str
+    verdict: Verdict
+    comment: str = ""
+    remember: bool = False
+    inputs: Mapping[str, str] = field(default_factory=dict)
+    played: str = ""  # The reviewer whom a stand-in plays.
+
+
+@dataclass(frozen=True)
+class Received:
+    """A message has started the run. `first` is work that its answer depends on."""
+
+    first: Sequence[Job] = ()
+
+
+@dataclass(frozen=True)
+class Identified:
+    """The requester's addresses are known."""
+
+    requester: Person
+
+
+@dataclass(frozen=True)
+class Proposed:
+    """The agent, or a caller, wants these calls."""
+
+    proposals: Sequence[Proposal]
+    room: int  # How many more requests the owner may open.
+    waiting: Collection[str] = ()  # The fingerprints of the owner's open requests.
+    text: str = ""
+    secrets: Sequence[str] = ()  # From earlier runs of the conversation.
+    provider_data: ProviderData | None = None
+
+
+@dataclass(frozen=True)
+class Answered:
+    """The agent on top has finished, or has failed."""
+
+    text: str
+    failed: bool = False
+    forget: bool = False
+    secrets: Sequence[str] = ()
+    provider_data: ProviderData | None = None
+
+
+@dataclass(frozen=True)
+class Rejudged:
+    """What the flow says now about some calls: by number, each version of the call."""
+
+    flow: str
+    retain_for: float
+    calls: Mapping[int, Sequence[Judgement] | Invalid]
+
+
+@dataclass(frozen=True)
+class Clicked:
+    click: Click
+    by: Person
+    edit: Judgement | Refused | None = None  # The call as they changed it, or why their approval cannot count.
+    rejudged: Rejudged | None = None
+
+
+@dataclass(frozen=True)
+class Started:
+    """The bot is about to run a call, or a caller has claimed it."""
+
+    call: int
+    rejudged: Rejudged
+
+
+@dataclass(frozen=True)
+class Interrupted:
+    """A call has started and has no result. The event is refused unless the call is to be tried again."""
+
+    call: int
+    retry_safe: bool
+    cause: str = ""  # Without one, its worker stopped.
+
+
+@dataclass(frozen=True)
+class Finished:
+    call: int
+    result: Result
+
+
+@dataclass(frozen=True)
+class Reported:
+    """A caller says how its call ended."""
+
+    outcome: Outcome
+
+
+@dataclass(frozen=True)
+class TimePassed:
+    pass
+
+
+@dataclass(frozen=True)
+class Cancelled:
+    by: Person
+
+
+@dataclass(frozen=True)
+class Withdrawn:
+    """A caller no longer wants its call."""
+
+    by: Person
+
+
+@dataclass(frozen=True)
+class Abandoned:
+    """The bot cannot go on with the run."""
+
+    reply: str
+
+
+Event = (
+    Received | Identified | Proposed | Answered | Rejudged | Clicked | Started | Interrupted | Finished | Reported
+    | TimePassed | Cancelled | Withdrawn | Abandoned
+)  # fmt: skip

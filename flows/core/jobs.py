@@ -1,17 +1,16 @@
 """Work that a commit leaves for later. The jobs of one lane are done one at a time, in order."""
 
-from typing import Literal
+from typing import Any, Literal, Self
 
 from flows import limits
+from flows.core.destinations import Destination, SameChat
 from flows.core.people import Chat, Person
 from flows.core.records import Frozen
+from flows.core.run import Run
 
 # Each queue has its own capacity: a slow model delays no card, and a burst of cards delays no reply.
 Queue = Literal["work", "replies", "cards", "callbacks"]
 QUEUES: tuple[Queue, ...] = ("work", "replies", "cards", "callbacks")
-
-CHANNEL = "channel:"  # A destination is a person's address, or this and a channel's ID ...
-SAME_CHAT = "chat"  # ... or the requester's own chat, where its user stands in for the reviewers.
 
 
 class Job(Frozen):
@@ -95,18 +94,22 @@ class Announce(ToChat):
 
     run: str
     calls: tuple[int, ...]
-    audiences: tuple[tuple[str, ...], ...]  # For each call, its addresses and channels.
+    audiences: tuple[tuple[Destination, ...], ...]  # For each call.
 
 
 class ToReviewer(Job):
     run: str
     call: int
-    to: str
-    chat: Chat | None = None  # For SAME_CHAT.
+    to: Destination
+    chat: Chat | None = None  # For SameChat.
+
+    @classmethod
+    def of(cls, run: Run, call: int, to: Destination, **more: Any) -> Self:
+        return cls(run=run.id, call=call, to=to, chat=run.chat if to == SameChat() else None, **more)
 
     @property
     def lane(self) -> tuple[Queue, str]:
-        return ("replies", self.chat.id) if self.chat else ("cards", self.to)
+        return ("replies", self.chat.id) if self.chat else ("cards", str(self.to))
 
 
 class Show(ToReviewer):

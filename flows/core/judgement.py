@@ -8,13 +8,22 @@ from flows import values
 from flows.core.masking import mask_named
 from flows.core.records import Exact, Frozen
 
-Kind = Literal["python", "http", "mcp", "skill", "handoff", "voice", "draft", "external"]
 Do = Literal["allow", "log", "ask", "deny"]
+
+
+class Traits(Frozen):
+    """How a kind of action differs from a plain call. Each kind sets its own, and nothing tests the kind itself."""
+
+    wording: Literal["call", "handoff", "reply"] = "call"  # Which set of sentences speaks of it.
+    shows_target: bool = False
+    relays_message: bool = False  # Its arguments repeat the user's words, in which nothing is marked sensitive yet.
+    draft: str = ""  # The argument that is the agent's own reply. Until it is approved, only reviewers may read it.
 
 
 class Action(Frozen):
     name: str
-    kind: Kind = "python"
+    kind: str = "python"
+    traits: Traits = Traits()
     label: str = ""  # What people call it, where that is not its name.
     remote: str = ""  # Its name on its MCP server, which `name` may only abbreviate.
     target: str  # The function, URL or server, with no secret in it.

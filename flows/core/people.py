@@ -18,6 +18,10 @@ class Person(Frozen):
     def has(self, address: str) -> bool:
         return address == self.id or address in self.aliases
 
+    def as_dict(self) -> dict[str, str]:
+        """As flows and tools see them."""
+        return {"id": self.id, "email": self.email, "name": self.name}
+
     def same_as(self, other: "Person") -> bool:
         return any(map(self.has, other.addresses))
 

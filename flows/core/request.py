@@ -1,4 +1,4 @@
-"""The request machine. It knows people: stages, quorums, edits and clocks."""
+"""The request machine. It knows people: stages, quorums, edits and timers."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -6,11 +6,11 @@ from typing import Literal
 
 from flows.core.judgement import Judgement, Ruling, Seat, Stage
 from flows.core.people import Person
+from flows.core.reasons import Reason, Refused
 from flows.core.records import Frozen
 
 Verdict = Literal["approve", "reject", "changes"]
 Status = Literal["unsent", "pending", "approved", "rejected", "changes", "expired", "withdrawn"]
-Why = Literal["stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered"]
 
 
 class Decision(Frozen):
@@ -47,7 +47,7 @@ class Request(Frozen):
 
     @property
     def terms(self) -> Ruling:
-        """The rule that sets the card's wording, its inputs and the clocks."""
+        """The rule that sets the card's wording, its inputs and the timers."""
         return self.rulings[0]
 
     @property
@@ -68,11 +68,6 @@ class Need:
 @dataclass(frozen=True)
 class Counted:
     request: Request
-
-
-@dataclass(frozen=True)
-class Refused:
-    why: Why
 
 
 def unmet(
@@ -121,10 +116,15 @@ def asked(request: Request, requester: Person) -> list[Seat]:
     return list({seat.address: seat for need in needs(request, requester) for seat in need.seats}.values())
 
 
-def shortfall(request: Request, requester: Person) -> Need | None:
-    """A stage that too few people remain for."""
-    every = (need for stages in _open_stages(request, requester) for need in stages)
-    return next((need for need in every if len(need.seats) < need.missing), None)
+def shortfall(request: Request, requester: Person) -> Reason | None:
+    """Why the request can never be approved, if too few people remain for one of its stages."""
+    for need in (need for stages in _open_stages(request, requester) for need in stages):
+        if len(need.seats) < need.missing:
+            if not need.stage.allow_self and all(requester.has(seat.address) for seat in need.stage.seats):
+                return Reason(code="only_the_requester")
+            values = {"missing": need.missing, "label": need.stage.label, "left": len(need.seats)}
+            return Reason(code="too_few_reviewers", values=values)
+    return None
 
 
 def send(request: Request, now: float) -> Request:
@@ -208,12 +208,12 @@ def grants(request: Request) -> bool:
     return request.status == "approved" and request.terms.remember and unedited and agreed
 
 
-Clock = Literal["expire", "escalate", "remind"]
+Timer = Literal["expire", "escalate", "remind"]
 
 
-def clocks(request: Request, requester: Person) -> dict[Clock, float]:
-    """When each clock is next due, the gravest first."""
-    due: dict[Clock, float] = {}
+def timers(request: Request, requester: Person) -> dict[Timer, float]:
+    """When each timer is next due, the most serious first."""
+    due: dict[Timer, float] = {}
     if request.status != "pending":
         return due
     terms = request.terms
@@ -226,8 +226,8 @@ def clocks(request: Request, requester: Person) -> dict[Clock, float]:
     return due
 
 
-def strike(request: Request, requester: Person, clock: Clock, now: float) -> Request:
-    match clock:
+def fire(request: Request, requester: Person, timer: Timer, now: float) -> Request:
+    match timer:
         case "expire":
             return request.but(status="expired")
         case "escalate":

@@ -7,8 +7,10 @@ from pydantic import Field
 
 from flows import values
 from flows.core import masking
+from flows.core.destinations import Destination
 from flows.core.judgement import Judgement, Ruling
 from flows.core.people import Chat, Person
+from flows.core.reasons import Reason
 from flows.core.records import Frozen, Record
 from flows.core.request import Request
 from flows.text import clip
@@ -22,7 +24,8 @@ OutcomeStatus = Literal[
 
 class Outcome(Frozen):
     status: OutcomeStatus
-    detail: str = ""  # JSON if it ran, else the reason.
+    detail: str = ""  # JSON if it ran. Otherwise what a tool, a flow or a reviewer gave as the cause.
+    reason: Reason | None = None  # The machines' own cause.
     by: str = ""
 
 
@@ -34,7 +37,7 @@ class Call(Record):
     plan: Judgement | None = None  # Moves into the request, if the call gets one.
     request: Request | None = None
     granted_by: int | None = None  # The earlier call whose approval covers this one.
-    audience: list[str] = Field(default_factory=list)  # Everywhere that its card was addressed to.
+    audience: list[Destination] = Field(default_factory=list)  # Everywhere that its card was addressed to.
     state: Literal["ready", "running", "entered"] = "ready"
     tries: int = 0
     last_try: bool = False  # Since it started, the flow has changed to forbid it.
@@ -53,6 +56,10 @@ class Call(Record):
     @property
     def terms(self) -> Ruling:
         return self.request.terms if self.request else self.judgement.ruling
+
+    @property
+    def is_draft(self) -> bool:
+        return bool(self.judged and self.judged.action.traits.draft)
 
     @property
     def protected(self) -> bool:
@@ -81,7 +88,7 @@ class Frame(Record):
 
 
 class Caller(Frozen):
-    """A program that asks through the approval API, and runs the action itself."""
+    """A program that asks through the approval API."""
 
     name: str
     body_digest: str
@@ -97,6 +104,7 @@ class Run(Record):
     tenant: str
     chat: Chat | None = None
     caller: Caller | None = None
+    performed_by: Literal["bot", "caller"] = "bot"  # Who runs the calls.
     requester: Person
     started_at: float
     retain_for: float
@@ -122,7 +130,7 @@ class Run(Record):
     @property
     def owner(self) -> str:
         """Whose requests these are, for limits, duplicates and `status`."""
-        return f"caller:{self.caller.name}" if self.caller else f"{self.tenant}:{self.requester.id}"
+        return f"caller:{self.caller.name}" if self.caller else owner_key(self.tenant, self.requester)
 
     @property
     def quote(self) -> str:
@@ -158,6 +166,10 @@ class Run(Record):
     def approvers(self, call: Call) -> list[Person]:
         request = (self.call(call.granted_by) if call.granted_by else call).request
         return [approval.by for approval in request.approvals] if request else []
+
+
+def owner_key(tenant: str, person: Person) -> str:
+    return f"{tenant}:{person.id}"
 
 
 def conversation_key(chat: Chat, person_id: str) -> str:

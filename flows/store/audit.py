@@ -4,21 +4,23 @@ import asyncio
 from collections.abc import AsyncIterator, Sequence
 
 from flows import values
-from flows.core.chain import START, Keys, sealed
-from flows.core.change import Entry
-from flows.store.base import Commit, Store, WrongStore
+from flows.audit.chain import START, Keys, sealed
+from flows.audit.entries import Entry
+from flows.store.commit import Commit
+from flows.store.errors import WrongStore
+from flows.store.store import Store
 
 _BATCH = 100
 
 
 class Audit:
     def __init__(self, store: Store) -> None:
-        self.store, self.link = store, store.link
+        self.store, self.redis = store, store.redis
         self._inbox, self._chain, self._head = (store.key("audit", part) for part in ("inbox", "chain", "head"))
 
     async def head(self, keys: Keys) -> tuple[str, int, str]:
         """As stored, then its number and hash. Raises WrongStore if the chain is keyed by none of these."""
-        stored = await self.link.call("GET", self._head) or ""
+        stored = await self.redis.call("GET", self._head) or ""
         seq, digest, key_id = stored.split() if stored else (0, START, keys.ids[0])
         if key_id not in keys.ids:
             raise WrongStore(
@@ -30,12 +32,12 @@ class Audit:
 
     async def take_turn(self, seconds: float) -> bool:
         """Sealing is safe from any number of workers. Taking turns only saves them the effort."""
-        return bool(await self.link.call("SET", self.store.key("audit", "turn"), 1, "NX", "PX", round(seconds * 1000)))
+        return bool(await self.redis.call("SET", self.store.key("audit", "turn"), 1, "NX", "PX", round(seconds * 1000)))
 
     async def seal(self, keys: Keys) -> None:
         while True:
             stored, seq, digest = await self.head(keys)
-            if not (batch := await self.link.call("XRANGE", self._inbox, "-", "+", "COUNT", _BATCH)):
+            if not (batch := await self.redis.call("XRANGE", self._inbox, "-", "+", "COUNT", _BATCH)):
                 return
             commit = Commit(self.store).guard("head", stored, "GET", self._head)
             for entry_id, (_, text) in batch:
@@ -55,14 +57,14 @@ class Audit:
     async def lines(self) -> AsyncIterator[str]:
         """The sealed chain from its start, in constant memory."""
         after = "-"
-        while batch := await self.link.call("XRANGE", self._chain, after, "+", "COUNT", 500):
+        while batch := await self.redis.call("XRANGE", self._chain, after, "+", "COUNT", 500):
             for _, (_, text) in batch:
                 for line in text.split("\n"):
                     yield line
             after = f"({batch[-1][0]}"
 
     async def latest(self, most: int) -> list[Entry]:
-        batch = await self.link.call("XREVRANGE", self._chain, "+", "-", "COUNT", most)
+        batch = await self.redis.call("XREVRANGE", self._chain, "+", "-", "COUNT", most)
         return [values.loads(line) for _, (_, text) in reversed(batch) for line in text.split("\n")][-most:]
 
     async def entries(self, ids: Sequence[str]) -> list[Entry]:
@@ -71,7 +73,7 @@ class Audit:
                 self._inbox,
                 self._chain,
             ):  # In the order that an entry moves, so it cannot be missed.
-                for _, (_, text) in await self.link.call("XRANGE", stream, entry_id, entry_id):
+                for _, (_, text) in await self.redis.call("XRANGE", stream, entry_id, entry_id):
                     return str(text)
             return ""
 

@@ -6,8 +6,9 @@ from flows.core import masking
 from flows.core.records import Frozen
 from flows.core.run import Run
 from flows.store import migrations
-from flows.store.base import Commit, Store, read_record
-from flows.store.link import pairs
+from flows.store.commit import Commit
+from flows.store.connection import pairs
+from flows.store.store import Store, read_record
 
 _MARK = "r"  # Starts a field's name from format 2 on. Format 1's reader then takes it for a later run, and skips it.
 
@@ -37,7 +38,7 @@ def remember(commit: Commit, run: Run) -> None:
 async def recall(store: Store, run: Run) -> History:
     """The runs that came before this one. What no longer fits is dropped from the store, too."""
     key = store.key("history", run.conversation)
-    stored = pairs(await store.link.call("HGETALL", key))
+    stored = pairs(await store.redis.call("HGETALL", key))
     names = sorted({field.removeprefix(_MARK) for field in stored}, reverse=True)
     messages: list[transcript.Message] = []
     secrets: list[str] = []
@@ -46,7 +47,7 @@ async def recall(store: Store, run: Run) -> History:
         past = read_record(History, stored.get(_MARK + name) or migrations.history_from_1(stored[name]))
         room -= sum(len(text) for message in past.messages for text in message.texts)
         if count >= limits.HISTORY_RUNS or (room < 0 and count):
-            await store.link.call("HDEL", key, *(mark + name for name in names[count:] for mark in ("", _MARK)))
+            await store.redis.call("HDEL", key, *(mark + name for name in names[count:] for mark in ("", _MARK)))
             break
         if name < _name(run):
             messages[:0] = past.messages
@@ -55,4 +56,4 @@ async def recall(store: Store, run: Run) -> History:
 
 
 async def forget(store: Store, conversation: str) -> None:
-    await store.link.call("DEL", store.key("history", conversation))
+    await store.redis.call("DEL", store.key("history", conversation))

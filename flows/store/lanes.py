@@ -8,28 +8,13 @@ from typing import Any, Literal
 from redis.exceptions import ResponseError
 
 from flows.core.jobs import QUEUES, Queue
-from flows.store.base import Commit, Envelope, Store
-from flows.store.link import Script, pairs
+from flows.store.commit import Commit, Envelope
+from flows.store.connection import Script, pairs
+from flows.store.store import Store
 
 _LANE = Script("lane.lua")
 _GROUP = "workers"
 _BLOCK_SECONDS = 5
-
-
-class LeaseLost(Exception):
-    """Another worker has taken this lane over."""
-
-
-class Later(Exception):
-    """Try this job again after `seconds`, or longer if it keeps failing. Its lane waits for it."""
-
-    def __init__(self, cause: str, seconds: float = 0, failed: bool = True) -> None:
-        super().__init__(cause)
-        self.seconds, self.failed = seconds, failed
-
-
-class GiveUp(Exception):
-    """Set this job aside at once: only an operator can put right what stops it."""
 
 
 @dataclass(frozen=True)
@@ -47,17 +32,17 @@ class Lease:
 
 class Lanes:
     def __init__(self, store: Store) -> None:
-        self.store, self.link = store, store.link
+        self.store, self.redis = store, store.redis
 
     async def _in_group(self, queue: Queue, *command: str | int, blocks: float = 0) -> Any:
         while True:
             try:
-                return await (self.link.blocking(blocks, *command) if blocks else self.link.call(*command))
+                return await (self.redis.blocking(blocks, *command) if blocks else self.redis.call(*command))
             except ResponseError as error:
                 if "NOGROUP" not in str(error) and "key" not in str(error):
                     raise
             try:
-                await self.link.call("XGROUP", "CREATE", self.store.key("jobs", queue), _GROUP, 0, "MKSTREAM")
+                await self.redis.call("XGROUP", "CREATE", self.store.key("jobs", queue), _GROUP, 0, "MKSTREAM")
             except ResponseError as error:
                 if "BUSYGROUP" not in str(error):
                     raise
@@ -97,12 +82,12 @@ class Lanes:
     async def _script(self, lease: Lease, *args: str | float) -> Any:
         key = self.store.key
         keys = [key("jobs", lease.queue), key("lane", lease.queue, lease.lane), key("timers"), key("aside")]
-        return await self.link.script(_LANE, keys, [lease.consumer, lease.entry, *args])
+        return await self.redis.script(_LANE, keys, [lease.consumer, lease.entry, *args])
 
     async def due(self, now: float, most: int = 200) -> list[str]:
         """Wake the deferred lanes whose time has come, and return the runs whose clocks are due."""
         timers = self.store.key("timers")
-        found = pairs(await self.link.call("ZRANGEBYSCORE", timers, 0, now, "WITHSCORES", "LIMIT", 0, most))
+        found = pairs(await self.redis.call("ZRANGEBYSCORE", timers, 0, now, "WITHSCORES", "LIMIT", 0, most))
         wakes = []
         for timer, score in found.items():
             if timer.startswith("lane "):
@@ -125,11 +110,14 @@ class Lanes:
 
     async def oldest(self, queue: Queue) -> float | None:
         """Since when the longest-waiting lane has had work."""
-        entries = await self.link.call("XRANGE", self.store.key("jobs", queue), "-", "+", "COUNT", 1)
+        entries = await self.redis.call("XRANGE", self.store.key("jobs", queue), "-", "+", "COUNT", 1)
         return int(entries[0][0].partition("-")[0]) / 1000 if entries else None
 
-    async def set_aside(self) -> list[Envelope]:
-        return [Envelope.read(text) for text in await self.link.call("LRANGE", self.store.key("aside"), 0, -1)]
+    async def count_dead(self) -> int:
+        return int(await self.redis.call("LLEN", self.store.key("aside")))
+
+    async def dead(self) -> list[Envelope]:
+        return [Envelope.read(text) for text in await self.redis.call("LRANGE", self.store.key("aside"), 0, -1)]
 
     async def take_back(self, job: Envelope, retry: bool) -> None:
         commit = Commit(self.store).write("LREM", self.store.key("aside"), 1, job)

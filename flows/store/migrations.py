@@ -1,8 +1,26 @@
 """Reads what earlier releases stored. Each function takes a record's JSON, and gives it in today's format."""
 
+import json
 from typing import Any
 
 from flows import values
+
+_TRAITS = {
+    "http": {"shows_target": True},
+    "voice": {"shows_target": True},
+    "handoff": {"wording": "handoff", "shows_target": True, "relays_message": True},
+    "draft": {"wording": "reply", "draft": "draft"},
+}
+
+
+def run_from_1(text: str) -> str:
+    run = json.loads(text) | {"format": 2}
+    if "caller" in run:
+        run["performed_by"] = "caller"
+    for call in run.get("calls", ()):
+        for judgement in call["request"]["versions"] if "request" in call else filter(None, [call.get("plan")]):
+            judgement["action"]["traits"] = _TRAITS.get(judgement["action"].get("kind"), {})
+    return json.dumps(run)
 
 
 def history_from_1(text: str) -> str:

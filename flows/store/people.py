@@ -4,42 +4,28 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Sequence
 
-from flows.core.change import entry
+from flows.audit.entries import entry
+from flows.core.deliveries import Contact, Route
 from flows.core.people import Person
-from flows.core.records import Frozen
-from flows.store.base import Commit, Store, read_record
-from flows.store.link import pairs
+from flows.store.commit import Commit
+from flows.store.connection import pairs
+from flows.store.store import Store, read_record
 
 _ROUTE_KEPT_SECONDS = 1
 
 
-class Contact(Frozen):
-    person: Person
-    member: str = ""  # Their ID in the chat service, which is not their object ID.
-    chat: str = ""  # Their private chat with the bot.
-    problem: str = ""  # Why nothing is sent to them until they install the app or write.
-    met_at: float = 0
-
-
-class Route(Frozen):
-    """Where a tenant's latest activity came from."""
-
-    service_url: str
-    bot: str
-
-
 class People:
     def __init__(self, store: Store) -> None:
-        self.store, self.link = store, store.link
+        self.store, self.redis = store, store.redis
         self._routes: dict[str, tuple[Route, float]] = {}  # Each as last read or written, and until when it is trusted.
 
     async def get(self, tenant: str, object_id: str) -> Contact | None:
-        text = await self.link.call("HGET", self.store.key("people", tenant), object_id)
+        text = await self.redis.call("HGET", self.store.key("people", tenant), object_id)
         return read_record(Contact, text) if text else None
 
     async def find(self, tenant: str, address: str) -> Contact | None:
         object_id = (
-            await self.link.call("HGET", self.store.key("addresses", tenant), address) if "@" in address else address
+            await self.redis.call("HGET", self.store.key("addresses", tenant), address) if "@" in address else address
         )
         contact = await self.get(tenant, object_id) if object_id else None
         return contact if contact and contact.person.has(address) else None
@@ -48,14 +34,14 @@ class People:
         """An address stays with the first object ID seen with it, so that reassigning it hands over no authority."""
         key = self.store.key("addresses", tenant)
         addresses = list(dict.fromkeys(address.lower() for address in addresses if "@" in address))
-        await asyncio.gather(*(self.link.call("HSETNX", key, address, object_id) for address in addresses))
-        holders = await self.link.call("HMGET", key, *addresses) if addresses else []
+        await asyncio.gather(*(self.redis.call("HSETNX", key, address, object_id) for address in addresses))
+        holders = await self.redis.call("HMGET", key, *addresses) if addresses else []
         own = tuple(address for address, holder in zip(addresses, holders, strict=True) if holder == object_id)
         return Person(id=object_id, name=name, email=own[0] if own else "", aliases=own)
 
     async def save(self, tenant: str, contact: Contact) -> None:
         text = contact.model_dump_json(exclude_defaults=True)
-        await self.link.call("HSET", self.store.key("people", tenant), contact.person.id, text)
+        await self.redis.call("HSET", self.store.key("people", tenant), contact.person.id, text)
 
     async def everyone(self, tenant: str) -> AsyncIterator[Contact]:
         async for _, text in self._scan(self.store.key("people", tenant)):
@@ -63,7 +49,7 @@ class People:
 
     async def forget(self, tenant: str, who: str, by: Person) -> bool:
         people, addresses = self.store.key("people", tenant), self.store.key("addresses", tenant)
-        object_id = await self.link.call("HGET", addresses, who) or who
+        object_id = await self.redis.call("HGET", addresses, who) or who
         pinned = [address async for address, holder in self._scan(addresses) if holder == object_id]
         if not pinned and not await self.get(tenant, object_id):
             return False
@@ -76,7 +62,7 @@ class People:
     async def _scan(self, key: str) -> AsyncIterator[tuple[str, str]]:
         cursor = None
         while cursor != "0":
-            cursor, flat = await self.link.call("HSCAN", key, cursor or 0, "COUNT", 1000)
+            cursor, flat = await self.redis.call("HSCAN", key, cursor or 0, "COUNT", 1000)
             cursor = str(cursor)
             for item in pairs(flat).items():
                 yield item
@@ -90,13 +76,13 @@ class People:
 
     async def route(self, tenant: str) -> Route | None:
         route, until = self._routes.get(tenant, (None, 0.0))
-        if until <= time.monotonic() and (text := await self.link.call("HGET", self.store.key("tenants"), tenant)):
+        if until <= time.monotonic() and (text := await self.redis.call("HGET", self.store.key("tenants"), tenant)):
             route = read_record(Route, text)
             self._routes[tenant] = route, time.monotonic() + _ROUTE_KEPT_SECONDS
         return route
 
     async def home(self) -> str:
-        return str(await self.link.call("HGET", self.store.key("meta"), "tenant") or "")
+        return str(await self.redis.call("HGET", self.store.key("meta"), "tenant") or "")
 
     async def tenants(self) -> list[str]:
-        return sorted(await self.link.call("HKEYS", self.store.key("tenants")))
+        return sorted(await self.redis.call("HKEYS", self.store.key("tenants")))

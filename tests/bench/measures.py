@@ -4,12 +4,20 @@ import asyncio
 import bisect
 import json
 import statistics
+import tempfile
 import time
 from dataclasses import dataclass
+from pathlib import Path
 
+import uvloop
+from redis.asyncio import Redis
+
+from flows.store.store import connected
 from tests.bench.backlog import fill
 from tests.bench.rig import AT_ONCE, DESKS, FLOOR, rig, wait
+from tests.support.crowd import in_parallel
 from tests.support.model import LAST_WORD, call, completion
+from tests.support.redis_server import RedisServer
 from tests.support.servers import Latch
 from tests.support.users import User
 from tests.support.waiting import until
@@ -222,4 +230,26 @@ def burst(size):
     yield "A chat's answer during the burst", [each * 1000 for each in seconds], "ms"
 
 
-MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, idle, burst)}
+def connection(size):
+    """The bot's own way to Redis, against redis-py's client."""
+
+    async def cost(send):
+        started = time.process_time()
+        await in_parallel(AT_ONCE, range(size.cycles * 20), send)
+        return time.process_time() - started
+
+    async def both(url):
+        async with connected(url, "bench") as store, Redis.from_url(url) as client:
+            rounds = [
+                (await cost(lambda _: store.ping()), await cost(lambda _: client.exists("a")))
+                for _ in range(size.rounds + 1)
+            ]
+        return zip(*rounds[1:], strict=True)
+
+    with tempfile.TemporaryDirectory() as folder, RedisServer(Path(folder)) as server:
+        own, theirs = uvloop.run(both(server.url))
+    yield f"CPU for a Redis command, {AT_ONCE} at once", [each * 1e6 / size.cycles / 20 for each in own], "µs"
+    yield "That against redis-py's client", ratios(own, theirs), "times"
+
+
+MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, idle, burst, connection)}

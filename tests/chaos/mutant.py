@@ -4,9 +4,9 @@ import sys
 import time
 
 from bot.cli import main
-from flows.core import calls, events
-from flows.runner import Runner
-from flows.store.base import Commit
+from flows.core import events, machine
+from flows.engine.runner import Runner
+from flows.store.commit import Commit
 
 guard = Commit.guard
 
@@ -16,7 +16,7 @@ def guard_all_but_the_version(commit, name, expected, *command):
 
 
 async def start_without_storing_it(runner, call):
-    events.apply(runner.run, lambda change: calls.start(change, call.number), time.time())
+    machine.apply(runner.run, events.Started(call.number, events.Rejudged(runner.run.flow, 60, {})), time.time())
     await runner._perform(call)
 
 

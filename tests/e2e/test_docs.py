@@ -11,7 +11,7 @@ from ruamel.yaml import YAML
 
 from bot.cli import app
 from bot.settings import Settings
-from flows.spec.schema import json_schema
+from flows.config.schema import json_schema
 from tests.support.bots import run_command
 from tests.support.identity import APP_ID
 from tests.support.site import ROOT

@@ -37,3 +37,14 @@ def test_a_store_of_a_newer_format_is_refused_and_left_as_it_is(new_site, args):
     assert done.returncode == 1
     assert f"written in format {FORMAT + 1}" in done.stderr
     assert site.redis.client.hgetall(site.key("meta")) == {"format": str(FORMAT + 1)}
+
+
+def test_a_run_with_a_field_that_this_release_does_not_know_is_refused_and_left_as_it_is(new_site):
+    site = new_site((SAMPLES / "flow.yaml").read_text()).open()
+    _, card = site.paused()
+    site.settle()
+    key = site.key(f"run:{card.run_id}")
+    later = json.dumps({**json.loads(site.redis.client.hget(key, "run")), "second_factor": True})
+    site.redis.client.hset(key, "run", later)
+    assert "could not be confirmed" in site.megan.click(card, "Approve")
+    assert site.redis.client.hget(key, "run") == later

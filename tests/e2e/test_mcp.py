@@ -115,6 +115,8 @@ def test_each_kind_of_result_from_the_everything_server_reaches_the_model(site, 
     ("tool", "args", "sent"),
     [
         ("anything", {"a": [1.5]}, {"a": [1.5]}),
+        ("bare", {}, {}),
+        ("wide", *[{"size": 1, "at": "10:00:00Z", "names": {"Zoë": 1}, "deep": "a"}] * 2),
         ("null_default", {}, {}),
         ("null_default", {"project": None}, {}),
         ("null_default", {"other": 1}, None),
@@ -153,6 +155,18 @@ def test_an_http_answer_gives_an_honest_outcome_and_nothing_is_sent_twice(site, 
     (result,) = alex.results()
     assert (result["status"], len(site.rough.about(alex.name))) == (status, 1)
     assert answer == "drop" or f"answered {answer}" in result["reason"]
+
+
+@pytest.mark.parametrize(
+    ("result", "read"),
+    [
+        ({"structuredContent": {"a": 1}}, {"a": 1}),
+        ({"content": [{"type": "text", "text": "A"}, {"type": "video"}], "isError": None}, "A\n(video, left out)"),
+    ],
+)
+def test_a_result_that_is_off_the_specification_is_not_lost(site, alex, result, read):
+    alex.ask(call("rough__anything", result=result))
+    assert alex.results()[0]["result"] == read
 
 
 def test_calls_do_not_list_the_tools_and_a_restarted_server_is_joined_again(site, alex):

@@ -74,7 +74,7 @@ def test_a_command_may_have_punctuation(site, alex, typed):
     assert alex.reads("Nothing waits for you.")
 
 
-@pytest.mark.parametrize("typed", ["approve", "Approved!", "yes, approve it", "reject this one please"])
+@pytest.mark.parametrize("typed", ["approve", "Approved!", "yes, approve it", "reject the refund please", "approve 👍"])
 def test_a_typed_verdict_decides_nothing_and_points_to_the_card(site, alex, typed):
     alex.ask(call("mail", to="a"))
     site.diego.card(alex)
@@ -84,6 +84,11 @@ def test_a_typed_verdict_decides_nothing_and_points_to_the_card(site, alex, type
     assert (typed in site.model.bodies, site.effects(alex)) == (False, [])
     site.diego.reject(alex)
     alex.results()
+
+
+def test_a_verdict_from_someone_with_no_card_is_an_answer_to_the_agent(site, alex):
+    alex.ask("I see.", text="Declined")
+    assert alex.reads("I see.")
 
 
 def test_cards_go_out_after_an_admin_has_disabled_the_bot_for_a_while(site, alex):

@@ -6,7 +6,7 @@ import zipfile
 
 import jsonschema
 
-from bot.playground.renderer import npm_file
+from bot.dev.playground.renderer import npm_file
 from tests.support.identity import APP_ID
 
 

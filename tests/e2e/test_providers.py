@@ -7,7 +7,7 @@ import pytest
 from aiohttp import web
 
 from tests.support.certificates import certificate
-from tests.support.model import LAST_WORD, Model, call, completion, response
+from tests.support.model import LAST_WORD, Model, call, completion, raw_call, response
 from tests.support.relay import Proxy
 from tests.support.waiting import until
 
@@ -126,7 +126,9 @@ def test_reasoning_and_phases_go_back_and_a_run_resumes_under_the_other_api_or_r
         [{"type": "text", "text": "It shipped."}],
         [{"type": "thinking", "thinking": [{"type": "text", "text": "x"}]}, {"type": "text", "text": "It shipped."}],
         "<think>x\ny</think>\n\nIt shipped.",
-        "x, as the template opened the tag</think>It shipped.",
+        "x, as the template opened the tag\n</think>It shipped.",
+        "It <think>x</think>shipped.",
+        "[THINK]x[/THINK]It shipped.",
     ],
 )
 def test_only_the_text_of_an_answer_is_sent(site, alex, content):
@@ -134,9 +136,15 @@ def test_only_the_text_of_an_answer_is_sent(site, alex, content):
     assert alex.reads("It shipped.") == "It shipped."
 
 
-def test_an_answer_that_was_cut_off_says_so(site, alex):
-    alex.ask(answering(lambda: completion("The refund comes to 12", "length")))
-    assert "cut off" in alex.reads("The refund comes to 12…")
+@pytest.mark.parametrize("reason", ["length", "error"])
+def test_an_answer_that_was_cut_off_says_so(site, alex, reason):
+    alex.ask(answering(lambda: completion("It ends with </think> and 12", reason)))
+    assert "cut off" in alex.reads("It ends with </think> and 12…")
+
+
+def test_a_call_that_was_cut_off_before_its_arguments_does_not_run(site, alex):
+    alex.ask(answering(lambda: completion(raw_call("mail", ""), "length")))
+    assert "not usable JSON" in alex.results()[0]["reason"]
 
 
 @pytest.mark.parametrize(

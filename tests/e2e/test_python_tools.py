@@ -8,7 +8,7 @@ from tests.support.model import call
 from tests.support.waiting import until
 
 TOOLS = """
-    import asyncio, itertools, sqlite3, sys, time
+    import asyncio, functools, ipaddress, itertools, sqlite3, sys, time
     from enum import Enum
     from pathlib import Path
     from typing import Annotated, Literal
@@ -33,6 +33,7 @@ TOOLS = """
         db.row_factory = sqlite3.Row
         return {
             "nan": lambda: {"reference": "RF-1", "ratio": float("nan"), "other": object(), 1: b"\\xff"},
+            "network": lambda: [ipaddress.ip_network("10.0.0.0/8")],
             "rows": lambda: [{"row": number} for number in range(200_000)],
             "endless": lambda: ({"row": number} for number in itertools.count()),
             "slow": slowly,
@@ -62,6 +63,11 @@ TOOLS = """
         while not Path("unhang").exists():
             time.sleep(0.05)
 
+    def _scaled(factor: int, amount: "Literal[0.5] | str") -> "OnlyForTypeCheckers":
+        return factor * amount
+
+    doubled = functools.partial(_scaled, 2)
+
     class StructuredTool:  # As LangChain's @tool leaves a function.
         def __init__(self, func):
             self.func = func
@@ -82,6 +88,7 @@ FLOW = """
       loop_id_too: {python: own.py}
       hang: {python: own.py, timeout: 1s}
       decorated: {python: own.py}
+      doubled: {python: own.py}
       add: {python: shop/api.py}
       count: {python: shop/db.py}
 """
@@ -104,14 +111,15 @@ def test_described_parameters_and_choices_among_fractions(site, alex):
 
 
 def test_a_package_imports_itself_by_name_once_and_a_decorated_function_loads(site, alex):
-    alex.ask([call("add"), call("count"), call("decorated", order="7")])
-    assert [result.get("result") for result in alex.results()] == [None, 1, "7"]
+    alex.ask([call("add"), call("count"), call("decorated", order="7"), call("doubled", amount=0.5)])
+    assert [result.get("result") for result in alex.results()] == [None, 1, "7", 1]
 
 
 @pytest.mark.parametrize(
     ("what", "parts"),
     [
         ("nan", ['"reference": "RF-1", "ratio": "nan"', "cannot be written as JSON"]),
+        ("network", ['["10.0.0.0/8"]']),
         ("rows", ["cut to its first 32,000", "row"]),
         ("endless", ["cut to its first 32,000", "row"]),
         ("slow", ["within the tool's timeout", "first"]),

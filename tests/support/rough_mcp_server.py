@@ -26,6 +26,15 @@ SCHEMAS = {
             "pair": {"type": "array", "items": [{"type": "string"}, {"type": "number"}]},
         },
     },
+    "bare": {},
+    "wide": {
+        "properties": {
+            "size": {"type": "number", "maximum": 1.7976931348623157e308},
+            "at": {"type": "string", "format": "time"},
+            "names": {"type": "object", "patternProperties": {"^\\p{L}+$": {}}, "additionalProperties": False},
+        },
+        "anyOf": [{"allOf": [{"properties": {"deep": {"type": "string"}}}]}],
+    },
     "misdescribed": {"type": "object", "properties": {"a": {"type": "str"}}},
     "wait_for": {"type": "object", "properties": {"gate": {"type": "string"}}},
 }
@@ -45,6 +54,7 @@ def answer(message):
                 while not Path(gate).exists():
                     time.sleep(0.02)
             result = {"content": [{"type": "text", "text": "Done."}], "structuredContent": params["arguments"]}
+            result = params["arguments"].get("result", result)
         case _:
             return {"jsonrpc": "2.0", "id": message["id"], "error": {"code": -32601, "message": "Method not found"}}
     return {"jsonrpc": "2.0", "id": message["id"], "result": result}

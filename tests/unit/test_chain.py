@@ -3,7 +3,7 @@
 import pytest
 
 from flows import values
-from flows.core.chain import START, Broken, Keys, Verifier, sealed
+from flows.audit.chain import START, Broken, Keys, Verifier, sealed
 
 KEYS = Keys(["the key"])
 

@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot import governance
-from flows.spec.faults import Faults
-from flows.spec.load import load_flow
+from bot.cli import check
+from flows.config.errors import Faults
+from flows.loading.load import load_flow
 from tests.support.site import EXAMPLES, ROOT
 
 HEAD = """\
@@ -157,7 +157,7 @@ def test_a_users_modules_can_have_our_names(load, tmp_path):
     (tmp_path / "tools.py").write_text(
         "import bot, flows\nfrom cards import MINE\ndef refund(): ...\nrefund.__doc__ = bot.MINE + MINE + flows.MINE"
     )
-    assert load(HEAD + refund("approval: ask")).tools["refund"].performer.offer.description == "botcardsflows"
+    assert load(HEAD + refund("approval: ask")).resolve("refund", {}).performer.offer.description == "botcardsflows"
 
 
 def test_a_flow_saved_on_windows_is_the_same_flow(load):
@@ -176,7 +176,7 @@ def test_approval_wins_over_risk_and_risk_over_the_default_and_no_match_asks(loa
           pay: {python: tools.py}
           look_up: {python: tools.py, approval: {when: "args.order == '1'", do: allow}}
     """
-    rules = [row["rule"] for row in governance.table(load(HEAD + textwrap.dedent(rest)))]
+    rules = [row["rule"] for row in check.table(load(HEAD + textwrap.dedent(rest)))]
     assert rules == ["allow", "log", "deny", "allow", "ask"]
 
 
@@ -199,4 +199,4 @@ def test_a_damaged_flow_is_refused_or_still_protects_refunds(tmp_path_factory, d
     if isinstance(outcome, Faults):
         assert all(fault.line and fault.message for fault in outcome.faults)
     else:
-        assert "allow" not in [row["rule"] for row in governance.table(outcome) if row["action"] == "issue_refund"]
+        assert "allow" not in [row["rule"] for row in check.table(outcome) if row["action"] == "issue_refund"]

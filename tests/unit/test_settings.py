@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from bot.settings import load_settings
-from flows.spec.faults import Faults
+from flows.config.errors import Faults
 
 CLEAN = "MicrosoftAppId=abc\nOPENAI_MODEL=small\n"
 

@@ -1,0 +1,1 @@
+"""What any chat can do, whichever service carries it."""

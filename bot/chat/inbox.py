@@ -1,0 +1,92 @@
+"""Takes in a message from any chat. It only commits: everything else happens in jobs."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from flows import values
+from flows.agent.typed import Typed, is_typed
+from flows.core.jobs import Command, Forget, Job, Say
+from flows.core.people import Chat, Person
+from flows.core.run import conversation_key
+from flows.engine.engine import Engine
+from flows.engine.requesters import Requesters
+from flows.messages import chat as said
+from flows.text import span
+
+_COMMAND = re.compile(
+    r"/?(?:(help|status|reset|whoami)|(pending)(?:\s+([0-9]{1,5}))?|(cancel)(?:\s+([0-9a-f]{8,16})(?:-[0-9]+)?)?)",
+    re.IGNORECASE,
+)
+_VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more likely a task for the agent.
+    r"(?:(?:yes|ok|okay|no|i|please)\W+)?(?:approved?|reject(?:ed)?|declined?|deny|denied)"
+    r"(?:\W+(?:[a-z]+|[0-9a-f]{16}(?:-[0-9]+)?)){0,4}\W*",
+    re.IGNORECASE,
+)
+_REDELIVERY_SECONDS = 600
+
+
+@dataclass(frozen=True)
+class Words:
+    """What a person wrote, with what came beside the text."""
+
+    text: str
+    quotes: tuple[str, ...] = ()
+    links: tuple[tuple[str, str], ...] = ()  # Each label with its address, where the text has only the label.
+    has_attachments: bool = False  # Pictures or files, which the bot cannot read.
+
+    @property
+    def for_the_model(self) -> str:
+        quotes = [f'(In reply to "{quote}")' for quote in self.quotes]
+        links = [f'("{label}" links to {address})' for label, address in self.links]
+        unread = ["(A picture or file came with this. You cannot see it.)"] if self.has_attachments else []
+        return "\n".join([self.text.strip(), *quotes, *links, *unread])
+
+
+@dataclass(frozen=True)
+class Message:
+    chat: Chat
+    by: Person
+    words: Words
+    id: str
+    sent_at: str = ""  # Where it is exact enough to tell a redelivery with a new ID from a repeat by the user.
+
+
+class Inbox:
+    def __init__(self, engine: Engine, messages_per_minute: int) -> None:
+        self.engine, self.requesters = engine, Requesters(engine)
+        self._most = messages_per_minute
+
+    async def take(self, message: Message, first: Sequence[Job] = ()) -> None:
+        """`first` is work that the answer depends on."""
+        chat, by, text = message.chat, message.by, message.words.text.strip()
+        key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
+        twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
+        person = f"messages:{chat.tenant}:{by.id}"
+        if wait := await self.engine.store.pace(twin or key, {person: [(self._most, 60)]}):
+            refusal = said.TOO_MANY_MESSAGES.format(most=self._most, wait=span(wait + 1))
+            await self.enqueue_once(person, Say(chat=chat, text=refusal), seconds=2)
+        elif jobs := await self._without_agent(chat, by, text):
+            await self.enqueue_once(twin or key, *first, *jobs)
+        else:
+            task = text if isinstance(self.engine.agent, Typed) else message.words.for_the_model
+            unread = [Say(chat=chat, text=said.ATTACHMENTS_UNREAD)] if message.words.has_attachments else []
+            await self.requesters.message(key, chat, by, task, twin, [*first, *unread])
+
+    async def enqueue_once(self, key: str, *jobs: Job, seconds: float = _REDELIVERY_SECONDS) -> None:
+        seconds = min(seconds, self.engine.flow.spec.retain_for)
+        await self.engine.outbox.send_once(key, seconds, *jobs)
+
+    async def _without_agent(self, chat: Chat, by: Person, text: str) -> list[Job]:
+        bare = text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
+        if _VERDICT.fullmatch(bare) and (await self.engine.queries.waiting_for(chat.tenant, by.addresses, most=1))[1]:
+            return [Say(chat=chat, text=said.USE_THE_CARD), Command(chat=chat, by=by, name="pending")]
+        if found := _COMMAND.fullmatch(bare):
+            name, *argument = (part.lower() for part in found.groups() if part)
+            forget = [Forget(conversation=conversation_key(chat, by.id))] if name == "reset" else []
+            return [*forget, Command(chat=chat, by=by, name=name, argument="".join(argument))]
+        if not text:
+            return [Say(chat=chat, text=said.NO_TEXT)]
+        if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
+            return [Command(chat=chat, by=by, name="help")]
+        return []

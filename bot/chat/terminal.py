@@ -1,0 +1,139 @@
+"""`approval-bot chat`: the same engine in a terminal, whose user stands in for each reviewer."""
+
+import asyncio
+import logging
+import secrets
+import sys
+from collections.abc import Iterator
+from typing import Any
+
+from bot import logs
+from bot.agents import agent_for, describe_agent
+from bot.chat.commands import Commands
+from bot.chat.inbox import Inbox, Message, Words
+from bot.settings import Settings
+from bot.store import open_in_memory
+from cards.request import fits, statement
+from flows.core import routing
+from flows.core.destinations import SameChat
+from flows.core.events import Click
+from flows.core.jobs import Announce, Command, Job, Nudge, Say, Show, Typing
+from flows.core.people import Chat, Person
+from flows.core.request import Verdict
+from flows.core.run import Call, Run
+from flows.engine.engine import Engine
+from flows.engine.retry import Attempt, Handlers
+from flows.engine.reviewers import Reviewers
+from flows.engine.worker import Worker
+from flows.loading.flow import Flow
+from flows.text import visible
+from flows.threads import Threads
+
+_CHAT = Chat(tenant="terminal", id="terminal", stand_in=True)
+_USER = Person(id="you", name="You")
+
+
+async def chat(flow: Flow, settings: Settings) -> None:
+    logs.configure(json=False, level=logging.ERROR)
+    async with open_in_memory() as opened:
+        engine = Engine(flow, opened.store, agent_for(settings), fits, settings.open_requests)
+        terminal = Terminal(engine)
+        worker = Worker(engine, terminal.handlers, await opened.keys(), settings.lease_seconds)
+        print(f"Agent: {describe_agent(settings, flow.spec.model)}. End a line with \\ to go on, and Ctrl-D to leave.")
+        await worker.start()
+        try:
+            await terminal.converse()
+        finally:
+            await worker.stop(grace=1)
+            await engine.agent.close()
+            await flow.close()
+
+
+class Terminal:
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.inbox = engine, Inbox(engine, messages_per_minute=10_000)
+        silent: Handlers = dict.fromkeys((Typing, Announce, Show), self._ignore)
+        self.handlers: Handlers = {Say: self._say, Nudge: self._say, Command: self._command, **silent}
+
+    async def _ignore(self, job: Job, attempt: Attempt) -> None:
+        """The prompt takes the place of cards and notices."""
+
+    async def _say(self, job: Say | Nudge, attempt: Attempt) -> None:
+        print(visible(job.text), flush=True)
+
+    async def _command(self, job: Command, attempt: Attempt) -> None:
+        answer = await Commands(self.engine).answer(job)
+        lines = (
+            [answer]
+            if isinstance(answer, str)
+            else [*answer.paragraphs, *(_as_typed(each) for each in answer.messages)]
+        )
+        print(visible("\n".join(lines)), flush=True)
+
+    async def converse(self) -> None:
+        text: str | None = "help"
+        while text is not None:
+            if text.strip():
+                await self.inbox.take(Message(_CHAT, _USER, Words(text), secrets.token_hex(8)))
+            while waiting := await self._next_request():
+                await self._review(*waiting)
+            text = await _read("\n> ")
+            while text and text.endswith("\\"):
+                text = f"{text[:-1]}\n{await _read('  ') or ''}"
+
+    async def _next_request(self) -> tuple[Run, Call] | None:
+        while any((await self.engine.queries.backlog()).oldest_job.values()):
+            await asyncio.sleep(0.02)
+        waiting, _ = await self.engine.queries.waiting_for(_CHAT.tenant, [_USER.id])
+        return min(waiting, key=lambda each: (each[0].id, each[1].number), default=None)
+
+    async def _review(self, run: Run, call: Call) -> None:
+        address = routing.stands_in_for(run, call, SameChat())
+        print("\n" + "\n".join(f"| {line}" for line in _lines(statement(run, call)["body"])))
+        verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
+        comment, remember = "", False
+        if verdict == "approve" and call.terms.remember:
+            remember = await _agrees(f"Also approve later calls to {call.judgement.action.called} in this run? [y/N] ")
+        if verdict == "reject" and call.terms.revisable and sys.stdin.isatty():
+            comment = await _read("What should change? Leave it empty to start afresh: ") or ""
+            verdict = "changes" if comment.strip() else "reject"
+        click = Click(run.id, call.number, run.digest(call), verdict, comment, remember, played=address)
+        if isinstance(refusal := await Reviewers(self.engine).click(_CHAT, _USER, click), str):
+            print(refusal)
+
+
+def _as_typed(message: str) -> str:
+    return "  " + message.replace("\n", " \\\n  ")
+
+
+async def _read(prompt: str) -> str | None:
+    """None at the end of the input."""
+    print(prompt, end="", flush=True)
+    line: bytes = await Threads().call(_line, None)
+    if not (line and sys.stdin.isatty()):
+        print()
+    return line.decode("utf-8-sig", errors="replace").rstrip("\r\n") if line else None
+
+
+def _line() -> bytes:
+    """Unbuffered, because a thread that is left waiting inside a buffer would abort the exit."""
+    with open(sys.stdin.fileno(), "rb", buffering=0, closefd=False) as raw:
+        return raw.readline()
+
+
+async def _agrees(question: str) -> bool:
+    return (await _read(question) or "").strip().lower() in ("y", "yes")
+
+
+def _lines(elements: list[dict[str, Any]], indent: str = "") -> Iterator[str]:
+    """A card as text, so that the terminal shows exactly what a reviewer would see."""
+    for element in elements:
+        if "columns" in element:
+            yield indent + ": ".join(" ".join(_lines(column.get("items", []))) for column in element["columns"])
+        elif "items" in element:
+            yield from _lines(element["items"], indent + "  ")
+        elif "facts" in element:
+            yield from (f"{indent}{fact.get('title', '')} {fact.get('value', '')}" for fact in element["facts"])
+        else:
+            text = "".join(part.get("text", "") for part in element.get("inlines", [element]))
+            yield from (indent + line for line in text.split("\n"))

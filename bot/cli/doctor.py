@@ -1,0 +1,261 @@
+"""Checks what `serve` needs. Each failure names its remedy."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import aiohttp
+import jwt
+from redis.exceptions import ResponseError
+
+from bot import logs
+from bot.agents import model_for, signs_in_to_azure
+from bot.app import new_session
+from bot.settings import Settings
+from bot.store import Opened, open_store
+from bot.teams.auth import Credentials, NoToken, TokenGate
+from bot.teams.connector import Connector, Target, TeamsError, card_activity
+from bot.teams.keys import KeysUnavailable
+from bot.teams.members import Members, Unreachable
+from cards.notices import offer_card
+from cards.request import fits
+from flows.actions.base import Offer, Unavailable
+from flows.actions.mcp import McpServer
+from flows.agent.api import Prompt
+from flows.agent.base import AgentFailed
+from flows.agent.model import Model
+from flows.agent.transcript import Message, ToolUse
+from flows.agent.typed import Typed
+from flows.config.errors import Faults
+from flows.engine.engine import Engine
+from flows.engine.operators import Operators
+from flows.engine.queries import Queries
+from flows.engine.retry import Later
+from flows.loading.flow import Flow
+from flows.messages import chat as said
+from flows.store.errors import StoreDown, WrongStore
+from flows.text import listed, one_line, sentence
+
+_INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
+_CHECK_THE_MODEL = "Check OPENAI_API_KEY, OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
+_SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
+    "": "",
+    "store": ("REDIS_URL", "APPROVAL_BOT_AUDIT_KEY"),
+    "credentials": "MicrosoftApp",
+    "model": "OPENAI_",
+    "mcp": (),
+}
+_PING = Offer("connection_test", "Tests the connection.", {"type": "object", "properties": {}})
+_CALL_PING = Message(role="user", text=f"Call the tool {_PING.name}.")
+_MADE_UP_RESULT = '{"status":"ran","result":"The test is over. Say that it worked."}'
+
+
+@dataclass(frozen=True)
+class Finding:
+    status: Literal["ok", "warn", "FAIL"]
+    subject: str
+    detail: str
+    remedy: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.status:<5} {self.subject}: {self.detail}" + (f"\n      {self.remedy}" if self.remedy else "")
+
+
+async def examine(flow: Flow, settings: Settings, test_address: str, only: str = "") -> list[Finding]:
+    logs.configure(json=False, level=logging.CRITICAL)
+
+    async def all_of(findings: AsyncIterator[Finding]) -> list[Finding]:
+        return [finding async for finding in findings]
+
+    faults = settings.missing_for_serving(flow.has_agent)
+    unset = [Finding("FAIL", *fault.message.split(": ", 1)) for fault in faults]
+    async with new_session() as session:
+        checks = {
+            "store": _store(flow, settings, session, test_address.strip().lower()),
+            "credentials": _credentials(settings, session),
+            "model": _model(flow, settings),
+            "mcp": _servers(flow),
+        }
+        found = await asyncio.gather(*(all_of(check) for name, check in checks.items() if only in ("", name)))
+    await flow.close()
+    wanted = [finding for finding in unset if finding.subject.startswith(_SETTINGS_OF[only])]
+    return [*wanted, *(finding for findings in found for finding in findings)]
+
+
+async def _store(
+    flow: Flow, settings: Settings, session: aiohttp.ClientSession, test_address: str
+) -> AsyncIterator[Finding]:
+    if not settings.redis_url:
+        return
+    try:
+        async with open_store(settings, flow.name, patience=1) as opened:
+            for finding in _redis(await opened.store.server_info(), settings.redis_replicas):
+                yield finding
+            if settings.audit_key:
+                await Operators(opened.store).audit_head(await opened.keys())
+            if aside := await Queries(opened.store).dead_jobs():
+                yield Finding(
+                    "warn", "Jobs", f"{len(aside)} kept failing and were set aside.", "See approval-bot jobs list."
+                )
+            async for finding in _reviewers(flow, settings, Operators(opened.store)):
+                yield finding
+            if test_address and not list(settings.missing_credentials()):
+                yield await _send_test(flow, settings, opened, session, test_address)
+    except Faults as error:
+        yield Finding("FAIL", "Redis", error.faults[0].message)
+    except WrongStore as error:
+        yield Finding("FAIL", "Store", str(error))
+    except (StoreDown, ResponseError) as error:
+        yield Finding("FAIL", "Redis", f"it refused a command ({error}).", "Free memory, or widen the user's ACL.")
+
+
+def _redis(info: dict[str, str], replicas: int) -> Iterator[Finding]:
+    fsync = info.get("appendfsync", "")
+    version = info.get("redis_version", "0.0")
+    if [int(part) for part in version.split(".")[:2]] < [6, 2]:
+        yield Finding("FAIL", "Redis", f"version {version} is too old.", "Use Redis 6.2 or later, or Valkey.")
+    else:
+        yield Finding("ok", "Redis", f"version {version}.")
+    if info.get("role", "master") != "master":
+        yield Finding("FAIL", "Redis", "this is a read-only replica.", "Point REDIS_URL at the primary.")
+    if info.get("aof_enabled") == "0":
+        detail = "it has no append-only file, so a restart loses paused runs and can repeat a tool."
+        yield Finding("FAIL", "Redis persistence", detail, "Set appendonly yes.")
+    elif "aof_enabled" not in info or fsync == "no":
+        detail = "it is not known when writes reach the disk."
+        yield Finding("warn", "Redis persistence", detail, "Set appendonly yes, and appendfsync always or everysec.")
+    else:
+        loss = {"always": "Nothing is lost in a power cut.", "everysec": "A power cut can lose the last second."}
+        yield Finding("ok", "Redis persistence", f"append-only file. {loss.get(fsync, '')}".strip())
+    if (policy := info.get("maxmemory_policy")) == "noeviction":
+        yield Finding("ok", "Redis eviction", "noeviction.")
+    else:
+        detail = f"under the policy {policy or 'that it does not report'}, a full Redis may drop runs."
+        yield Finding("FAIL" if policy else "warn", "Redis eviction", detail, "Set maxmemory-policy noeviction.")
+    if (connected := int(info.get("connected_slaves", 0))) < replicas:
+        detail = f"{connected} are connected, so no decision can be confirmed by {replicas}."
+        yield Finding("FAIL", "Redis replicas", detail, "Add replicas, or lower APPROVAL_BOT_REDIS_REPLICAS.")
+
+
+async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> AsyncIterator[Finding]:
+    people = operators.people
+    if not await people.route(settings.tenant):
+        others = f" It has heard from {listed(tenants)}." if (tenants := await people.tenants()) else ""
+        remedy = "Check MicrosoftAppTenantId and the bot's messaging endpoint, then install the app and write to it."
+        yield Finding("FAIL", "Tenant", f"no activity from this tenant has reached the bot yet.{others}", remedy)
+    in_channels = {
+        address
+        for each in flow.family()
+        for group in each.groups.values()
+        if group.channel
+        for address in group.members
+    }
+    for address in dict.fromkeys(address for each in flow.family() for address in each.reviewers()):
+        contact = await people.find(settings.tenant, address)
+        if contact and not contact.problem:
+            yield Finding("ok", address, f"{contact.person.name} can be reached.")
+        else:
+            perhaps = not contact and ("@" not in address or address in in_channels)
+            why = contact.problem if contact else said.NOT_MET
+            yield Finding("warn" if perhaps else "FAIL", address, f"cannot be reached in private: {why}.", _INSTALL)
+
+
+async def _send_test(
+    flow: Flow, settings: Settings, opened: Opened, session: aiohttp.ClientSession, address: str
+) -> Finding:
+    engine, target = Engine(flow, opened.store, Typed(), fits, 0), Target(settings.tenant)
+    connector = Connector(session, engine, Credentials(settings), settings.send_rate)
+    card = offer_card(said.TEST_TITLE.format(name=flow.name), [said.TEST_CARD], [])
+    try:
+        contact = await Members(engine, connector).private_chat(target, address)
+        await connector.send(target, contact.chat, card_activity(card, "A test card"))
+    except Unreachable as error:
+        return Finding("FAIL", "Test card", f"{address} cannot be reached: {error}.", _INSTALL)
+    except (TeamsError, Later) as error:
+        blocked = isinstance(error, TeamsError) and error.status in (403, 404)
+        remedy = _INSTALL if blocked else "Check MicrosoftAppId and the Azure Bot's Teams channel, and try again."
+        return Finding("FAIL", "Test card", f"{error}.", remedy)
+    return Finding("ok", "Test card", f"Teams took a card for {contact.person.name}.")
+
+
+async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Finding]:
+    if list(settings.missing_credentials()):
+        return
+    try:
+        tenant = settings.tenant
+        token = await Credentials(settings).token()
+        with suppress(jwt.InvalidTokenError):  # A token need not be one that we can read.
+            tenant = jwt.decode(token, options={"verify_signature": False}).get("tid", tenant)
+        if tenant == settings.tenant:
+            yield Finding("ok", "Credentials", "the bot gets a token.")
+        else:
+            yield Finding(
+                "FAIL", "Credentials", f"the bot's token is from the tenant {tenant}.", "Correct MicrosoftAppTenantId."
+            )
+    except NoToken as error:
+        remedy = "Check MicrosoftAppId, MicrosoftAppTenantId, MicrosoftAppType and the secret's value and expiry."
+        yield Finding("FAIL", "Credentials", f"the bot gets no token: {error}.", remedy)
+    try:
+        await TokenGate(settings, session).keys.refresh()
+        yield Finding("ok", "Signing keys", "Teams' tokens can be checked.")
+    except KeysUnavailable as error:
+        yield Finding("FAIL", "Signing keys", f"{error}.", "Let the bot reach that address through the firewall.")
+
+
+async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:
+    flows = [flow for flow in main.family() if flow.has_agent]
+    if not flows or not settings.has_model:
+        return
+    model = model_for(settings)
+    for flow in flows:  # Each has its own tools, and a provider can refuse any one of them.
+        subject = f"Model {model.name_for(flow)}" + (f" for {flow.name}" if len(flows) > 1 else "")
+        try:
+            yield await _two_turns(model, flow, subject)
+        except AgentFailed as error:
+            cause = f" It said: {sentence(error.cause)}" if error.cause else ""
+            yield Finding("FAIL", subject, f"{error}.{cause}", _model_remedy(error.cause, settings))
+        if date := await model.shutdown_date(flow):
+            yield Finding(
+                "warn", subject, f"its provider's shutdown date is {one_line(date)}.", "Choose a newer model."
+            )
+    await model.close()
+
+
+async def _two_turns(model: Model, flow: Flow, subject: str) -> Finding:
+    """Some providers take a call, and then refuse its result. No tool runs."""
+    offers = await flow.offers()
+    prompt = Prompt(flow.spec.instructions or "", [_CALL_PING], [*offers, _PING])
+    first = await model.complete(flow, prompt)
+    if not first.calls:
+        remedy = "Choose a model with tool calling. llama.cpp needs --jinja, and a chat template that has tools."
+        return Finding("FAIL", subject, "it answers, but did not call a tool when told to.", remedy)
+    uses = tuple(ToolUse(id=call.id, name=_PING.name, arguments="{}", result=_MADE_UP_RESULT) for call in first.calls)
+    turn = Message(role="assistant", text=first.text, calls=uses, provider_data=first.provider_data)
+    await model.complete(flow, replace(prompt, messages=[_CALL_PING, turn]))
+    detail = f"it takes the flow's tools ({len(offers)}), calls a tool and reads the result"
+    return Finding("ok", subject, f"{detail}, on the {model.api_for(flow)} API.")
+
+
+def _model_remedy(cause: str, settings: Settings) -> str:
+    if "/v1/responses" in cause:
+        return "Set APPROVAL_BOT_MODEL_API=responses."
+    if signs_in_to_azure(settings) and cause.startswith(("401", "403")):
+        return "Give the bot's identity the role Cognitive Services OpenAI User on that resource."
+    return _CHECK_THE_MODEL
+
+
+async def _servers(main: Flow) -> AsyncIterator[Finding]:
+    for name, server in ((each.name, each) for each in main.all_actions() if isinstance(each, McpServer)):
+        try:
+            tools = await server.list_tools()
+        except Unavailable as error:
+            yield Finding(
+                "FAIL", f"MCP {name}", f"{error}.", "Start it, or correct its command, url or headers in the flow."
+            )
+            continue
+        yield Finding("ok", f"MCP {name}", f"{len(tools)} tools.")
+        for problem in server.problems:
+            yield Finding("FAIL", f"MCP {name}", problem)

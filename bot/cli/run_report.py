@@ -1,0 +1,66 @@
+"""A run, told for an operator."""
+
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from typing import Any
+
+from flows import values
+from flows.audit.entries import Entry
+from flows.core import request as requests
+from flows.core.run import Call, Run, Wait, next_step
+from flows.engine.queries import Stored
+from flows.messages import actions
+from flows.text import moment, one_line
+
+_UNTOLD = ("seq", "at", "event", "run", "flow", "request", "tool", "by", "by_id", "prev", "hash", "digest", "waited")
+
+
+def _state(run: Run) -> str:
+    if any(call.outcome and call.outcome.status == "unknown" for call in run.calls):
+        return f"{run.ended or 'open'}, with an unknown outcome"
+    return run.ended or ("paused" if next_step(run) == Wait() else "working")
+
+
+def row(run: Run) -> dict[str, Any]:
+    return {
+        "id": run.id,
+        "started": datetime.fromtimestamp(run.started_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+        "requester": actions.asker(run),
+        "status": _state(run),
+        "calls": [f"{call.name} ({call.outcome.status if call.outcome else 'open'})" for call in run.calls],
+    }
+
+
+def story(stored: Stored, entries: list[Entry]) -> dict[str, Any]:
+    run = stored.run
+    waiting = [line for call in run.open_calls() for line in _why_waiting(stored, call)]
+    if not run.ended and not waiting:
+        waiting = ["The agent is working on it, or no worker has taken it up yet."]
+    return {**row(run), "message": run.quote, "entries": entries, "waiting": waiting}
+
+
+def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:
+    run = stored.run
+    yield f"{run.request_id(call)}: {actions.described(run, call)} {actions.holdup(run, call)}."
+    if call.request and call.request.status == "pending":
+        for to in call.audience:
+            delivery = stored.delivery(call.number, to)
+            if not delivery.copies:
+                yield f"  No card has reached {to}: {delivery.problem or 'it is still queued, or being retried'}."
+        for timer, at in requests.timers(call.request, run.requester).items():
+            yield f"  Due to {timer}: {moment(at)}."
+
+
+def told(found: dict[str, Any]) -> Iterator[str]:
+    yield f"Run {found['id']}: {found['status']}"
+    quote = f': "{one_line(found["message"], 1000)}"' if found["message"] else "."
+    yield f"{found['requester']} asked{quote}\n"
+    for entry in found["entries"]:
+        subject = f"{entry['tool']} #{entry['request'].rpartition('-')[2]}" if "tool" in entry else ""
+        by = f"by {entry['by']}" if "by" in entry else ""
+        details = [f"{key}={values.dumps(value)}" for key, value in entry.items() if key not in _UNTOLD]
+        rest = one_line(" ".join([subject, by, *details]), 2000)
+        yield f"{entry['at'][:19].replace('T', ' ')}  {entry['event']:<15} {rest}"
+    if found["waiting"]:
+        yield "\nStill waiting:"
+        yield from found["waiting"]

@@ -1,0 +1,135 @@
+"""init, check, doctor, package and schema."""
+
+import json
+import re
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from bot.cli.common import (
+    EXAMPLES,
+    Failure,
+    FlowArgument,
+    JsonOption,
+    explained,
+    load,
+    parse_args,
+    print_json,
+    print_rows,
+    run,
+)
+
+
+class Part(StrEnum):
+    model = "model"
+    mcp = "mcp"
+    store = "store"
+    credentials = "credentials"
+
+
+def _schema() -> str:
+    from flows.config.schema import json_schema
+
+    return json.dumps(json_schema(), indent=2) + "\n"
+
+
+def init(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="Made if it is missing. Nothing in it is overwritten.")],
+) -> None:
+    """Write a working flow and tools to start from."""
+    files = {
+        name: (EXAMPLES / "starter" / name).read_text(encoding="utf-8")
+        for name in ("flow.yaml", "tools.py", ".env.example")
+    }
+    name = re.sub(r"[^\w -]+", "-", folder.resolve().name)[:64].strip() or "support"
+    files["flow.yaml"] = files["flow.yaml"].replace("name: starter", f"name: {json.dumps(name, ensure_ascii=False)}", 1)
+    files["flow.schema.json"] = _schema()
+    if taken := [str(folder / name) for name in files if (folder / name).exists()]:
+        raise Failure(f"{', '.join(taken)}: already there, so nothing was written. Pick another folder.")
+    if not (folder / ".gitignore").exists():
+        files[".gitignore"] = ".env\n.approval-bot/\n*.zip\n"
+    with explained():
+        folder.mkdir(parents=True, exist_ok=True)
+        for name, text in files.items():
+            (folder / name).write_text(text, encoding="utf-8")
+    print(f"Wrote {', '.join(files)} in {folder}.\nNext, in that folder:\n  approval-bot check .\n  approval-bot dev .")
+
+
+def check(
+    flow: FlowArgument,
+    call: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Say which rule this call meets. The tool never runs.")
+    ] = None,
+    args: Annotated[str | None, typer.Option(metavar="JSON", help="The call's arguments.")] = None,
+    requester: Annotated[str | None, typer.Option(metavar="EMAIL", help="Who asks for the call.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Validate a flow, and show who approves what."""
+    if not call and (args or requester):
+        raise Failure("--args and --requester go with --call NAME. Add it.")
+    loaded, _ = load(flow)
+    from bot.cli import check as report
+
+    if call:
+        try:
+            verdict = run(report.explain(loaded, call, parse_args(args or "{}"), requester or ""))
+        except report.NotJudged as error:
+            raise Failure(str(error)) from None
+        print_json(verdict) if as_json else print("\n".join(report.told(verdict)))
+    elif as_json:
+        print_json({"flow": loaded.name, "rules": report.table(loaded), "warnings": report.warnings(loaded)})
+    else:
+        print(f"{loaded.path} is valid.\n")
+        print_rows(report.table(loaded), False, "The agent has no actions.")
+        print("".join(f"\nWarning: {warning}" for warning in report.warnings(loaded)))
+
+
+def doctor(
+    flow: FlowArgument,
+    send_test: Annotated[
+        str | None, typer.Option(metavar="EMAIL", help="Also send this person a harmless card.")
+    ] = None,
+    only: Annotated[Part | None, typer.Option(help="Check just this. model needs no Teams and no Redis.")] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Check everything that serve needs.
+
+    Redis, the model, the bot's credentials, the MCP servers and the reviewers. Exit status 1 if any fails.
+    """
+    loaded, settings = load(flow)
+    from bot.cli.doctor import examine
+
+    findings = run(examine(loaded, settings, send_test or "", only or ""))
+    if as_json:
+        print_json([vars(finding) for finding in findings])
+    else:
+        print("\n".join(map(str, findings)) or "This flow has nothing of that kind to check.")
+    raise typer.Exit(any(finding.status == "FAIL" for finding in findings))
+
+
+def package(
+    flow: FlowArgument,
+    output: Annotated[
+        Path | None, typer.Option("--output", "-o", help="The default is the flow's name and .zip.")
+    ] = None,
+    developer: Annotated[str | None, typer.Option(help="Your organisation, as Teams shows it.")] = None,
+    website: Annotated[
+        str, typer.Option(help="An https page for the app's about, privacy and terms links.")
+    ] = "https://example.com",
+    app_version: Annotated[str, typer.Option(help="Raise it whenever you upload the app again.")] = "1.0.0",
+) -> None:
+    """Build the Teams app zip, for the bot in MicrosoftAppId."""
+    loaded, settings = load(flow)
+    from bot.teams.manifest import write_package
+
+    path = output or Path(re.sub(r"[^\w-]+", "-", loaded.name) + ".zip")
+    with explained():
+        write_package(path, loaded, settings, developer or loaded.name, website, app_version)
+    print(f"Wrote {path}. Upload it in Teams under Apps > Manage your apps, or in the Teams admin center.")
+
+
+def schema() -> None:
+    """Print the JSON Schema of the flow file, for editors."""
+    print(_schema(), end="")

@@ -1,0 +1,1 @@
+"""What only `dev` uses: the playground, reloading and the local Redis."""

@@ -1,0 +1,43 @@
+"""The playground's made-up tenant. Anyone whom a flow names is a member of it."""
+
+import re
+import uuid
+
+from flows.loading.flow import Flow
+
+TENANT = "00000000-0000-4000-8000-00000000cafe"
+BOT = "28:playground"
+TEAM = "19:playground@thread.tacv2"
+REQUESTER = "alex@contoso.com"
+_SAMPLE_NAMES = ("Alex Wilber", "Megan Bowen", "Diego Siciliani", "Adele Vance", "Lee Gu", "Nestor Wilke")
+_KNOWN = {f"{name.split()[0].lower()}@contoso.com": name for name in _SAMPLE_NAMES}
+
+
+def name_of(address: str) -> str:
+    if "@" not in address:
+        return f"Reviewer {address[:8]}"
+    return _KNOWN.get(address) or re.sub(r"[._-]+", " ", address.partition("@")[0]).title()
+
+
+def member(address: str) -> dict[str, str]:
+    """As Teams' member API gives them."""
+    found = {"id": f"29:{address}", "name": name_of(address), "aadObjectId": address}
+    if "@" in address:
+        found |= {
+            "aadObjectId": str(uuid.uuid5(uuid.UUID(TENANT), address)),
+            "email": address,
+            "userPrincipalName": address,
+        }
+    return found
+
+
+def chat_of(address: str) -> str:
+    return f"a:{address}"
+
+
+def cast(main: Flow) -> list[str]:
+    """The people whom a flow names, with someone who may chat first."""
+    reviewers = [address for flow in main.family() for address in flow.reviewers()]
+    allowed = main.people(main.spec.requesters) if main.spec.requesters else [REQUESTER, "sam@contoso.com"]
+    first = next((address for address in allowed if address not in reviewers), allowed[0])
+    return list(dict.fromkeys([first, *reviewers, *(allowed if main.spec.requesters else [])]))

@@ -1,0 +1,135 @@
+"""Learns who is who from Teams' member API, because Teams cannot open a chat by e-mail."""
+
+import asyncio
+import time
+from contextlib import suppress
+
+from bot.teams.activity import STAND_IN_TENANT, Inbound, Member
+from bot.teams.connector import Connector, Target, TeamsError
+from flows.core.deliveries import Contact, Route
+from flows.core.destinations import Destination, Private
+from flows.core.jobs import Job, Meet, Show
+from flows.core.people import Chat, Person
+from flows.core.run import Run, conversation_key
+from flows.engine.engine import Engine
+from flows.engine.retry import Attempt, Later
+from flows.messages import chat as said
+from flows.text import one_line
+
+_ASK_AGAIN_AFTER = 86400  # People marry, and their addresses change.
+_WAITS_BEFORE_A_RUN = 3
+
+
+class Unreachable(Exception):
+    """The message says why, in words for the requester."""
+
+
+def _needs_meeting(contact: Contact | None, chat: Chat) -> bool:
+    if not contact or time.time() - contact.met_at > _ASK_AGAIN_AFTER:
+        return True
+    return not chat.shared and (contact.chat != chat.id or bool(contact.problem))
+
+
+class Members:
+    def __init__(self, engine: Engine, connector: Connector) -> None:
+        self.engine, self.people, self.connector = engine, engine.people, connector
+
+    async def arrive(self, inbound: Inbound, before_a_run: bool = False) -> tuple[Person | None, list[Job]]:
+        """The sender as the bot knows them, and the job that learns what it does not."""
+        chat, person = inbound.chat, inbound.person
+        route = Route(service_url=inbound.service_url, bot=inbound.recipient.id)
+        await self.people.note_route(chat.tenant, route, home=inbound.has_members)
+        if not person or not inbound.has_members:
+            return person, []
+        contact = await self.people.get(chat.tenant, person.id)
+        before = conversation_key(chat, person.id) if before_a_run else ""
+        meet = Meet(chat=chat, member=inbound.sender.id, person=person, before=before)
+        known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
+        return known or person, [meet] if _needs_meeting(contact, chat) else []
+
+    async def meet(self, job: Meet, attempt: Attempt) -> None:
+        chat, target = job.chat, Target(job.chat.tenant, urgent=bool(job.before))
+        members: list[Member] = []
+        page = ""
+        try:
+            if job.member:
+                members = [await self.connector.member(target, chat.id, job.member)]
+            else:
+                members, page = await self.connector.members(target, chat.id, job.page)
+        except TeamsError:
+            pass
+        except Later as later:  # A run can do without the address. A reviewer's cards cannot.
+            if not (job.before and later.failed and attempt.waits >= _WAITS_BEFORE_A_RUN):
+                raise
+            await self.engine.outbox.send(job.but(before=""))
+        contacts = [each for each in await asyncio.gather(*(self.learn(chat, member) for member in members)) if each]
+        if job.person and not any(contact.person.id == job.person.id for contact in contacts):
+            known = await self.people.get(chat.tenant, job.person.id) or Contact(person=job.person)
+            contacts.append(await self._save(chat, known.but(member=job.member), own_chat=not chat.shared))
+        addresses = [address for contact in contacts for address in contact.person.addresses]
+        # Showing a card that has been delivered changes nothing.
+        cards = await self.engine.queries.open_cards(chat.tenant, addresses, in_channels=not (job.member or job.page))
+        shows = (Show.of(run, call.number, to) for run, call, to in cards)
+        await self.engine.outbox.send(*shows, *([job.but(page=page)] if page else []))
+
+    async def learn(self, chat: Chat, member: Member, own_chat: bool = True) -> Contact | None:
+        object_id = member.aad_object_id or member.object_id
+        if not object_id or member.tenant_id not in (None, "", chat.tenant):
+            return None
+        addresses = [member.email or "", member.user_principal_name or ""]
+        person = await self.people.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
+        known = await self.people.get(chat.tenant, object_id) or Contact(person=person)
+        # While an address of theirs is pinned to someone else, each activity asks again: it may have been freed.
+        whole = all(person.has(address.lower()) for address in addresses if "@" in address)
+        met = known.but(person=person, member=member.id, met_at=time.time() if whole else 0)
+        # Being in a team that has the app is enough for a private chat, so it is worth another try.
+        return await self._save(chat, met if known.chat else met.but(problem=""), own_chat and not chat.shared)
+
+    async def _save(self, chat: Chat, contact: Contact, own_chat: bool) -> Contact:
+        contact = contact.but(chat=chat.id, problem="") if own_chat else contact
+        await self.people.save(chat.tenant, contact)
+        return contact
+
+    async def find(self, target: Target, address: str, near: Chat | None) -> Contact | None:
+        """Someone whom the bot has not met may still be a member of the requester's chat."""
+        if target.tenant == STAND_IN_TENANT:
+            return None
+        if not (contact := await self.people.find(target.tenant, address)) and near:
+            with suppress(TeamsError):
+                contact = await self.learn(near, await self.connector.member(target, near.id, address), own_chat=False)
+        return contact if contact and contact.person.has(address) else None
+
+    async def name_of(self, run: Run, to: Destination) -> tuple[str, bool]:
+        """What to call a destination, and whether a card can get there."""
+        if not isinstance(to, Private):
+            return said.THE_CHANNEL, True
+        if run.tenant == STAND_IN_TENANT:
+            return (said.YOU if to.address == run.requester.id else to.address), True
+        with suppress(Later):
+            if contact := await self.find(Target(run.tenant), to.address, run.chat):
+                return contact.person.name, not contact.problem
+        return (to.address, False) if "@" in to.address else (said.A_REVIEWER, True)
+
+    async def private_chat(self, target: Target, address: str, near: Chat | None = None) -> Contact:
+        """Their contact, with a chat in it. Raises Unreachable."""
+        contact = await self.find(target, address, near)
+        if not contact and "@" in address:
+            raise Unreachable(said.NOT_MET)
+        contact = contact or Contact(person=Person(id=address, name=address))
+        if contact.problem:
+            raise Unreachable(contact.problem)
+        if not contact.chat:
+            try:
+                contact = contact.but(chat=await self.connector.open_chat(target, contact.member or contact.person.id))
+            except TeamsError as refusal:
+                if refusal.status not in (403, 404):
+                    raise
+                await self.note(target.tenant, contact, problem=said.BLOCKED)
+                raise Unreachable(said.BLOCKED) from None
+            await self.note(target.tenant, contact.but(chat=""), chat=contact.chat)
+        return contact
+
+    async def note(self, tenant: str, seen: Contact, **changes: str) -> None:
+        """Unless they have been met since `seen` was read, which is newer knowledge."""
+        if await self.people.get(tenant, seen.person.id) in (None, seen):
+            await self.people.save(tenant, seen.but(**changes))

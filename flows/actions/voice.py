@@ -1,0 +1,15 @@
+"""Handing a phone call to a voice service, with one HTTP request."""
+
+from flows.actions.base import Schema
+from flows.actions.http import HttpTool
+from flows.actions.schemas import texts
+from flows.config.schema import HttpSpec
+
+
+class Voice(HttpTool):
+    kind, section, selector = "voice", "handoffs", "voice"
+
+    def request(self) -> tuple[HttpSpec, Schema | None]:
+        schema = texts(phone_number="The number to call, with its country code.", brief="What the call is to achieve.")
+        schema["properties"]["phone_number"]["pattern"] = r"^\+?[0-9(][0-9 ().-]{4,24}$"
+        return HttpSpec(method="POST", url=self.spec.voice.url, headers=self.spec.voice.headers), schema

@@ -1,0 +1,1 @@
+"""The record: its entries, its chain and its exports."""

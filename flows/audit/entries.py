@@ -1,0 +1,49 @@
+"""Audit entries as they are stored: masked, and in words."""
+
+from datetime import UTC, datetime
+from typing import Any
+
+from flows import values
+from flows.core import masking
+from flows.core.change import Change, Recorded
+from flows.core.judgement import Action
+from flows.core.people import Person
+from flows.core.reasons import Refused
+from flows.core.run import Call, Outcome, Run
+from flows.messages import clicks, reasons
+from flows.text import clip
+
+Entry = dict[str, Any]
+_FROM_OUTSIDE = ("facts", "comment", "detail")  # The model chooses what is sensitive, so the bot's own words stay.
+
+
+def entry(event: str, now: float, by: Person | None = None, **details: object) -> Entry:
+    at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+    who = {"by": by.name, "by_id": by.id} if by else {}
+    return {"at": at, "event": event, **who, **{k: v for k, v in details.items() if v not in ("", None, [])}}
+
+
+def about(run: Run, recorded: Recorded, now: float) -> Entry:
+    call = recorded.call
+    subject = {"request": run.request_id(call), "tool": call.name} if call else {}
+    details = {name: _written(run, call, name, value) for name, value in recorded.details.items()}
+    return entry(recorded.event, now, recorded.by, run=run.id, flow=run.flow, **subject, **details)
+
+
+def of(change: Change) -> list[Entry]:
+    return [about(change.run, recorded, change.now) for recorded in change.records]
+
+
+def _written(run: Run, call: Call | None, name: str, value: object) -> object:
+    match value:
+        case Action():
+            args = masking.mask_copies(value.shown_args, run.secrets)
+            return values.map_leaves(args, masking.mask_card_numbers) if value.traits.relays_message else args
+        case Outcome(status="ran") if run.secrets:  # As JSON, an escape such as \n would pass for part of a word.
+            return clip(run.mask(values.dumps(masking.mask_deep(values.loads(value.detail), run.secrets))), 500)
+        case Outcome():
+            return clip(run.mask(reasons.cause(value)), 500)
+        case Refused() if call:
+            return run.mask(clicks.refusal(run, call, value))
+        case _:
+            return masking.mask_deep(value, run.secrets) if name in _FROM_OUTSIDE else value

@@ -1,0 +1,314 @@
+"""Every key of the flow file. The descriptions are what an editor shows."""
+
+import re
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
+
+from flows.config.errors import Mistake
+from flows.core.judgement import Do
+from flows.text import UNITS
+
+_ADDRESS = re.compile(r"[\w.!#$%&'*+/=?^`{|}~-]+(?<![.])@[\w-]+(\.[\w-]+)*|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12,}")
+_SPAN = re.compile(r"(\d+(?:\.\d+)?) ?([dhms]) ?")
+_SET_BY_THE_BOT = (
+    "model", "messages", "input", "instructions", "prompt", "tools", "functions",
+    "stream", "background", "store", "conversation", "previous_response_id",
+)  # fmt: skip
+_LONGEST = 3650 * UNITS["d"]
+
+
+def is_address(text: str) -> bool:
+    return bool(_ADDRESS.fullmatch(text.lower()))
+
+
+def _address(text: str) -> str:
+    if not is_address(text):
+        raise ValueError(f'"{text}" is not an e-mail address, a UPN or an object ID. Write several as [a, b].')
+    return text.lower()
+
+
+def seconds_in(value: object) -> float:
+    text = value.lower() if isinstance(value, str) else ""
+    seconds = sum(float(number) * UNITS[unit] for number, unit in _SPAN.findall(text))
+    if _SPAN.sub("", text) or not 0 < seconds <= _LONGEST:
+        raise ValueError(f'"{value}" is not a length of time. Write it like 30s, 15m, 4h or 3d, above zero.')
+    return seconds
+
+
+def _name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text):
+        raise ValueError(f'"{text}" cannot be a name. Use up to 64 letters, digits, _ and -.')
+    return text
+
+
+def _quorum(value: object) -> object:
+    if value != "all" and not (type(value) is int and value > 0):
+        raise ValueError(f'"{value}" is not a quorum. Use a whole number from 1, or all.')
+    return value
+
+
+def _model_options(options: dict[str, Any]) -> dict[str, Any]:
+    for key in _SET_BY_THE_BOT:
+        if key in options:
+            raise ValueError(f'the bot decides "{key}" itself. Remove it.')
+    return options
+
+
+def _listed(value: object) -> object:
+    return value if isinstance(value, list) else [value]
+
+
+def _rules(value: object) -> object:
+    if isinstance(value, str) and value in ("allow", "log", "ask", "deny"):
+        return [{"do": value}]
+    if not value or not isinstance(value, dict | list):
+        said = "it is empty" if value in (None, "", [], {}) else f'"{str(value).lower()}" is not a rule'
+        raise ValueError(f"{said}. Use allow, log, ask or deny, one rule, or a list of rules.")
+    return _listed(value)
+
+
+def _group(value: object) -> object:
+    return value if isinstance(value, dict) else {"members": value}
+
+
+Text = Annotated[str, Field(min_length=1)]
+Name = Annotated[str, AfterValidator(_name)]
+Address = Annotated[str, AfterValidator(_address)]
+Span = Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)]
+Quorum = Annotated[int | Literal["all"], BeforeValidator(_quorum)]
+Names = Annotated[list[Text], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
+Risk = Literal["low", "medium", "high"]
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid", coerce_numbers_to_str=True, use_attribute_docstrings=True, defer_build=True
+    )
+
+
+def exactly_one(part: Part, keys: Sequence[str]) -> str:
+    """The one of these keys that is set. Raises Mistake."""
+    if len(found := [key for key in keys if getattr(part, key) is not None]) != 1:
+        raise Mistake(f"it needs either {' or '.join(f'{key}:' for key in keys)}. Set exactly one.")
+    return found[0]
+
+
+class Escalation(Part):
+    after: Span
+    """How long a stage may wait before more people are asked."""
+    to: Names
+    """Who joins in. The first reviewers can still decide."""
+
+
+class Terms(Part):
+    to: Names | None = None
+    """Who is asked: a group, a person, a list of these, `requester` or `auto`."""
+    title: Text | None = None
+    """The card's title. It can use ${args.x}, ${facts.x} and ${requester.name}."""
+    description: Text | None = None
+    """The text under the title, with the same placeholders."""
+    template: Text | None = None
+    """A JSON file of Adaptive Card elements, shown in place of the title and description."""
+    notify_requester: StrictBool = True
+    """false: the requester is told only what did not run, or may not have."""
+    post_approval_instructions: Text | None = None
+    """Given to the model with the result of an approved call."""
+    remember: StrictBool = False
+    """true: one approval can cover the tool for the rest of the run."""
+    quorum: Quorum = 1
+    """How many must approve: a number, or all. One rejection rejects."""
+    allow_self: StrictBool = False
+    """true: requesters may approve their own requests."""
+    remind_every: Span | None = None
+    """How often those who have not answered are reminded."""
+    escalate: Escalation | None = None
+    """Ask more people after a while."""
+    expires_after: Span | None = None
+    """How long until an unanswered request counts as rejected."""
+
+
+class StageSpec(Part):
+    to: Names
+    """Who is asked at this stage."""
+    quorum: Quorum = 1
+    """How many of them must approve."""
+
+
+class RuleSpec(Terms):
+    when: Text | None = None
+    """A CEL condition over args, facts and requester."""
+    do: Do = "ask"
+    """allow runs it, log runs it as approved by this rule, ask sends a card, deny refuses."""
+    reason: Text | None = None
+    """Why it is denied."""
+    stages: Annotated[list[StageSpec], Field(min_length=1)] | None = None
+    """Groups that are asked one after the other."""
+    editable: Names | None = None
+    """The arguments that a reviewer may change."""
+
+
+Rules = Annotated[list[RuleSpec], BeforeValidator(_rules, json_schema_input_type=Do | RuleSpec | list[RuleSpec])]
+
+
+class Governed(Part):
+    approval: Rules | None = None
+    """A word, one rule, or a list of rules in which the first match wins."""
+    risk: Risk | None = None
+    """Takes its rule from the flow's risk table, unless approval is set."""
+    facts: Text | None = None
+    """file.py:function, which looks up values for the card and the rules."""
+    sensitive: Names | None = None
+    """The arguments that are masked on cards and in receipts and the audit."""
+
+
+class Performed(Governed):
+    timeout: Span = 60
+    """After this long without a result, the outcome is unknown."""
+    retry_safe: StrictBool = False
+    """true: it honours its idempotency key, so it may be tried again."""
+
+
+class Endpoint(Part):
+    url: Text
+    """${NAME} reads the environment."""
+    headers: dict[Text, str] = {}
+
+
+class HttpSpec(Endpoint):
+    method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda v: str(v).upper())]
+
+
+class ToolSpec(Performed):
+    python: Text | None = None
+    """file.py, or file.py:function."""
+    http: HttpSpec | None = None
+    """The request to send. {name} in the path or the query is an argument."""
+    description: Text | None = None
+    """What the model is told. For a Python tool the default is its docstring."""
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema of an HTTP tool's arguments."""
+
+
+class McpSpec(Performed):
+    command: Annotated[list[Text], Field(min_length=1)] | None = None
+    """The program and its arguments, for a server on stdio."""
+    env: dict[Text, str] = {}
+    url: Text | None = None
+    """For a server on streamable HTTP."""
+    headers: dict[Text, str] = {}
+    tools: dict[Text, Performed] = {}
+    """Settings for single tools or for patterns such as read_*, in place of the server's."""
+
+
+class HandoffSpec(Performed):
+    description: Text
+    """What the model is told."""
+    flow: Text | None = None
+    """The flow file of the other agent."""
+    voice: Endpoint | None = None
+    """The voice service that gets the phone number and the brief."""
+
+
+class SkillSpec(Governed):
+    path: Text
+    """A folder with a SKILL.md."""
+
+
+class ReplyReview(Terms, Governed):
+    mode: Literal["always", "tool"] = "always"
+    """always reviews every reply. With tool, the agent calls submit_for_review when it sees fit."""
+    max_attempts: Annotated[StrictInt, Field(ge=1)] = 3
+    on_exhausted: Literal["withhold", "send"] = "withhold"
+
+
+class GroupSpec(Part):
+    members: (
+        Annotated[
+            list[Address],
+            Field(min_length=1),
+            BeforeValidator(_listed, json_schema_input_type=str | list[str]),
+        ]
+        | None
+    ) = None
+    """E-mail addresses, UPNs or Entra object IDs."""
+    python: Text | None = None
+    """file.py or file.py:function. It takes requester and args, and returns addresses."""
+    description: Text | None = None
+    """What `to: auto` chooses by."""
+    channel: Annotated[str, Field(pattern=r"^19:\S+@thread\.\w+$")] | None = None
+    """A Teams channel ID: one card there, not one each in private."""
+
+
+class CallbackSpec(Part):
+    url: Text
+    secret: Text
+    """A Standard Webhooks secret: whsec_ and base64."""
+
+
+class CallerSpec(Part):
+    key: Text
+    """Its bearer key, as ${NAME}."""
+    callback: CallbackSpec | None = None
+
+
+class ExternalSpec(Governed):
+    callers: Names
+    """Who may ask for this action."""
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema of its arguments."""
+    valid_for: Span = 3600
+    """How long the caller has to claim an approval, and then to report the result."""
+
+
+Group = Annotated[GroupSpec, BeforeValidator(_group, json_schema_input_type=GroupSpec | list[str] | str)]
+
+
+class FlowSpec(Part):
+    model_config = ConfigDict(title="teams-approval-bot flow")
+
+    version: Literal[1] = 1
+    name: Annotated[str, Field(min_length=1, max_length=64)]
+    instructions: Text | None = None
+    """The agent's system prompt."""
+    model: Text | None = None
+    """The default is OPENAI_MODEL."""
+    model_options: Annotated[dict[str, Any], AfterValidator(_model_options)] = {}
+    """Passed to the model's API as they are, such as {reasoning: {effort: low}}."""
+    examples: Annotated[list[Text], Field(max_length=20)] = []
+    """Offered in the welcome. Those that start with / are typed calls, offered when there is no model."""
+    max_turns: Annotated[StrictInt, Field(ge=1, le=200)] = 20
+    requesters: Names | None = None
+    """The groups and people who may chat. The default is anyone in the tenant."""
+    retain_for: Span = 30 * UNITS["d"]
+    """How long finished runs and idle history are kept. Paused runs and the audit stay."""
+    default_approval: Rules | None = None
+    """For an action that names no rule. The default is allow."""
+    reviewers: dict[Name, Group] = {}
+    human_in_the_loop: Terms = Field(default_factory=Terms)
+    """Defaults for every rule."""
+    risk: dict[Risk, Rules] = {}
+    """The default is {low: allow, medium: log, high: ask}."""
+    tools: dict[Name, ToolSpec] = {}
+    mcp: dict[Name, McpSpec] = {}
+    handoffs: dict[Name, HandoffSpec] = {}
+    skills: dict[Name, SkillSpec] = {}
+    reply_review: ReplyReview | None = None
+    callers: dict[Name, CallerSpec] = {}
+    """Programs that may use the approval API."""
+    external: dict[Name, ExternalSpec] = {}
+    """Actions that callers ask for and run themselves."""
+
+
+def json_schema() -> dict[str, Any]:
+    """For editors. A setting with nothing after it is an error, so no null is offered."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **_without_nulls(FlowSpec.model_json_schema())}
+
+
+def _without_nulls(node: Any) -> Any:
+    if isinstance(node, list):
+        return [_without_nulls(item) for item in node if item != {"type": "null"}]
+    if isinstance(node, dict):
+        return {key: _without_nulls(item) for key, item in node.items() if item is not None}
+    return node

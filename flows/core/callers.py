@@ -1,0 +1,64 @@
+"""A request from the approval API: a run with one call, which its caller starts and finishes."""
+
+from typing import Literal
+
+from flows.core import calls
+from flows.core.change import Change
+from flows.core.jobs import Callback
+from flows.core.people import Person
+from flows.core.reasons import WRONG_STATE, Reason, Refused
+from flows.core.run import Outcome, Run, Start, next_step
+
+Status = Literal[
+    "pending", "approved", "rejected", "denied", "expired", "cancelled", "claimed", "done", "failed", "unknown"
+]  # fmt: skip
+
+
+def status(run: Run) -> Status:
+    call = run.call(1)
+    if not call.outcome:
+        return "claimed" if call.state == "running" else "approved" if next_step(run) == Start(1) else "pending"
+    match call.outcome.status:
+        case "ran":
+            return "done"
+        case "failed" | "unknown" | "rejected" | "expired" | "cancelled":
+            return call.outcome.status
+        case _:
+            return "denied"
+
+
+def settle(change: Change, before: Status | None) -> None:
+    """Set the caller's deadline, and tell it, when the status has changed."""
+    run = change.run
+    assert run.caller
+    if (now := status(run)) == before:
+        return
+    run.deadline = change.now + run.caller.valid_for if now in ("approved", "claimed") else None
+    if run.call(1).outcome:
+        calls.end(change, "answered")
+    if run.caller.callback and now != "pending":
+        change.outbox.append(Callback(run=run.id, caller=run.caller.name, status=now, at=change.now))
+
+
+def miss_deadline(change: Change) -> None:
+    run = change.run
+    assert run.caller
+    run.deadline, values = None, {"caller": run.caller.name, "seconds": run.caller.valid_for}
+    if status(run) == "claimed":
+        calls.finish(change, 1, Outcome(status="unknown", reason=Reason(code="no_result", values=values)))
+    else:
+        change.record("expired", run.call(1))
+        calls.conclude(change, run.call(1), Outcome(status="expired", reason=Reason(code="not_claimed", values=values)))
+
+
+def report(change: Change, outcome: Outcome) -> Refused | None:
+    """The same result again is no error, so that a caller can resend it."""
+    if status(change.run) in ("claimed", "unknown"):
+        calls.finish(change, 1, outcome)
+    return None if change.run.call(1).outcome == outcome else WRONG_STATE
+
+
+def withdraw(change: Change, by: Person) -> Refused | None:
+    if status(change.run) in ("pending", "approved"):
+        calls.cancel(change, by)
+    return None if status(change.run) == "cancelled" else WRONG_STATE

@@ -1,0 +1,36 @@
+"""What is known about reaching people, and about the cards that they have."""
+
+from flows.core.people import Person
+from flows.core.records import Frozen
+
+
+class Contact(Frozen):
+    person: Person
+    member: str = ""  # Their ID in the chat service, which is not their object ID.
+    chat: str = ""  # Their private chat with the bot.
+    problem: str = ""  # Why nothing is sent to them until they install the app or write.
+    met_at: float = 0
+
+
+class Route(Frozen):
+    """Where a tenant's latest activity came from."""
+
+    service_url: str
+    bot: str
+
+
+class Copy(Frozen):
+    """A card that has been posted."""
+
+    chat: str
+    activity: str
+    view: str  # A digest of what it shows.
+    live: bool = True
+    spare: bool = False  # It answers a `pending`.
+
+
+class Delivery(Frozen):
+    """What one destination has of one request."""
+
+    copies: tuple[Copy, ...] = ()
+    problem: str = ""

@@ -1,0 +1,57 @@
+"""The one way in to the machines: a run, an event and the time give a change."""
+
+from flows.core import callers, calls, events, reviews
+from flows.core.change import Change
+from flows.core.events import Event
+from flows.core.jobs import Advance, Typing
+from flows.core.reasons import Refused
+from flows.core.run import Run
+
+
+def apply(run: Run, event: Event, now: float) -> Change:
+    change = Change(run, now)
+    status = callers.status(run) if run.caller and run.calls else None
+    change.refused = _dispatch(change, event)
+    if run.caller:
+        callers.settle(change, status)
+    change.close()
+    return change
+
+
+def _dispatch(change: Change, event: Event) -> Refused | None:
+    run = change.run
+    match event:
+        case events.Received(first):
+            assert run.chat
+            change.record("received", by=run.requester)
+            change.outbox += [Typing(chat=run.chat), *first, Advance(run=run.id, conversation=run.conversation)]
+        case events.Identified(requester):
+            run.requester = requester
+        case events.Proposed():
+            calls.propose(change, event)
+        case events.Answered():
+            calls.answer(change, event)
+        case events.Rejudged():
+            calls.rejudge(change, event)
+        case events.Clicked():
+            return reviews.click(change, event)
+        case events.Started(number, rejudged):
+            if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
+                reviews.fire_timers(change)
+            calls.rejudge(change, rejudged)
+            return calls.start(change, number)
+        case events.Interrupted():
+            return calls.recover(change, event)
+        case events.Finished(number, result):
+            calls.finish(change, number, result)
+        case events.Reported(outcome):
+            return callers.report(change, outcome)
+        case events.TimePassed():
+            reviews.fire_timers(change)
+        case events.Cancelled(by):
+            return calls.cancel(change, by)
+        case events.Withdrawn(by):
+            return callers.withdraw(change, by)
+        case events.Abandoned(reply):
+            calls.end(change, "failed", reply)
+    return None

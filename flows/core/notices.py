@@ -1,0 +1,41 @@
+"""What a change has to tell people. The engine puts each into words, and turns it into jobs."""
+
+from dataclasses import dataclass
+
+from flows.core.destinations import Destination
+
+
+@dataclass(frozen=True)
+class Receipt:
+    """For the requester: a call has its outcome."""
+
+    call: int
+
+
+@dataclass(frozen=True)
+class LateResult:
+    """For the requester: an outcome that was unknown is now known."""
+
+    call: int
+
+
+@dataclass(frozen=True)
+class RunEnded:
+    """For the requester: the reply."""
+
+
+@dataclass(frozen=True)
+class Reminder:
+    call: int
+    to: Destination
+
+
+@dataclass(frozen=True)
+class OutcomeUnknown:
+    """For someone who approved the call."""
+
+    call: int
+    to: Destination
+
+
+Notice = Receipt | LateResult | RunEnded | Reminder | OutcomeUnknown

@@ -1,0 +1,33 @@
+"""Why the machines ended a call or refused an event. `flows.messages` puts these into words."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from pydantic import Field
+
+from flows.core.records import Frozen
+
+ReasonCode = Literal[
+    "duplicate", "holds_a_secret", "too_many_open", "only_the_requester", "too_few_reviewers",
+    "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
+    "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
+]  # fmt: skip
+
+Why = Literal[
+    "stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered", "bad_edit", "too_slow",
+    "no_such_request", "wrong_state",
+]  # fmt: skip
+
+
+class Reason(Frozen):
+    code: ReasonCode
+    values: dict[str, int | float | str | list[str]] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Refused:
+    why: Why
+    detail: str = ""
+
+
+WRONG_STATE = Refused("wrong_state")

@@ -1,0 +1,71 @@
+"""Which card is whose. Only this module knows that in the Emulator or a terminal one user plays every reviewer."""
+
+from collections.abc import Iterable
+
+from flows.core import request as requests
+from flows.core.destinations import Channel, Destination, Private, SameChat
+from flows.core.judgement import Seat
+from flows.core.people import Chat, Person
+from flows.core.run import Call, Run
+
+
+def _plays_everyone(run: Run) -> bool:
+    return bool(run.chat and run.chat.stand_in)
+
+
+def asked(run: Run, call: Call) -> list[Seat]:
+    """Who can decide now."""
+    return requests.asked(call.request, run.requester) if call.request else []
+
+
+def addressee(seat: Seat) -> Destination:
+    """Where the flow says that the card goes."""
+    return Channel(seat.channel) if seat.channel else Private(seat.address)
+
+
+def destinations(run: Run, seats: Iterable[Seat]) -> list[Destination]:
+    return list(dict.fromkeys(SameChat() if _plays_everyone(run) else addressee(seat) for seat in seats))
+
+
+def awaited(run: Run, call: Call, to: Destination) -> list[Seat]:
+    """Those at a destination who can decide now. A stand-in plays them one at a time."""
+    seats = asked(run, call)
+    return seats[:1] if to == SameChat() else [seat for seat in seats if addressee(seat) == to]
+
+
+def stands_in_for(run: Run, call: Call, to: Destination) -> str:
+    """The address of the reviewer whom a card's reader plays, if they play one."""
+    return next((seat.address for seat in awaited(run, call, to)), "") if to == SameChat() else ""
+
+
+def decider(chat: Chat, by: Person, played: str) -> Person:
+    """Who a click counts as. Only a stand-in can name someone else."""
+    return Person(id=played, name=played) if chat.stand_in and played not in ("", by.id) else by
+
+
+def inbox(run: Run, seat: Seat) -> str:
+    """The address whose `pending` lists this seat's card."""
+    return run.requester.id if _plays_everyone(run) else seat.address
+
+
+def card_of(run: Run, call: Call, person: Person) -> Destination | None:
+    """Where this person's open card is."""
+    return next(iter(destinations(run, (seat for seat in asked(run, call) if person.has(inbox(run, seat))))), None)
+
+
+def clicked_in(chat: Chat) -> Destination:
+    """After a click that counted. In private, nobody is then left to wait for."""
+    if chat.stand_in:
+        return SameChat()
+    return Channel(chat.id.partition(";")[0]) if chat.shared else Private("")
+
+
+def can_be_answered_from(chat: Chat, run: Run, number: int) -> bool:
+    """A stand-in must not decide what real people were asked, nor one tenant another's."""
+    same_world = chat.tenant == run.tenant and chat.stand_in == _plays_everyone(run)
+    return same_world and 1 <= number <= len(run.calls) and run.call(number).request is not None
+
+
+def is_verified(run: Run) -> bool:
+    """Whether the requester has an identity that a flow's list of requesters could name."""
+    return not _plays_everyone(run)

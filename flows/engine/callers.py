@@ -1,0 +1,83 @@
+"""Commands of the approval API's callers: ask, claim an approval, report the result, and withdraw."""
+
+from flows import values
+from flows.core import callers, events, masking
+from flows.core.people import Person
+from flows.core.run import Caller, Outcome, Run
+from flows.engine.engine import Engine, new_run
+from flows.messages import reasons
+from flows.store.runs import Runs, Stored
+
+
+class KeyReused(Exception):
+    """The idempotency key came before with another body."""
+
+
+class TooManyOpen(Exception):
+    pass
+
+
+class Callers:
+    def __init__(self, engine: Engine) -> None:
+        self.engine, self.runs = engine, Runs(engine.store)
+
+    async def find(self, caller: str, request_id: str) -> Stored | None:
+        stored = await self.runs.load(request_id)
+        return stored if stored and stored.run.caller and stored.run.caller.name == caller else None
+
+    async def ask(
+        self, caller: str, key: str, tenant: str, action: str, args: values.Args, email: str, context: str
+    ) -> Run:
+        """Raises BadCall, KeyReused or TooManyOpen."""
+        flow = self.engine.flow
+        run_id, body = (
+            values.digest("caller", caller, key, length=16),
+            values.digest(key, action, args, email, context),
+        )
+        if not (stored := await self.runs.load(run_id)):
+            callback = bool(flow.callers[caller].callback_url)
+            origin = Caller(
+                name=caller,
+                body_digest=body,
+                valid_for=flow.spec.external[action].valid_for,
+                callback=callback,
+            )
+            run = new_run(flow, run_id, tenant, await self._requester(caller, tenant, email), context, origin, "caller")
+            judged = await self.engine.judge.first(flow, run, flow.resolve(action, args, for_caller=True), args)
+            if judged.ruling.do == "ask" and len(await self.runs.owned(run.owner)) >= self.engine.open_requests:
+                raise TooManyOpen
+            proposal = events.Proposal(
+                action, "", "", judged, masking.secrets_in(judged.action.args, judged.action.sensitive)
+            )
+            if await self.engine.changes.create(run, events.Proposed([proposal], room=1)):
+                return run
+            stored = await self.runs.load(run_id)
+        if not stored or not stored.run.caller or stored.run.caller.body_digest != body:
+            raise KeyReused
+        return stored.run
+
+    async def _requester(self, caller: str, tenant: str, email: str) -> Person:
+        if not email:
+            return Person(id=f"caller:{caller}", name=caller)
+        contact = await self.engine.people.find(tenant, email)
+        return contact.person if contact else Person(id=email, name=email, email=email, aliases=(email,))
+
+    async def claim(self, stored: Stored) -> bool:
+        if callers.status(stored.run) != "approved":
+            return False
+        rejudged = await self.engine.rejudge(self.engine.flow, stored.run, to_run=stored.run.call(1))
+        return await self._accepts(stored, events.Started(1, rejudged))
+
+    async def report(self, stored: Stored, ok: bool, summary: str) -> bool:
+        """False unless the request was claimed, and has no other result."""
+        if ok:
+            return await self._accepts(stored, events.Reported(Outcome(status="ran", detail=values.dumps(summary))))
+        failure = Outcome(status="failed", detail=summary or reasons.NO_REASON_GIVEN)
+        return await self._accepts(stored, events.Reported(failure))
+
+    async def cancel(self, stored: Stored) -> bool:
+        assert stored.run.caller
+        return await self._accepts(stored, events.Withdrawn(Person(id=stored.run.owner, name=stored.run.caller.name)))
+
+    async def _accepts(self, stored: Stored, event: events.Event) -> bool:
+        return not await self.engine.changes.apply(stored, event, durable=True)

@@ -1,0 +1,74 @@
+"""Applies an event to a run, and commits all that follows from it. Every change to a run goes through here."""
+
+import time
+from collections.abc import Iterator
+
+from flows.audit import entries
+from flows.core import machine, notices
+from flows.core.change import Change
+from flows.core.events import Event
+from flows.core.jobs import Job, Nudge, say
+from flows.core.reasons import Refused
+from flows.core.run import Run
+from flows.messages import actions, chat
+from flows.store.commit import Commit
+from flows.store.errors import LeaseLost
+from flows.store.lanes import Lease
+from flows.store.runs import Runs, Stored
+from flows.store.store import Store
+
+
+class Changes:
+    def __init__(self, store: Store) -> None:
+        self._runs = Runs(store)
+
+    async def create(self, run: Run, event: Event, once: str = "") -> bool:
+        """False if there is such a run already, or lately was one with the same `once`."""
+        commit, _, _ = self._prepare(Stored(run), event)
+        if once:
+            commit.only_once(once, min(run.retain_for, 600))
+        return not await commit.send(durable=True)
+
+    async def apply(
+        self, stored: Stored, event: Event, lease: Lease | None = None, durable: bool = False
+    ) -> Refused | None:
+        """Brings `stored` up to date. The loser of a race reloads, and applies its event again."""
+        while True:
+            commit, after, refused = self._prepare(stored, event)
+            if lease:
+                lease.fence(commit)
+            if not (stopped := await commit.send(durable)):
+                vars(stored).update(vars(after))
+                return refused
+            if stopped == "lease" or not (fresh := await self._runs.load(stored.run.id)):
+                raise LeaseLost if lease else LookupError(f"run {stored.run.id} is no longer stored")
+            vars(stored).update(vars(fresh))
+
+    def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Refused | None]:
+        before = self._runs.index(stored.run) if stored.version else {}
+        change = machine.apply(stored.run, event, time.time())
+        commit, after = self._runs.write(stored, before, change)
+        return commit.record(entries.of(change)).enqueue(*jobs_of(change)), after, change.refused
+
+
+def jobs_of(change: Change) -> Iterator[Job]:
+    """In order, with each notice put into words."""
+    run = change.run
+
+    def to_requester(text: str) -> list[Job]:
+        return say(run.chat, text, run.id) if run.chat else []
+
+    for item in change.outbox:
+        match item:
+            case Job():
+                yield item
+            case notices.Receipt(number):
+                yield from to_requester(actions.receipt(run, run.call(number)))
+            case notices.LateResult(number):
+                yield from to_requester(actions.late_result(run, run.call(number)))
+            case notices.RunEnded():
+                yield from to_requester(run.mask(chat.reply(run)))
+            case notices.Reminder(number, to):
+                yield Nudge.of(run, number, to, text=actions.reminder(run, run.call(number)), while_open=True)
+            case notices.OutcomeUnknown(number, to):
+                yield Nudge.of(run, number, to, text=actions.unknown_for_approvers(run, run.call(number)))

@@ -1,0 +1,41 @@
+"""Commands of operators. They need the store, and no flow."""
+
+from flows.audit.chain import Keys
+from flows.core import events
+from flows.core.people import Person
+from flows.engine.changes import Changes
+from flows.store.audit import Audit
+from flows.store.lanes import Lanes
+from flows.store.people import People
+from flows.store.runs import Stored
+from flows.store.store import Store
+
+
+class UnreadableJob(Exception):
+    """Its message is the job's ID."""
+
+
+class Operators:
+    def __init__(self, store: Store) -> None:
+        self._changes, self._lanes, self._audit = Changes(store), Lanes(store), Audit(store)
+        self.people = People(store)
+
+    async def cancel(self, stored: Stored, by: Person) -> bool:
+        return not await self._changes.apply(stored, events.Cancelled(by), durable=True)
+
+    async def take_back(self, job_id: str, retry: bool) -> int:
+        """Queue a dead-lettered job again or drop it, or `all` of them. Returns how many. Raises UnreadableJob."""
+        chosen = [job for job in reversed(await self._lanes.dead()) if job_id in ("all", job.nonce)]
+        for job in chosen:
+            try:
+                await self._lanes.take_back(job, retry)
+            except (KeyError, ValueError):
+                raise UnreadableJob(job.nonce) from None
+        return len(chosen)
+
+    async def audit_head(self, keys: Keys) -> str:
+        """Raises WrongStore if none of these keys is the chain's."""
+        return (await self._audit.head(keys))[2]
+
+    async def seal_audit(self, keys: Keys) -> None:
+        await self._audit.seal(keys)

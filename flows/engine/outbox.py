@@ -1,0 +1,46 @@
+"""Commands of whoever delivers cards and messages: queue more, and note what came of them."""
+
+import time
+from collections.abc import Sequence
+
+from flows.audit import entries
+from flows.core.change import Recorded
+from flows.core.deliveries import Delivery
+from flows.core.destinations import Destination
+from flows.core.jobs import Job
+from flows.core.run import Call, Run
+from flows.store.commit import Commit
+from flows.store.runs import Runs, Stored
+from flows.store.store import Store
+
+
+class Outbox:
+    def __init__(self, store: Store) -> None:
+        self._store, self._runs = store, Runs(store)
+
+    async def send(self, *jobs: Job) -> None:
+        await Commit(self._store).enqueue(*jobs).send()
+
+    async def send_once(self, key: str, seconds: float, *jobs: Job) -> None:
+        await Commit(self._store).only_once(key, seconds).enqueue(*jobs).send(durable=True)
+
+    async def note_delivery(
+        self, stored: Stored, call: Call, to: Destination, delivery: Delivery, posted: bool, jobs: Sequence[Job] = ()
+    ) -> None:
+        if delivery == (before := stored.delivery(call.number, to)):
+            return
+        failed = bool(delivery.problem) and delivery.problem != before.problem
+        noted = [_entry(stored.run, call, to, delivery.problem)] if posted or failed else []
+        await self._runs.note_delivery(stored, call.number, to, delivery, noted, jobs)
+
+    async def note_reviewer_unreached(self, run: Run, call: Call, to: Destination, problem: str) -> None:
+        await Commit(self._store).record([_entry(run, call, to, problem)]).send()
+
+    async def note_requester_unreached(self, run_id: str, problem: str) -> None:
+        failure = entries.entry("delivery_failed", time.time(), run=run_id, to="the requester", detail=problem)
+        await Commit(self._store).record([failure]).send()
+
+
+def _entry(run: Run, call: Call, to: Destination, problem: str) -> entries.Entry:
+    event = "delivery_failed" if problem else "delivered"
+    return entries.about(run, Recorded(event, call, None, {"to": str(to), "detail": problem}), time.time())

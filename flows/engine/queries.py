@@ -1,0 +1,93 @@
+"""What can be asked about runs, jobs and the audit. Nothing here changes anything, or needs a flow."""
+
+import asyncio
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass
+
+from flows.audit.entries import Entry
+from flows.core.destinations import Channel, Destination
+from flows.core.jobs import QUEUES, Queue
+from flows.core.people import Chat, Person
+from flows.core.run import Call, Run, owner_key, split_request_id
+from flows.store.audit import Audit
+from flows.store.lanes import Lanes
+from flows.store.runs import IN_CHANNELS, Runs, Stored
+from flows.store.store import Store
+
+__all__ = ["Backlog", "DeadJob", "Queries", "Stored"]
+
+
+@dataclass(frozen=True)
+class Backlog:
+    requests: int  # That wait for people.
+    oldest_request: float | None
+    oldest_job: dict[Queue, float | None]
+    dead_jobs: int
+
+
+@dataclass(frozen=True)
+class DeadJob:
+    id: str
+    kind: str
+    run: str
+    tries: int
+
+
+class Queries:
+    def __init__(self, store: Store) -> None:
+        self._runs, self._lanes, self._audit = Runs(store), Lanes(store), Audit(store)
+
+    async def run(self, run_id: str) -> Stored | None:
+        return await self._runs.load(run_id)
+
+    async def has_changed(self, stored: Stored) -> bool:
+        return await self._runs.has_changed(stored)
+
+    async def newest_runs(self, most: int, only_open: bool) -> list[Run]:
+        """Open ones first."""
+        found = await self._runs.newest(False, most) + ([] if only_open else await self._runs.newest(True, most))
+        return [stored.run for stored in await self._runs.load_all(found[:most])]
+
+    async def own_runs(self, chat: Chat, by: Person) -> list[Stored]:
+        """Those with an open request. In a chat that others can read, only what was asked there."""
+        run_ids = dict(map(split_request_id, await self._runs.owned(owner_key(chat.tenant, by))))
+        return [each for each in await self._runs.load_all(list(run_ids)) if not chat.shared or each.run.chat == chat]
+
+    async def waiting_for(
+        self, tenant: str, addresses: Sequence[str], first: int = 0, most: int = -1
+    ) -> tuple[list[tuple[Run, Call]], int]:
+        """A page of the requests that wait for any of these addresses, oldest first, and how many there are."""
+        request_ids, count = await self._runs.asked(tenant, addresses, first, most)
+        wanted = [split_request_id(request_id) for request_id in request_ids]
+        runs = {each.run.id: each.run for each in await self._runs.load_all(list(dict(wanted)))}
+        return [(runs[run_id], runs[run_id].call(number)) for run_id, number in wanted if run_id in runs], count
+
+    async def open_cards(
+        self, tenant: str, addresses: Sequence[str], in_channels: bool
+    ) -> list[tuple[Run, Call, Destination]]:
+        wanted = [*addresses, IN_CHANNELS] if in_channels else addresses
+        return [
+            (run, call, to)
+            for run, call in (await self.waiting_for(tenant, wanted))[0]
+            for to in call.audience
+            if (in_channels if isinstance(to, Channel) else str(to) in addresses)
+        ]
+
+    async def backlog(self) -> Backlog:
+        oldest = await asyncio.gather(*map(self._lanes.oldest, QUEUES))
+        waiting, since = await self._runs.waiting()
+        return Backlog(waiting, since, dict(zip(QUEUES, oldest, strict=True)), await self._lanes.count_dead())
+
+    async def dead_jobs(self) -> list[DeadJob]:
+        return [
+            DeadJob(job.nonce, job.kind, job.run, max(job.failures + job.waits, 1)) for job in await self._lanes.dead()
+        ]
+
+    async def entries_of(self, stored: Stored) -> list[Entry]:
+        return await self._audit.entries(stored.trail)
+
+    async def latest_entries(self, most: int) -> list[Entry]:
+        return await self._audit.latest(most)
+
+    def audit_lines(self) -> AsyncIterator[str]:
+        return self._audit.lines()

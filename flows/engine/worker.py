@@ -1,0 +1,220 @@
+"""Does the jobs, and fires the timers. Any number of replicas share one store."""
+
+import asyncio
+import random
+import secrets
+import time
+from collections.abc import Callable, Coroutine
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+import structlog
+
+from flows.audit.chain import Keys
+from flows.audit.entries import entry
+from flows.core import events
+from flows.core.jobs import QUEUES, Advance, Forget, Job, Queue, Sweep
+from flows.engine.engine import Engine
+from flows.engine.retry import Attempt, GiveUp, Handlers, Later
+from flows.engine.runner import Runner
+from flows.messages import chat
+from flows.store import history
+from flows.store.audit import Audit
+from flows.store.commit import Commit, Envelope
+from flows.store.errors import LeaseLost, WrongStore
+from flows.store.lanes import Lanes, Lease
+from flows.store.runs import Runs, Stored
+
+log = structlog.get_logger()
+_LANES_AT_ONCE: dict[Queue, int] = {"work": 256, "replies": 128, "cards": 64, "callbacks": 32}
+_MOST_FAILURES = 8
+_MOST_WAITS = 300  # About a day, at the longest pause.
+_WAITS_FOR_A_DEPLOY = 16  # About half an hour.
+_SWEPT_AT_ONCE = 10  # So that a click never waits behind a whole page.
+_LONGEST_PAUSE = 300
+_TICK = 0.25
+
+
+class Worker:
+    def __init__(self, engine: Engine, handlers: Handlers, keys: Keys, lease_seconds: float) -> None:
+        self.engine, self.store, self.keys, self.lease_seconds = engine, engine.store, keys, lease_seconds
+        self.lanes, self.audit, self.runs = Lanes(engine.store), Audit(engine.store), Runs(engine.store)
+        self._handlers: Handlers = {Forget: self._forget, Sweep: self._sweep, **handlers}
+        self._name = secrets.token_hex(6)
+        self._held: dict[Queue, dict[Lease, asyncio.Task[bool]]] = {queue: {} for queue in QUEUES}
+        self._takers: list[asyncio.Task[None]] = []
+        self._keeper: asyncio.Task[None] | None = None
+        self._stopping = False
+
+    async def start(self) -> None:
+        await self.announce_flow()
+        self._keeper = _every(self.lease_seconds / 4, self._keep_leases)
+        self._takers = [
+            *(_every(0, partial(self._take, queue)) for queue in QUEUES),
+            _every(min(self.lease_seconds / 4, 2), self._reclaim),
+            _every(_TICK, self._fire_timers),
+            _every(1, self._seal),
+            _every(min(self.lease_seconds, 30), self._tidy),
+        ]
+
+    async def stop(self, grace: float) -> None:
+        """Finish the steps in hand, for up to `grace` seconds, and hand everything else over."""
+        self._stopping = True
+        await _cancel(self._takers)
+        if busy := [task for held in self._held.values() for task in held.values()]:
+            await asyncio.wait(busy, timeout=grace)
+        await _cancel([*busy, *filter(None, [self._keeper])])
+        async with self.store.redis.within(3):
+            for queue in QUEUES:
+                for lease in await self.lanes.take(queue, self._name, 10_000, held=True):
+                    await self.lanes.step(lease, "defer")
+            await self.audit.seal(self.keys)
+
+    async def announce_flow(self) -> None:
+        """The first replica with a changed flow has every open run judged again."""
+        meta, digest = self.store.key("meta"), self.engine.flow.digest
+        if (known := await self._newest_flow()) != digest:
+            commit = Commit(self.store).guard("first", known, "HGET", meta, "flow").write("HSET", meta, "flow", digest)
+            await commit.enqueue(Sweep(flow=digest)).send()
+
+    async def _newest_flow(self) -> str:
+        return str(await self.store.redis.call("HGET", self.store.key("meta"), "flow") or "")
+
+    def _room(self, queue: Queue) -> int:
+        return _LANES_AT_ONCE[queue] - len(self._held[queue])
+
+    async def _take(self, queue: Queue) -> None:
+        if self._room(queue) <= 0:
+            await asyncio.wait(self._held[queue].values(), return_when=asyncio.FIRST_COMPLETED)
+            return
+        for lease in await self.lanes.take(queue, self._name, self._room(queue)):
+            self._hold(lease, orphaned=False)
+
+    async def _reclaim(self) -> None:
+        for queue in QUEUES:
+            if (room := self._room(queue)) > 0:
+                for lease in await self.lanes.reclaim(queue, self._name, room, self.lease_seconds):
+                    self._hold(lease, orphaned=True)
+
+    def _hold(self, lease: Lease, orphaned: bool) -> None:
+        held = self._held[lease.queue]
+        if lease not in held:
+            held[lease] = asyncio.create_task(_logged(self._drain(lease, orphaned)))
+            held[lease].add_done_callback(lambda _: held.pop(lease))
+
+    async def _keep_leases(self) -> None:
+        await asyncio.gather(*(self.lanes.keep(lease) for held in self._held.values() for lease in held))
+
+    async def _drain(self, lease: Lease, orphaned: bool) -> None:
+        job = Envelope.read(lease.head) if lease.head and not orphaned else await self.lanes.step(lease, "look")
+        if job and orphaned:  # Perhaps it was this very job that killed its worker.
+            job = await self.lanes.step(lease, "rewrite", replace(job, failures=job.failures + 1))
+        while job and not self._stopping:
+            if job.failures >= _MOST_FAILURES or job.waits >= _MOST_WAITS:
+                job = await self._dead_letter(lease, job, "it kept failing")
+            else:
+                job = await self._attempt(lease, job)
+
+    async def _attempt(self, lease: Lease, envelope: Envelope) -> Envelope | None:
+        try:
+            job = envelope.job()
+            with structlog.contextvars.bound_contextvars(job=envelope.kind, run=getattr(job, "run", "")):
+                await self._do(job, lease, envelope.waits)
+        except LeaseLost:
+            return None
+        except GiveUp as error:
+            return await self._dead_letter(lease, envelope, str(error))
+        except (Later, WrongStore) as error:
+            later = error if isinstance(error, Later) else Later(str(error))
+            pause = later.seconds
+            if later.failed:
+                pause = max(pause, min(0.25 * 2 ** min(envelope.waits, 12), _LONGEST_PAUSE) * random.uniform(0.5, 1))
+                envelope = replace(envelope, waits=envelope.waits + 1)
+                log.warning(
+                    "job put off", job=envelope.kind, run=envelope.run, cause=str(later), seconds=round(pause, 1)
+                )
+            return await self.lanes.step(lease, "defer", envelope, pause)
+        except Exception:
+            log.exception("job failed", job=envelope.kind, run=envelope.run)
+            pause = self.lease_seconds / 300 * 2**envelope.failures
+            return await self.lanes.step(lease, "defer", replace(envelope, failures=envelope.failures + 1), pause)
+        return await self.lanes.step(lease, "done", envelope)
+
+    async def _dead_letter(self, lease: Lease, job: Envelope, cause: str) -> Envelope | None:
+        noted = entry("job_set_aside", time.time(), job=job.kind, id=job.nonce, run=job.run, detail=cause)
+        await Commit(self.store).record([noted]).send()
+        if job.kind == Advance.__name__:
+            await _logged(self._abandon(job.run))
+        return await self.lanes.step(lease, "aside", job)
+
+    async def _abandon(self, run_id: str) -> None:
+        if stored := await self.runs.load(run_id):
+            await self.engine.changes.apply(stored, events.Abandoned(chat.BROKEN.format(run=run_id)))
+
+    async def _do(self, job: Job, lease: Lease, waits: int) -> None:
+        if not isinstance(job, Advance):
+            await self._handlers[type(job)](job, Attempt(waits))
+        elif stored := await self.runs.load(job.run):
+            await Runner(self.engine, stored, lease).advance(lambda: self._stopping)
+
+    async def _forget(self, job: Forget, attempt: Attempt) -> None:
+        await history.forget(self.store, job.conversation)
+
+    async def _sweep(self, job: Sweep, attempt: Attempt) -> None:
+        """Only a replica with that flow can. If none comes, its deploy was abandoned."""
+        flow = self.engine.flow
+        if job.flow != await self._newest_flow() or attempt.waits >= _WAITS_FOR_A_DEPLOY:
+            return
+        if job.flow != flow.digest:
+            raise Later("this replica runs an earlier flow")
+
+        async def rejudge(stored: Stored) -> None:
+            await self.engine.changes.apply(stored, await self.engine.rejudge(flow, stored.run))
+
+        cursor, run_ids = await self.runs.open_page(job.cursor)
+        stale = [each for each in await self.runs.load_all(run_ids) if each.run.flow != job.flow]
+        for first in range(0, len(stale), _SWEPT_AT_ONCE):
+            await asyncio.gather(*(_logged(rejudge(each)) for each in stale[first : first + _SWEPT_AT_ONCE]))
+        if cursor != "0":
+            await Commit(self.store).enqueue(job.but(cursor=cursor)).send()
+
+    async def _fire_timers(self) -> None:
+        async def fire(run_id: str) -> None:
+            if stored := await self.runs.load(run_id):
+                await self.engine.changes.apply(stored, events.TimePassed())
+            else:
+                await self.runs.drop_timer(run_id)
+
+        await asyncio.gather(*(_logged(fire(run_id)) for run_id in await self.lanes.due(time.time())))
+
+    async def _seal(self) -> None:
+        if await self.audit.take_turn(0.9):
+            await self.audit.seal(self.keys)
+
+    async def _tidy(self) -> None:
+        await self.runs.drop_expired(time.time())
+        await self.lanes.dismiss(idle_for=2 * self.lease_seconds)
+
+
+async def _logged(work: Coroutine[Any, Any, None]) -> bool:
+    try:
+        await work
+    except Exception:
+        log.exception("background work failed")
+        return False
+    return True
+
+
+def _every(seconds: float, work: Callable[[], Coroutine[Any, Any, None]]) -> asyncio.Task[None]:
+    async def repeat() -> None:
+        while True:
+            await asyncio.sleep(seconds if await _logged(work()) else max(seconds, 1))
+
+    return asyncio.create_task(repeat())
+
+
+async def _cancel(tasks: list[asyncio.Task[Any]]) -> None:
+    for task in tasks:
+        task.cancel()
+    await asyncio.gather(*tasks, return_exceptions=True)

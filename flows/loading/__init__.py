@@ -1,0 +1,1 @@
+"""Turns a checked flow file into live actions, rules and groups."""

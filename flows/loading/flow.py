@@ -1,0 +1,152 @@
+"""A loaded flow: its actions, each with its rules, ready to be judged and run."""
+
+import asyncio
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from flows import values
+from flows.actions.base import BadCall, Kind, Offer, Performer
+from flows.config.conditions import Condition
+from flows.config.schema import FlowSpec, RuleSpec, is_address
+from flows.config.sources import Function
+from flows.config.templates import Element
+from flows.text import nearest
+
+
+@dataclass(frozen=True)
+class Group:
+    members: tuple[str, ...] = ()
+    function: Function | None = None
+    description: str = ""
+    channel: str = ""
+
+
+@dataclass(frozen=True)
+class Rule:
+    name: str
+    spec: RuleSpec  # With the flow's defaults filled in.
+    condition: Condition | None = None
+    template: tuple[Element, ...] = ()
+
+
+@dataclass(frozen=True)
+class Policy:
+    """The last rule has no condition, so one always matches."""
+
+    rules: tuple[Rule, ...]
+    facts: Function | None = None
+    sensitive: tuple[str, ...] = ()
+    by_default: bool = False  # The action names no rule of its own.
+    types_checked: bool = True  # False where only a server knows the arguments, which is after loading.
+
+    @property
+    def always_denies(self) -> bool:
+        return all(rule.spec.do == "deny" for rule in self.rules)
+
+
+@dataclass(frozen=True)
+class Tool:
+    performer: Performer
+    policy: Policy
+
+
+@dataclass(frozen=True)
+class Entry:
+    """An action or a server, with the rules of each of its subjects."""
+
+    action: Kind
+    policies: dict[str, Policy]
+
+
+@dataclass(frozen=True)
+class ApiCaller:
+    key: str
+    callback_url: str = ""
+    callback_secret: str = ""
+
+
+@dataclass
+class Flow:
+    path: Path
+    spec: FlowSpec
+    digest: str = ""
+    groups: dict[str, Group] = field(default_factory=dict)
+    entries: list[Entry] = field(default_factory=list)
+    handoffs: dict[str, "Flow"] = field(default_factory=dict)
+    callers: dict[str, ApiCaller] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        return self.spec.name
+
+    @property
+    def has_agent(self) -> bool:
+        return self.spec.instructions is not None
+
+    def at(self, path: tuple[str, ...]) -> "Flow | None":
+        """The flow that these hand-offs lead to, if they still exist."""
+        if not path:
+            return self
+        return self.handoffs[path[0]].at(path[1:]) if path[0] in self.handoffs else None
+
+    def family(self) -> Iterator["Flow"]:
+        """This flow, and all that it hands off to."""
+        yield self
+        for flow in self.handoffs.values():
+            yield from flow.family()
+
+    def all_actions(self) -> list[Kind]:
+        return [entry.action for flow in self.family() for entry in flow.entries]
+
+    def admits(self, addresses: tuple[str, ...]) -> bool:
+        names = self.spec.requesters
+        return names is None or not set(self.people(names)).isdisjoint(addresses)
+
+    def people(self, names: list[str]) -> list[str]:
+        """The addresses that these groups and people stand for, leaving out what a function would add."""
+        found = (self.groups[name].members if name in self.groups else (name.lower(),) for name in names)
+        return list(dict.fromkeys(address for members in found for address in members))
+
+    def policies(self) -> Iterator[tuple[str, str, Policy]]:
+        """Everything that is governed: its name, its kind and its rules."""
+        for entry in self.entries:
+            for name, policy in entry.policies.items():
+                yield name, entry.action.kind, policy
+
+    def reviewers(self) -> list[str]:
+        """Everyone whom the file names as someone to ask."""
+        names = [*(self.spec.human_in_the_loop.to or []), *self.groups]
+        for _, _, policy in self.policies():
+            for spec in (rule.spec for rule in policy.rules):
+                names += [*(spec.to or []), *(spec.escalate.to if spec.escalate else [])]
+                names += [name for stage in spec.stages or [] for name in stage.to or []]
+        return [address for address in self.people(names) if is_address(address)]
+
+    async def offers(self) -> list[Offer]:
+        """The tools that the model is shown."""
+        by_kind: dict[type[Kind], list[Offer]] = {}
+        for entry in self.entries:
+            for subject, offer in () if entry.action.for_callers else await entry.action.offers():
+                if not entry.policies[subject].always_denies:
+                    by_kind.setdefault(type(entry.action), []).append(offer)
+        return [offer for kind, offers in by_kind.items() for offer in kind.combine(offers)]
+
+    def resolve(self, name: str, args: values.Args, remote: str = "", for_caller: bool = False) -> Tool:
+        """Raises BadCall if there is no such tool."""
+        entries = [entry for entry in self.entries if entry.action.for_callers == for_caller]
+        for entry in entries:
+            if performer := entry.action.find(name, args, remote):
+                return Tool(performer, entry.policies[performer.subject])
+        names = {entry.action.name: None for entry in entries if isinstance(entry.action, Performer)}
+        raise BadCall(f'There is no tool "{name}". {nearest(name, names)}')
+
+    async def connect(self) -> None:
+        """Start the servers ahead of the first message."""
+        await asyncio.gather(*(action.offers() for action in self.all_actions()))
+
+    def problems(self) -> list[str]:
+        return [problem for action in self.all_actions() for problem in action.problems]
+
+    async def close(self) -> None:
+        await asyncio.gather(*(action.close() for action in self.all_actions()))

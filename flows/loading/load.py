@@ -1,0 +1,153 @@
+"""Loads a flow file and all that it refers to. Any fault refuses the whole flow."""
+
+import base64
+import binascii
+import inspect
+import os
+from pathlib import Path
+
+from flows import limits
+from flows.actions.base import Kind, Performer, Place
+from flows.actions.draft import SUBMIT
+from flows.actions.http import expand_endpoint
+from flows.actions.kinds import KINDS
+from flows.actions.mcp import SEPARATOR
+from flows.actions.skill import USE_SKILL
+from flows.config import schema
+from flows.config.document import Document
+from flows.config.errors import Fault, Faults, Mistake, Where, read_text
+from flows.config.sources import Sources
+from flows.config.validate import validate
+from flows.loading.flow import ApiCaller, Entry, Flow, Group
+from flows.loading.rules import AUTO, REQUESTER, RuleBook
+
+_SHORTEST_KEY = 16
+
+
+def flow_file(path: Path) -> Path:
+    if not path.is_dir():
+        return path
+    return next((file for file in (path / "flow.yaml", path / "flow.yml") if file.exists()), path / "flow.yaml")
+
+
+def flow_name(path: Path) -> str:
+    """Raises Faults. It needs neither the flow's tools nor its environment."""
+    try:
+        return validate(Document(str(path), read_text(path, limits.FLOW_BYTES))).name
+    except Mistake as mistake:
+        raise Faults([Fault(str(path), 0, str(mistake))]) from None
+
+
+def load_flow(path: Path, files: set[Path] | None = None) -> Flow:
+    """Raises Faults. Every file that was read, or looked for, is added to `files`."""
+    path = flow_file(path)
+    sources = Sources(path.resolve().parent, set() if files is None else files)
+    try:
+        flow = _Loader(path, sources, ()).load()
+    except Mistake as mistake:
+        raise Faults([Fault(str(path), 0, str(mistake))]) from None
+    flow.digest = sources.digest()
+    return flow
+
+
+class _Loader:
+    def __init__(self, path: Path, sources: Sources, above: tuple[Path, ...]) -> None:
+        self.sources = sources
+        self.above = above
+        self.document = Document(os.path.normpath(path), sources.read(path))
+        self.spec = validate(self.document)
+        self.folder = path.parent
+        self.flow = Flow(path, self.spec)
+        self.rules = RuleBook(self.flow, self.document, sources)
+
+    def load(self) -> Flow:
+        spec, at = self.spec, self.document.at
+        for name, group in spec.reviewers.items():
+            with at("reviewers", name):
+                self._add_group(name, group)
+        for section in dict.fromkeys(kind.section for kind in KINDS):
+            entries = getattr(spec, section) or {}
+            for key, entry in entries.items() if isinstance(entries, dict) else [("", entries)]:
+                with at(*(where := (section, key) if key else (section,))):
+                    self._add_entry(where, key, entry)
+        for name, caller in spec.callers.items():
+            with at("callers", name):
+                self._add_caller(name, caller)
+        self._check_whole()
+        if self.document.faults:
+            raise Faults(self.document.faults)
+        return self.flow
+
+    def _check_whole(self) -> None:
+        spec, at = self.spec, self.document.at
+        only_api = {kind.for_callers for kind in KINDS if getattr(spec, kind.section)} == {True}
+        if not only_api and "instructions" not in self.document.data:
+            self.document.mistake((), '"instructions" is missing. Add it: it tells the agent its job.')
+        with at("human_in_the_loop", "to"):
+            self.rules.check_names(spec.human_in_the_loop.to or [], (REQUESTER, AUTO))
+        with at("requesters"):
+            self.rules.check_names(spec.requesters or [])
+            for name in spec.requesters or ():
+                if name in spec.reviewers and spec.reviewers[name].python:
+                    raise Mistake(f"{name} is computed for each call, so it cannot say who may chat. List people.")
+
+    def _add_group(self, name: str, group: schema.GroupSpec) -> None:
+        if name in (REQUESTER, AUTO):
+            raise Mistake(f'"{name}" has a meaning of its own in to:. Give the group another name.')
+        schema.exactly_one(group, ["members", "python"])
+        function = self.sources.function(self.folder, group.python, name) if group.python else None
+        if function and not {*inspect.signature(function.call).parameters} <= {"requester", "args"}:
+            raise Mistake(f"{function.label} may only take requester and args. Rename its parameters.", "python")
+        members = tuple(dict.fromkeys(group.members or ()))
+        self.flow.groups[name] = Group(members, function, group.description or "", group.channel or "")
+
+    def _add_entry(self, where: Where, key: str, spec: schema.Part) -> None:
+        kinds = {kind.selector: kind for kind in KINDS if kind.section == where[0]}
+        kind = kinds.get("") or kinds[schema.exactly_one(spec, list(kinds))]
+        action = kind(key, spec, Place(self.spec, self.folder, self.sources, self._load_agent))
+        if _offered_as(action) == key:
+            self._check_tool_name(key)
+        self.flow.entries.append(
+            Entry(action, {each.name: self.rules.policy(where, each) for each in action.subjects()})
+        )
+
+    def _check_tool_name(self, name: str) -> None:
+        server = name.partition(SEPARATOR)[0]
+        if name in (USE_SKILL, SUBMIT, "reply"):
+            raise Mistake(f'"{name}" is a name that the bot uses itself. Choose another.')
+        if any(_offered_as(entry.action) == name for entry in self.flow.entries):
+            raise Mistake(f'"{name}" is also the name of a tool. Rename one of them.')
+        if SEPARATOR in name and server in self.spec.mcp:
+            raise Mistake(f'"{name}" clashes with the tools of the MCP server {server}. Rename it.')
+
+    def _load_agent(self, name: str, file: str) -> str:
+        path = flow_file(self.folder / file)
+        chain = (*self.above, self.flow.path.resolve())
+        if path.resolve() in chain:
+            names = " -> ".join(self.sources.label(each) for each in (*chain, path.resolve()))
+            raise Mistake(f"the hand-offs form a cycle: {names}. Remove one.", "flow")
+        other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
+        if not other.has_agent:
+            raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
+        return self.sources.label(path.resolve())
+
+    def _add_caller(self, name: str, caller: schema.CallerSpec) -> None:
+        key = self.sources.expand(caller.key, "key")
+        if len(key) < _SHORTEST_KEY:
+            raise Mistake(f"a key needs {_SHORTEST_KEY} characters or more. Try openssl rand -hex 32.", "key")
+        if any(other.key == key for other in self.flow.callers.values()):
+            raise Mistake("another caller has the same key. Give each its own.", "key")
+        url = secret = ""
+        if caller.callback:
+            url, _ = expand_endpoint(caller.callback.url, {}, self.sources, "callback")
+            secret = self.sources.expand(caller.callback.secret, "callback", "secret")
+            try:
+                base64.b64decode(secret.removeprefix("whsec_"), validate=True)
+            except (binascii.Error, ValueError):
+                message = "this must be whsec_ and base64. Make one with openssl rand -base64 32."
+                raise Mistake(message, "callback", "secret") from None
+        self.flow.callers[name] = ApiCaller(key, url, secret)
+
+
+def _offered_as(action: Kind) -> str | None:
+    return action.name if isinstance(action, Performer) and not action.for_callers else None

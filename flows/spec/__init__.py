@@ -1,1 +1,0 @@
-"""The flow file: its schema, loading, faults and rules."""

@@ -1,0 +1,25 @@
+"""The last release, installed from its commit into .tools/."""
+
+import fcntl
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.support.site import ROOT
+
+COMMIT = "982bbae"
+
+
+def released():
+    """The settings under which `approval-bot` and `bot.client` are that release's. They share our dependencies."""
+    folder = ROOT / ".tools" / f"release-{COMMIT}"
+    folder.mkdir(parents=True, exist_ok=True)
+    with (folder / "lock").open("w") as lock, tempfile.TemporaryDirectory() as source:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not (folder / "bot").exists():
+            archive = subprocess.check_output(["git", "-C", ROOT, "archive", COMMIT])
+            subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
+            uv = [Path(sys.executable).with_name("uv"), "-q", "pip", "install", "--python", sys.executable]
+            subprocess.run([*uv, "--no-deps", "--compile-bytecode", "--target", folder, source], check=True)
+    return {"PYTHONPATH": folder}
