@@ -26,6 +26,7 @@ class Metrics:
         self._decision = self._histogram("decision_seconds", "From asking to the final decision.", buckets)
         self._model = self._histogram("model_seconds", "How long the model took to answer.", (0.5, 1, 2, 5, 10, 30, 60))
         self._redis = self._gauge("redis_up", "1 if Redis answered this scrape.")
+        self._writable = self._gauge("redis_writable", "1 if Redis took a write during this scrape.")
         self._waiting = self._gauge("waiting_requests", "Requests that wait for people.")
         self._oldest_request = self._gauge("oldest_request_seconds", "Age of the request that has waited longest.")
         self._oldest_job = self._gauge(
@@ -68,9 +69,11 @@ class Metrics:
         try:
             async with self._store.within(2):
                 await self._read_gauges()
+                self._writable.set(await self._store.takes_writes())
             self._redis.set(1)
         except StoreDown:
             self._redis.set(0)
+            self._writable.set(0)
         return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
 
     async def _read_gauges(self) -> None:

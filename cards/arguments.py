@@ -8,7 +8,7 @@ from adaptivecards.containers import ColumnSet, Container
 from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, literal
 from flows import values
 from flows.core.judgement import Editable
-from flows.inputs import as_input
+from flows.engine.inputs import as_input
 from flows.messages import cards as words
 from flows.text import visible
 
@@ -16,7 +16,7 @@ _FITS_BESIDE_ITS_NAME = 40
 _INDENT = "\u00b7 "  # Renderers collapse leading spaces.
 
 
-def rows(args: values.Args, editable: Mapping[str, Editable]) -> Iterator[Any]:
+def rows(args: values.Args, editable: Mapping[str, Editable], typed: Mapping[str, str] | None) -> Iterator[Any]:
     for name, value in args.items():
         text = _text(value)
         short = len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text
@@ -24,7 +24,7 @@ def rows(args: values.Args, editable: Mapping[str, Editable]) -> Iterator[Any]:
         if value is None or value == "":
             shown = literal(text, "none", isSubtle=True, italic=True)
         label = literal(name, "none" if short else "small", isSubtle=True)
-        field = _input(editable[name], value, short) if name in editable else None
+        field = _input(editable[name], value, short, typed) if name in editable else None
         if short:
             yield ColumnSet(
                 columns=[Cell(width=2, items=[label]), Cell(width=3, items=[field or shown])], spacing="small"
@@ -39,12 +39,16 @@ def draft(text: str, editable: Editable | None) -> Iterator[Any]:
         yield TextInput(id="draft", label=words.EDIT_THE_DRAFT, value=as_input(editable, text), multiline=True)
 
 
-def _input(editable: Editable, value: object, short: bool) -> Input:
+def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, str] | None) -> Input:
     """None of these checks anything: a client that finds fault with an input also blocks Reject."""
-    common = {"id": f"arg.{editable.name}", "value": as_input(editable, value), "spacing": "small"}
+    common = {
+        "id": f"arg.{editable.name}",
+        "value": as_input(editable, value) if typed is None else typed.get(editable.name, ""),
+        "spacing": "small",
+    }
     name = visible(editable.name)
     match editable.type:
-        case "boolean" if value is not None:
+        case "boolean" if common["value"]:
             return Toggle(title=words.YES, **common)
         case "boolean" | "choice":
             choices = editable.choices or ("true", "false")
@@ -56,7 +60,7 @@ def _input(editable: Editable, value: object, short: bool) -> Input:
         case (
             "text" | "json" | "number" | "integer"
         ):  # Input.Number goes through a float, and drops what it cannot read.
-            return TextInput(multiline=not short, placeholder=name, **common)
+            return TextInput(multiline=not short or "\n" in common["value"], placeholder=name, **common)
 
 
 def _text(value: object) -> str:

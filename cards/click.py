@@ -32,4 +32,6 @@ def read_click(data: object, verb: object = None) -> Click | None:
         remember=given.get("remember") == "true",
         inputs=inputs,
         played=given.get("for", ""),
+        revision=int(revision) if re.fullmatch(r"[0-9]{1,9}", revision := given.get("revision", "")) else 0,
+        confirmed=tuple(key.removeprefix("emptied.") for key in given if key.startswith("emptied.")),
     )

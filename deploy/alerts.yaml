@@ -15,6 +15,13 @@ groups:
         annotations:
           summary: Redis does not answer, so nothing can be asked or decided.
           description: Run approval-bot doctor.
+      - alert: ApprovalBotRedisFull
+        expr: min(approval_bot_redis_writable) == 0 and min(approval_bot_redis_up) == 1
+        for: 1m
+        labels: {severity: page}
+        annotations:
+          summary: Redis answers but takes no writes, so nothing can be asked or decided.
+          description: Give it more memory or disk.
       - alert: ApprovalBotNotScraped
         expr: absent(approval_bot_redis_up)
         for: 5m

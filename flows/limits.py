@@ -15,3 +15,5 @@ FLOW_VALUES = 50_000
 TRIES_OF_A_SAFE_CALL = 3
 THREADS_FOR_A_FUNCTION = 64
 LOOKED_UP_ITEMS = 50_000
+RECHECK_SECONDS = 240  # How often a function that names reviewers is asked again, for a request that waits.
+LOOK_UP_PATIENCE_SECONDS = 86400  # How long failing look-ups delay an approved call before it ends.

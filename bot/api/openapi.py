@@ -18,7 +18,7 @@ _PROBLEMS = {
     413: "The body is too large.",
     422: "A field is not valid. `fields` names it.",
     429: "Too many requests, or too many open ones. See Retry-After.",
-    503: "The store did not confirm it. It is safe to send it again.",
+    503: "The store did not confirm it, or a look-up failed. It is safe to send it again.",
 }
 _ID = {"name": "id", "in": "path", "required": True, "schema": {"type": "string"}}
 _KEY = {

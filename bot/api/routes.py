@@ -22,7 +22,7 @@ from flows.actions.base import BadCall
 from flows.config.errors import dotted
 from flows.core import callers
 from flows.core.run import Run
-from flows.engine.callers import Callers, KeyReused, TooManyOpen
+from flows.engine.callers import Callers, CannotCheck, KeyReused, TooManyOpen
 from flows.engine.engine import Engine
 from flows.engine.queries import Stored
 from flows.store.errors import StoreDown, WrongStore
@@ -71,6 +71,9 @@ class Api:
         except web.HTTPClientError as error:
             allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
             return Refusal(error.status, error.text or error.reason, headers=allowed).response
+        except CannotCheck:
+            detail = "The request cannot be checked just now. It is still approved: claim it again."
+            return Refusal(503, detail, headers={"Retry-After": "2"}).response
         except (StoreDown, WrongStore):
             return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response
 

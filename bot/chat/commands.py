@@ -8,7 +8,7 @@ from flows.core import routing
 from flows.core.jobs import Command, Show
 from flows.core.people import Chat, Person
 from flows.engine.engine import Engine
-from flows.engine.requesters import Requesters
+from flows.engine.requesters import Cancelled, Requesters, WhichOne
 from flows.messages import chat as said
 from flows.text import listed
 
@@ -37,8 +37,8 @@ class Commands:
                 return await self._pending(chat, by, int(job.argument or 1))
             case "status":
                 return await self._status(chat, by)
-            case "cancel":
-                return await self._cancel(chat, by, job.argument)
+            case "cancel":  # Only format 1 queued this, and the next.
+                return await self.act(job)
             case "reset":
                 return said.FORGOTTEN
             case "whoami":
@@ -74,18 +74,19 @@ class Commands:
         lines = [line for each in await self.queries.own_runs(chat, by) for line in said.open_requests(each.run)]
         return _cut(lines) if lines else said.NOTHING_OPEN_HERE if chat.shared else said.NOTHING_OPEN
 
-    async def _cancel(self, chat: Chat, by: Person, run_id: str) -> str:
-        found = [each for each in await self.queries.own_runs(chat, by) if each.run.id.startswith(run_id)]
-        if not found:
-            return said.NOTHING_TO_CANCEL.format(which=f" {run_id}" if run_id else "")
-        if len(found) > 1:
-            return (
-                f"{said.WHICH_TO_CANCEL}\n\n{_cut([line for each in found for line in said.open_requests(each.run)])}"
-            )
-        run_id = found[0].run.id
-        if not await Requesters(self.engine).cancel(found[0], by):
-            return said.ALREADY_ENDED.format(run=run_id)
-        return "" if found[0].run.chat == chat else said.CANCELLED_ELSEWHERE.format(run=run_id)
+    async def act(self, command: Command) -> str:
+        """Cancels or resets, and returns the answer."""
+        chat, requesters = command.chat, Requesters(self.engine)
+        if command.name == "reset":
+            await requesters.reset(chat, command.by)
+            return said.FORGOTTEN
+        match await requesters.cancel(chat, command.by, command.argument):
+            case WhichOne(runs):
+                return f"{said.WHICH_TO_CANCEL}\n\n{_cut([line for run in runs for line in said.open_requests(run)])}"
+            case Cancelled(runs) if runs:  # Each says so itself, in its own chat.
+                return "\n".join(said.CANCELLED_ELSEWHERE.format(run=run.id) for run in runs if run.chat != chat)
+            case Cancelled():
+                return said.NOTHING_TO_CANCEL.format(which=f" {command.argument}".rstrip())
 
 
 def _cut(lines: list[str]) -> str:

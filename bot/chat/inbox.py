@@ -4,11 +4,11 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from bot.chat.commands import Commands
 from flows import values
 from flows.agent.typed import Typed, is_typed
-from flows.core.jobs import Command, Forget, Job, Say
+from flows.core.jobs import Command, Job, Say, say
 from flows.core.people import Chat, Person
-from flows.core.run import conversation_key
 from flows.engine.engine import Engine
 from flows.engine.requesters import Requesters
 from flows.messages import chat as said
@@ -63,9 +63,15 @@ class Inbox:
         key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
         person = f"messages:{chat.tenant}:{by.id}"
-        if wait := await self.engine.store.pace(twin or key, {person: [(self._most, 60)]}):
+        wait = await self.engine.store.pace(twin or key, {person: [(self._most, 60)]})
+        command = _command(chat, by, text)
+        if command and command.name in ("cancel", "reset"):  # These act now, however long their answer has to queue.
+            return await self._act(twin or key, command, first, quietly=bool(wait))
+        if wait:
             refusal = said.TOO_MANY_MESSAGES.format(most=self._most, wait=span(wait + 1))
             await self.enqueue_once(person, Say(chat=chat, text=refusal), seconds=2)
+        elif command:
+            await self.enqueue_once(twin or key, *first, command)
         elif jobs := await self._without_agent(chat, by, text):
             await self.enqueue_once(twin or key, *first, *jobs)
         else:
@@ -73,20 +79,34 @@ class Inbox:
             unread = [Say(chat=chat, text=said.ATTACHMENTS_UNREAD)] if message.words.has_attachments else []
             await self.requesters.message(key, chat, by, task, twin, [*first, *unread])
 
+    async def _act(self, key: str, command: Command, first: Sequence[Job], quietly: bool) -> None:
+        if not await self.engine.outbox.was_sent(key):  # A redelivery must not reach a later run.
+            answer = await Commands(self.engine).act(command)
+            await self.enqueue_once(key, *first, *([] if quietly else say(command.chat, answer)))
+
     async def enqueue_once(self, key: str, *jobs: Job, seconds: float = _REDELIVERY_SECONDS) -> None:
         seconds = min(seconds, self.engine.flow.spec.retain_for)
         await self.engine.outbox.send_once(key, seconds, *jobs)
 
     async def _without_agent(self, chat: Chat, by: Person, text: str) -> list[Job]:
-        bare = text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
-        if _VERDICT.fullmatch(bare) and (await self.engine.queries.waiting_for(chat.tenant, by.addresses, most=1))[1]:
+        if (
+            _VERDICT.fullmatch(_bare(text))
+            and (await self.engine.queries.waiting_for(chat.tenant, by.addresses, most=1))[1]
+        ):
             return [Say(chat=chat, text=said.USE_THE_CARD), Command(chat=chat, by=by, name="pending")]
-        if found := _COMMAND.fullmatch(bare):
-            name, *argument = (part.lower() for part in found.groups() if part)
-            forget = [Forget(conversation=conversation_key(chat, by.id))] if name == "reset" else []
-            return [*forget, Command(chat=chat, by=by, name=name, argument="".join(argument))]
         if not text:
             return [Say(chat=chat, text=said.NO_TEXT)]
         if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
             return [Command(chat=chat, by=by, name="help")]
         return []
+
+
+def _bare(text: str) -> str:
+    return text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
+
+
+def _command(chat: Chat, by: Person, text: str) -> Command | None:
+    if not (found := _COMMAND.fullmatch(_bare(text))):
+        return None
+    name, *argument = (part.lower() for part in found.groups() if part)
+    return Command(chat=chat, by=by, name=name, argument="".join(argument))

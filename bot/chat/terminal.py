@@ -88,6 +88,7 @@ class Terminal:
         return min(waiting, key=lambda each: (each[0].id, each[1].number), default=None)
 
     async def _review(self, run: Run, call: Call) -> None:
+        assert call.request
         address = routing.stands_in_for(run, call, SameChat())
         print("\n" + "\n".join(f"| {line}" for line in _lines(statement(run, call)["body"])))
         verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
@@ -97,7 +98,16 @@ class Terminal:
         if verdict == "reject" and call.terms.revisable and sys.stdin.isatty():
             comment = await _read("What should change? Leave it empty to start afresh: ") or ""
             verdict = "changes" if comment.strip() else "reject"
-        click = Click(run.id, call.number, run.digest(call), verdict, comment, remember, played=address)
+        click = Click(
+            run.id,
+            call.number,
+            run.digest(call),
+            verdict,
+            comment,
+            remember,
+            played=address,
+            revision=call.request.revision,
+        )
         if isinstance(refusal := await Reviewers(self.engine).click(_CHAT, _USER, click), str):
             print(refusal)
 

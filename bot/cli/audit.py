@@ -117,4 +117,6 @@ def _in_file(file: Path, keys: "Keys", head: str) -> "Verifier":
                     verifier.add(line)
             except Broken as broken:
                 raise Broken(f"{file}, line {number}: {broken}") from None
+    if not verifier.seq:
+        raise Broken(f"{file} is empty")
     return verifier

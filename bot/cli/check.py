@@ -68,13 +68,19 @@ def _terms(rule: Rule) -> Iterator[str]:
 
 def warnings(main: Flow) -> list[str]:
     found = []
-    for name, _, policy, _ in _policies(main):
+    for name, _, policy, flow in _policies(main):
+        for rule in (rule for rule in policy.rules if rule.spec.do == "ask"):
+            spec = rule.spec
+            if spec.remember and name in flow.spec.external:
+                found.append(f"remember has no effect on {name}: each request of a caller stands alone.")
+            if spec.escalate and spec.expires_after and spec.escalate.after >= spec.expires_after:
+                found.append(f"{name} never escalates under {rule.name}: it expires first.")
         if all(rule.spec.do == "allow" for rule in policy.rules):
             if policy.by_default:
                 found.append(f"nothing protects {name}: it names no rule, so it runs unasked. Give it an approval.")
             elif name.endswith("__*"):
                 found.append(f"nothing protects {name}: any tool that the server adds runs unasked.")
-    return found
+    return list(dict.fromkeys(found))
 
 
 async def explain(main: Flow, name: str, args: values.Args, email: str) -> dict[str, Any]:
@@ -90,7 +96,7 @@ async def explain(main: Flow, name: str, args: values.Args, email: str) -> dict[
             name, args = named[-1].sample_call(args)
         tool = flow.resolve(name, args, for_caller=bool(named) and named[-1].for_callers)
         evaluation = Evaluation(flow, new_run(main, "", "", requester, "", None), tool, Typed())
-        judged = await evaluation.judge(await tool.performer.validate(args))
+        judged = await evaluation.judge_or_deny(await tool.performer.validate(args))
     except (BadCall, Unavailable) as error:
         raise NotJudged(f"{name} would be refused before any rule. {sentence(str(error))}") from None
     finally:

@@ -2,6 +2,7 @@
 
 import getpass
 from collections.abc import Awaitable, Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -15,7 +16,7 @@ if TYPE_CHECKING:
     from flows.engine.queries import Stored
 
 T = TypeVar("T")
-runs = typer.Typer(name="runs", help="List, explain and cancel runs.", no_args_is_help=True)
+runs = typer.Typer(name="runs", help="List, explain, cancel and resolve runs.", no_args_is_help=True)
 people = typer.Typer(name="people", help="Whom the bot can reach.", no_args_is_help=True)
 jobs = typer.Typer(name="jobs", help="Jobs that kept failing and were set aside.", no_args_is_help=True)
 RunId = Annotated[str, typer.Argument(metavar="ID", help="A run's ID, or one of its requests'.")]
@@ -109,6 +110,41 @@ def cancel_run(run_id: RunId, flow: FlowOption = None) -> None:
         )
 
     print(with_store(flow, cancel))
+
+
+class Happened(StrEnum):
+    done = "done"
+    not_done = "not-done"
+
+
+@runs.command("resolve")
+def resolve_run(
+    run_id: RunId,
+    happened: Annotated[Happened, typer.Option("--as", help="What the system that the tool calls shows.")],
+    note: Annotated[str, typer.Option(metavar="TEXT", help="How you know. The people concerned read it.")],
+    flow: FlowOption = None,
+) -> None:
+    """Record what really happened to a call: after an unknown outcome, or a restore."""
+    from flows import limits
+    from flows.core.calls import can_be_resolved
+    from flows.engine.operators import Operators
+
+    if not 0 < len(note := note.strip()) <= limits.COMMENT_CHARS:
+        raise Failure(f"--note must say how you know, in up to {limits.COMMENT_CHARS} characters.")
+
+    async def resolve(opened: "Opened") -> str:
+        stored, number = await _found(opened, run_id), run_id.strip().partition("-")[2]
+        calls = [call for call in stored.run.calls if can_be_resolved(call) and number in ("", str(call.number))]
+        names = [f"{stored.run.request_id(call)} ({call.name})" for call in calls]
+        if len(calls) > 1:
+            raise Failure(f"That run has several calls to resolve. Give the ID of one: {', '.join(names)}.")
+        operators, done = Operators(opened.store), happened == Happened.done
+        if not calls or not await operators.resolve(stored, calls[0].number, _operator(), done, note):
+            raise Failure(f"{run_id} has no call that is open or has an unknown outcome, so nothing changed.")
+        goes_on = "" if stored.run.ended else " The run goes on. If it should not, cancel it."
+        return f"{names[0]} is recorded as {happened}.{goes_on}"
+
+    print(with_store(flow, resolve))
 
 
 @people.command("list")

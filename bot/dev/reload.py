@@ -52,7 +52,7 @@ class Reloader:
             retiring = asyncio.create_task(_retire(engine.flow))
             self._tasks = {task for task in self._tasks if not task.done()} | {retiring}
             engine.flow, self.error = flow, ""
-            await self._worker.announce_flow()
+            await self._worker.rechecks.announce()
             print(f"Reloaded {flow.path}.", flush=True)
             self._tasks.add(asyncio.create_task(flow.connect()))
         self._files |= files

@@ -1,12 +1,13 @@
 """The jobs that reach reviewers in Teams: a request's cards, and notes about it."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, text_activity
 from bot.teams.members import Members, Unreachable
-from cards.elements import Mention
+from cards.elements import Card, Mention
 from cards.notices import notice_card
-from cards.request import request_card, summary
+from cards.request import closed_card, request_card, summary
 from flows import values
 from flows.core import routing
 from flows.core.deliveries import Copy, Delivery
@@ -17,9 +18,10 @@ from flows.core.run import Call, Run
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, GiveUp, Later
 from flows.messages import chat as said
+from flows.messages.cards import CLOSED
 
 GONE = (403, 404)
-_COPIES_KEPT = 6
+_SPARE_COPIES = 5
 _MOST_MENTIONS = 20
 
 
@@ -47,42 +49,55 @@ class Cards:
         if not (stored := await self.engine.queries.run(job.run)):
             return
         run, call, to = stored.run, stored.run.call(job.call), job.to
-        card, live = (
-            request_card(run, call, to, await self._mentions(run, call, to)),
-            bool(routing.awaited(run, call, to)),
-        )
+        assert call.request
+        live, revision = bool(routing.awaited(run, call, to)), call.request.revision
+        entered = job.to_confirm if live and job.to_confirm and job.to_confirm.revision == revision else None
+        card = request_card(run, call, to, [] if job.also_in else await self._mentions(run, call, to), entered)
         view, activity = values.digest(card, length=8), card_activity(card, summary(call))
         target, before = Target(run.tenant, urgent=bool(job.chat or job.also_in)), stored.delivery(job.call, to)
-        # A card that has closed and opens again is posted anew, because an update notifies nobody.
-        copies = [copy for copy in before.copies if copy.live or not live]
-        if live and copies and isinstance(to, Private):  # The address may have changed hands.
-            contact = await self.engine.people.find(run.tenant, to.address)
-            copies = [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
+        copies, problem, delivered = await self._still_theirs(run, to, before.copies, live), before.problem, False
         jobs: list[Job] = []
-        problem, delivered = before.problem, False
         try:
-            for copy in [copy for copy in copies if copy.view != view]:
-                place = copies.index(copy)
-                redrawn = to != SameChat() and await self._redraw(
-                    target, copy, activity
-                )  # The Emulator redraws nothing.
-                copies[place : place + 1] = [copy.but(view=view, live=live)] if redrawn else []
+            for copy in list(copies):
+                if to == SameChat():  # The Emulator redraws nothing, so each new view is a new card.
+                    copies = [each for each in copies if each.view == view or each.spare]
+                elif not live and copy.view != view:
+                    redrawn = await self._redraw(target, copy, activity)
+                    copies = [*(each for each in copies if each != copy), *[copy.but(view=view, live=False)] * redrawn]
+                elif live and not (copy.live and copy.revision == revision):
+                    # Not redrawn: that would notify nobody, and would throw away what its reader has typed.
+                    await self._close(target, copy, closed_card(run, call, changed=copy.revision != revision))
+                    copies.remove(copy)
             if live and job.also_in:
                 posted = await self.connector.send(target, job.also_in, activity)
-                copies.append(Copy(chat=job.also_in, activity=posted, view=view, spare=to != SameChat()))
+                spare = to != SameChat() or bool(entered)
+                copies.append(Copy(chat=job.also_in, activity=posted, view=view, revision=revision, spare=spare))
             elif live and all(copy.spare for copy in copies):
                 chat, posted = await self._post(run, to, activity)
-                copies.append(Copy(chat=chat, activity=posted, view=view))
+                copies.append(Copy(chat=chat, activity=posted, view=view, revision=revision))
                 problem, delivered = "", True
+            for copy in [copy for copy in copies if copy.spare][:-_SPARE_COPIES]:
+                if to != SameChat():
+                    await self._close(target, copy, closed_card(run, call, changed=False))
+                copies.remove(copy)
         except (Unreachable, TeamsError) as error:
             if (problem := str(error)) != before.problem and live:
                 jobs = await self._tell_requester(run, call, to, problem)
             if isinstance(error, TeamsError) and error.status not in GONE:
                 raise GiveUp(problem) from None
         finally:
-            kept = sorted(copies, key=lambda copy: not copy.spare)[-_COPIES_KEPT:]
-            after = Delivery(copies=tuple(kept), problem=problem)
+            after = Delivery(copies=tuple(copies), problem=problem)
             await self.engine.outbox.note_delivery(stored, call, to, after, delivered, jobs)
+
+    async def _still_theirs(self, run: Run, to: Destination, copies: Sequence[Copy], live: bool) -> list[Copy]:
+        """The address may have changed hands."""
+        if not (live and copies and isinstance(to, Private)):
+            return list(copies)
+        contact = await self.engine.people.find(run.tenant, to.address)
+        return [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
+
+    async def _close(self, target: Target, copy: Copy, card: Card) -> None:
+        await self._redraw(target, copy, card_activity(card, CLOSED))
 
     async def _mentions(self, run: Run, call: Call, to: Destination) -> list[Mention]:
         """A post in a channel notifies only those who follow it, and those whom it mentions."""

@@ -121,8 +121,11 @@ class Handler(ActivityHandler):
             return _invoked(500, "error", {"code": "StoreUnavailable", "message": clicks.STORE_DOWN})
         if isinstance(answer, str):
             return _invoked(200, "activity.message", answer)
-        # In a channel, the others may still need the card's buttons.
         seen_at = routing.clicked_in(inbound.chat)
+        if inbound.chat.shared and routing.awaited(
+            answer.run, answer.call, seen_at
+        ):  # Others may be typing in the card.
+            return _invoked(200, "activity.message", clicks.COUNTED_IN_A_CHANNEL)
         return _invoked(200, "card.adaptive", request_card(answer.run, answer.call, seen_at))
 
     async def _decide(self, inbound: Inbound, click: Click | None) -> Accepted | str:

@@ -141,6 +141,10 @@ class Performer(Kind):
         """A proposed call's arguments, before they are validated."""
         return args
 
+    async def schema(self) -> Schema:
+        """Raises BadCall or Unavailable, if only a server knows it."""
+        return self.offer.schema
+
     async def validate(self, args: values.Args) -> values.Args:
         """The arguments as they will run, with defaults filled in. Raises BadCall or Unavailable."""
         return self.parameters.validate(args)

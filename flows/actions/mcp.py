@@ -16,7 +16,7 @@ import structlog
 from yarl import URL
 
 from flows import values
-from flows.actions.base import BadCall, Context, Kind, NoAnswer, Offer, Performer, Place, Subject, Unavailable
+from flows.actions.base import BadCall, Context, Kind, NoAnswer, Offer, Performer, Place, Schema, Subject, Unavailable
 from flows.actions.http import expand_endpoint
 from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters
@@ -225,6 +225,9 @@ class McpTool(Performer):
         self.offer = Offer(offered, "", {})
         self.label = f"{one_line(tool)} on {server.name}"
         self.target, self.binding = f"{tool} at {server.place}", server.binding
+
+    async def schema(self) -> Schema:
+        return (await self._server.listed(self.remote)).offer.schema
 
     async def validate(self, args: values.Args) -> values.Args:
         listed = await self._server.listed(self.remote)

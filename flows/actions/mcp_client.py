@@ -57,7 +57,7 @@ async def _note_answer(response: httpx2.Response) -> None:
         kind = response.headers.get("content-type", "").lower()
         answer.status, answer.had_session = response.status_code, "mcp-session-id" in response.request.headers
         answer.is_mcp = response.status_code == 200 and kind.startswith(("application/json", "text/event-stream"))
-        answer.body = (await response.aread())[:500].decode(errors="replace") if response.is_client_error else ""
+        answer.body = (await response.aread())[:2000].decode(errors="replace") if response.is_client_error else ""
 
 
 class Connection:

@@ -13,6 +13,7 @@ from pydantic_core import to_jsonable_python
 
 from flows import limits, values
 from flows.core.run import Outcome
+from flows.text import clip
 
 _WRITTEN_AS_TEXT = (str, bytes, bytearray, Enum, type, IPv4Network, IPv6Network)  # Although they can be iterated.
 
@@ -43,7 +44,7 @@ class ResultWriter:
     def close(self) -> Outcome:
         why_cut, self._closed = self._why_cut, True
         text = "".join(self._parts)
-        detail = values.dumps({"note": why_cut, "start": text[: limits.RESULT_CHARS]}) if why_cut else text
+        detail = values.dumps({"note": why_cut, "start": clip(text, limits.RESULT_CHARS)}) if why_cut else text
         return Outcome(status="ran", detail=detail)
 
 
@@ -54,7 +55,7 @@ def ran(result: object) -> Outcome:
 
 
 def failed(reason: str) -> Outcome:
-    return Outcome(status="failed", detail=_storable(reason[:2000]))
+    return Outcome(status="failed", detail=_storable(clip(reason, 2000)))
 
 
 def _json(value: Any, depth: int) -> Iterator[str]:

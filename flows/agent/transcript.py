@@ -1,5 +1,6 @@
 """A run as an agent reads it, in no provider's format."""
 
+from collections.abc import Sequence
 from typing import Literal
 
 from msgspec import Raw
@@ -8,6 +9,7 @@ from flows import values
 from flows.core.records import Frozen
 from flows.core.run import Call, Frame, ProviderData, Run
 from flows.messages import actions, chat, reasons
+from flows.text import clip
 
 _ADVICE = {
     "failed": "The tool reported an error.",
@@ -21,6 +23,7 @@ _ADVICE = {
     "skipped": "It did not run.",
     "duplicate": "The same call already awaits approval, and runs if it is approved. Tell the user.",
 }
+_LEFT_OUT = "(Some of my work on this is left out.)"
 _START_AFRESH = "It was not sent. Discard that draft and write a new one from the start."
 
 
@@ -42,6 +45,24 @@ class Message(Frozen):
     @property
     def texts(self) -> list[str]:
         return [self.text, *(text for call in self.calls for text in (call.arguments, call.result))]
+
+    @property
+    def length(self) -> int:
+        return sum(map(len, self.texts))
+
+
+def shortened(whole: Sequence[Message], most: int) -> list[Message]:
+    """One run within that many characters: its message and its reply, and then as many of its last turns as fit."""
+    if sum(message.length for message in whole) <= most:
+        return list(whole)
+    ends = [Message(role=each.role, text=clip(each.text or _LEFT_OUT, most // 4)) for each in (whole[0], whole[-1])]
+    room, turns = most - sum(message.length for message in ends), list[Message]()
+    for message in reversed([message for message in whole if message.calls]):
+        calls = tuple(call.but(result=clip(call.result, 500)) for call in message.calls)
+        if (room := room - (turn := message.but(calls=calls)).length) < 0:
+            break
+        turns.insert(0, turn)
+    return [ends[0], *turns, ends[1]]
 
 
 def messages(run: Run, frame: Frame, for_history: bool = False) -> list[Message]:

@@ -32,6 +32,8 @@ def settle(change: Change, before: Status | None) -> None:
     run = change.run
     assert run.caller
     if (now := status(run)) == before:
+        if now == "approved" and run.call(1).delay:  # The caller cannot claim it meanwhile.
+            run.deadline = change.now + run.caller.valid_for
         return
     run.deadline = change.now + run.caller.valid_for if now in ("approved", "claimed") else None
     if run.call(1).outcome:

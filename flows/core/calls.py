@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from flows import limits
-from flows.core import masking, routing
+from flows.core import masking, notices, routing
 from flows.core import request as requests
 from flows.core.change import Change
-from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Rejudged, Reply, Result
+from flows.core.destinations import Destination, SameChat
+from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Reply, Resolved, Result
 from flows.core.judgement import Action, Judgement, Seat
 from flows.core.notices import LateResult, OutcomeUnknown, Receipt, RunEnded
 from flows.core.people import Person
@@ -45,12 +46,12 @@ def propose(change: Change, event: Proposed) -> None:
                 change, call, Outcome(status="invalid", reason=Reason(code="holds_a_secret", values={"names": copies}))
             )
         else:
-            _follow_rule(change, call, earlier)
+            follow_rule(change, call, earlier)
         if call.request and not call.outcome:
             waiting.add(call.judgement.action.fingerprint)
             if (room := room - 1) < 0:
                 conclude(change, call, Outcome(status="denied", reason=Reason(code="too_many_open")))
-    _send_requests(change)
+    send_requests(change)
 
 
 def _keep_secret(run: Run, secrets: Sequence[str]) -> None:
@@ -60,7 +61,11 @@ def _keep_secret(run: Run, secrets: Sequence[str]) -> None:
 def _with_a_secret(run: Run, action: Action) -> list[str]:
     """The other arguments that hold a sensitive value. A card could neither show nor hide them."""
     args = action.shown_args
-    return [name for name, value in masking.mask_copies(args, run.secrets).items() if value != args[name]]
+    return [
+        name
+        for name, masked in zip(args, masking.mask_copies(args, run.secrets).items(), strict=True)
+        if masked != (name, args[name])
+    ]
 
 
 def _record_proposal(change: Change, call: Call) -> None:
@@ -89,7 +94,7 @@ def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
     return None
 
 
-def _follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
+def follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
     """For a call that has no request: it is denied, is covered by a grant, gets a request, or is free."""
     judged, run = call.judgement, change.run
     call.granted_by = None
@@ -109,7 +114,7 @@ def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
     return (
         (granted.action.tool, granted.ruling.rule) == (judged.action.tool, judged.ruling.rule)
         # The approvers must be the right ones for this call too, and still be reviewers.
-        and not any(requests.unmet(judged.ruling, run.approvers(earlier), run.requester, earlier.request.escalated))
+        and not requests.chain(earlier.request, judged.ruling, run.requester).need()
     )
 
 
@@ -119,14 +124,14 @@ def deny_if_nobody_is_left(change: Change, call: Call) -> None:
         conclude(change, call, Outcome(status="denied", reason=reason))
 
 
-def _send_requests(change: Change) -> None:
+def send_requests(change: Change) -> None:
     """Cards go out once the turn's unprotected calls have run."""
     run = change.run
     calls = [call for call in run.turn_calls(run.frame) if not call.outcome]
     if all(call.protected for call in calls):
         for call in calls:
             if call.request and call.request.status == "unsent":
-                call.request = requests.send(call.request, change.now)
+                call.request = requests.send(call.request, run.requester, change.now)
                 record_asked(change, call, "asked")
 
 
@@ -136,46 +141,12 @@ def record_asked(change: Change, call: Call, event: str) -> None:
     change.record(event, call, to=[seat.address for seat in seats], digest=change.run.digest(call))
 
 
-def rejudge(change: Change, event: Rejudged) -> None:
-    change.run.flow, change.run.retain_for = event.flow, event.retain_for
-    for number, versions in event.calls.items():
-        _rejudge_call(change, number, versions)
-
-
-def _rejudge_call(change: Change, number: int, versions: Sequence[Judgement] | Invalid) -> None:
-    """Apply what the flow says now about a call. For one that has started, that can only rule out another try."""
-    run = change.run
-    call = run.call(number)
-    if call.state == "running" and not call.outcome:
-        call.last_try = isinstance(versions, Invalid) or versions[-1].ruling.do == "deny"
-    if call.outcome or call.state != "ready":
-        return
-    if isinstance(versions, Invalid):
-        conclude(
-            change,
-            call,
-            Outcome(status="failed" if versions.unavailable else "denied", detail=versions.reason),
-        )
-    elif not call.request:
-        call.plan = versions[-1]
-        _follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])
-    elif len(versions) != len(call.request.versions):
-        return  # It was edited meanwhile, and that was judged afresh.
-    elif versions[-1].ruling.do == "deny":
-        deny(change, call, versions[-1].ruling.reason)
-    else:
-        before = run.digest(call), requests.asked(call.request, run.requester)
-        call.request = requests.rejudge(call.request, run.requester, versions, change.now)
-        if before != (run.digest(call), requests.asked(call.request, run.requester)):
-            record_asked(change, call, "asked_again")
-        deny_if_nobody_is_left(change, call)
-    _send_requests(change)
-
-
 def start(change: Change, number: int) -> Refused | None:
     """Store the intent to run a call, if it is the one whose turn has come."""
     if next_step(change.run) != Start(number):
         return WRONG_STATE
+    if change.run.call(number).delay:
+        return Refused("try_again")
     _begin_try(change, change.run.call(number))
     return None
 
@@ -231,19 +202,48 @@ def finish(change: Change, number: int, result: Result) -> None:
         case Outcome():
             conclude(change, call, result)
             if result.status == "unknown":
-                approvers = routing.destinations(run, (Seat(address=person.id) for person in run.approvers(call)))
-                change.outbox += [OutcomeUnknown(number, to) for to in approvers]
+                change.outbox += [OutcomeUnknown(number, to) for to in _approvers_chats(run, call)]
                 _skip(change, run.calls[number:], "after_unknown")
-    if run.stopping:
+    _go_on(change)
+
+
+def _go_on(change: Change) -> None:
+    run = change.run
+    if run.stopping and not any(call.state == "running" for call in run.open_calls()):
         end(change, "cancelled")
     elif not run.ended:
-        _send_requests(change)
+        send_requests(change)
+
+
+def _approvers_chats(run: Run, call: Call) -> list[Destination]:
+    return routing.destinations(run, (Seat(address=person.id) for person in run.approvers(call)))
+
+
+def resolve(change: Change, event: Resolved) -> Refused | None:
+    run, call = change.run, change.run.call(event.call)
+    if not can_be_resolved(call):
+        return WRONG_STATE
+    change.record("resolved", call, event.by, status="done" if event.done else "not-done", comment=event.note)
+    outcome = Outcome(status="failed", detail=event.note, reason=Reason(code="resolved"), by=event.by.name)
+    conclude(change, call, outcome.but(status="ran", detail=dumps(event.note)) if event.done else outcome, tell=False)
+    change.outbox += [
+        notices.Resolved(call.number, to) for to in (None, *_approvers_chats(run, call)) if to != SameChat()
+    ]
+    _go_on(change)
+    return None
+
+
+def can_be_resolved(call: Call) -> bool:
+    """Its outcome is unknown, or it is open, as after a restore from a backup."""
+    return call.outcome.status == "unknown" if call.outcome else call.state != "entered"
 
 
 def _note_late_result(change: Change, call: Call, result: Result) -> None:
     """A worker that was given up for dead, or a slow caller, knows what happened after all."""
-    was_unknown = call.outcome and call.outcome.status == "unknown"
-    if was_unknown and isinstance(result, Outcome) and result.status != "unknown" and call.tries == 1:
+    before = call.outcome
+    if not before or not isinstance(result, Outcome) or result.status in ("unknown", before.status) or call.tries != 1:
+        return
+    if before.status == "unknown" or before.is_resolved:
         call.outcome = result
         change.record("outcome", call, status=result.status, detail=result, late=True)
         change.outbox.append(LateResult(call.number))
@@ -260,7 +260,7 @@ def deny(change: Change, call: Call, reason: str) -> None:
 
 
 def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) -> None:
-    call.outcome = outcome
+    call.outcome, call.delay = outcome, None
     if call.request and call.request.status in ("unsent", "pending"):
         call.request = call.request.but(status="withdrawn")
     change.record("outcome", call, status=outcome.status, detail=outcome)
@@ -286,7 +286,7 @@ def answer(change: Change, event: Answered) -> None:
         entered,
         Outcome(status="failed", detail=text) if failed else Outcome(status="ran", detail=dumps(text)),
     )
-    _send_requests(change)
+    send_requests(change)
 
 
 def cancel(change: Change, by: Person) -> Refused | None:

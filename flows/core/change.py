@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from flows.core import request as requests
 from flows.core import routing
-from flows.core.destinations import Destination
+from flows.core.destinations import Channel, Destination
 from flows.core.jobs import Advance, Announce, Job, Show
-from flows.core.notices import Notice
+from flows.core.notices import Notice, Progress
 from flows.core.people import Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Done, Run, Wait, next_step
@@ -45,6 +46,7 @@ class Change:
     def close(self) -> None:
         """Add what follows from the difference: cards to draw, and a paused run to wake."""
         run, changed = self.run, self.changed_calls()
+        progress = [notice for call in changed for notice in self._progress(call)]
         widened = {
             call.number: new for call in changed if (new := self._widen_audience(call)) and call.terms.notify_requester
         }
@@ -54,8 +56,24 @@ class Change:
             )
         for call in changed:
             self.show(call)
+        self.outbox += progress
         if run.performed_by == "bot" and self.step_before == Wait() and next_step(run) not in (Wait(), Done()):
             self.outbox.append(Advance(run=run.id, conversation=run.conversation))
+
+    def _progress(self, call: Call) -> list[Progress]:
+        """For each channel whose card stays open although someone has approved, or more people are asked there."""
+        (before, _), after = self.before.get(call.number, (None, None)), call.request
+        channels = [to for to in call.audience if isinstance(to, Channel)]
+        if not (channels and before and after) or before.revision != after.revision:
+            return []
+        earlier, decided = requests.asked(before, self.run.requester), after.decisions != before.decisions
+        return [
+            Progress(call.number, to, decided)
+            for to in channels
+            if (now := routing.awaited(self.run, call, to))
+            and any(routing.addressee(seat) == to for seat in earlier)
+            and (decided or not {*now} <= {*earlier})
+        ]
 
     def _widen_audience(self, call: Call) -> tuple[Destination, ...]:
         """Returns who is asked now, if any of them is new."""

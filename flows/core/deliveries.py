@@ -25,6 +25,7 @@ class Copy(Frozen):
     chat: str
     activity: str
     view: str  # A digest of what it shows.
+    revision: int = 0  # Of its request, when it was posted.
     live: bool = True
     spare: bool = False  # It answers a `pending`.
 

@@ -1,20 +1,29 @@
 """All that can happen to a run, as values. `machine.apply` says what each one does."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from flows.core.jobs import Job
 from flows.core.judgement import Judgement
-from flows.core.people import Person
+from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.request import Verdict
-from flows.core.run import Outcome, ProviderData
+from flows.core.run import Call, Outcome, ProviderData, Run
 
 
 @dataclass(frozen=True)
 class Invalid:
     reason: str
     unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
+    passing: bool = False  # The same question may get an answer later.
+
+
+@dataclass(frozen=True)
+class Reviewed:
+    """What the flow says now about each version of a request on its own facts, and about the call on today's."""
+
+    versions: Sequence[Judgement]
+    fresh: Judgement
 
 
 @dataclass(frozen=True)
@@ -55,8 +64,17 @@ class Click:
     verdict: Verdict
     comment: str = ""
     remember: bool = False
-    inputs: Mapping[str, str] = field(default_factory=dict)
+    inputs: Mapping[str, str] | None = None  # None where there was no form, as in a terminal.
     played: str = ""  # The reviewer whom a stand-in plays.
+    revision: int = 0
+    confirmed: tuple[str, ...] = ()  # The arguments that its card said would be emptied.
+
+    def is_about(self, run: Run, call: Call) -> bool:
+        """Whether its card showed the request as it is now."""
+        return bool(call.request) and (self.digest, self.revision) == (
+            run.digest(call),
+            call.request and call.request.revision,
+        )
 
 
 @dataclass(frozen=True)
@@ -78,7 +96,7 @@ class Proposed:
     """The agent, or a caller, wants these calls."""
 
     proposals: Sequence[Proposal]
-    room: int  # How many more requests the owner may open.
+    room: int = 0  # How many more requests the owner may open.
     waiting: Collection[str] = ()  # The fingerprints of the owner's open requests.
     text: str = ""
     secrets: Sequence[str] = ()  # From earlier runs of the conversation.
@@ -98,17 +116,20 @@ class Answered:
 
 @dataclass(frozen=True)
 class Rejudged:
-    """What the flow says now about some calls: by number, each version of the call."""
+    """What a flow says now about some calls, by their numbers."""
 
     flow: str
     retain_for: float
-    calls: Mapping[int, Sequence[Judgement] | Invalid]
+    calls: Mapping[int, Reviewed | Invalid]
+    replaces: str = ""  # The flow that had judged the run when this was worked out.
+    complete: bool = True  # False if it skipped look-ups that the run is due.
 
 
 @dataclass(frozen=True)
 class Clicked:
     click: Click
     by: Person
+    chat: Chat
     edit: Judgement | Refused | None = None  # The call as they changed it, or why their approval cannot count.
     rejudged: Rejudged | None = None
 
@@ -161,6 +182,21 @@ class Withdrawn:
 
 
 @dataclass(frozen=True)
+class Forgotten:
+    """The requester has reset the conversation."""
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """An operator says what really happened to a call."""
+
+    call: int
+    by: Person
+    done: bool
+    note: str
+
+
+@dataclass(frozen=True)
 class Abandoned:
     """The bot cannot go on with the run."""
 
@@ -169,5 +205,5 @@ class Abandoned:
 
 Event = (
     Received | Identified | Proposed | Answered | Rejudged | Clicked | Started | Interrupted | Finished | Reported
-    | TimePassed | Cancelled | Withdrawn | Abandoned
+    | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
 )  # fmt: skip

@@ -31,7 +31,7 @@ class Advance(Job):
 
 
 class Forget(Job):
-    """Drop a conversation's history, once the runs that came before have had their turn."""
+    """Drop a conversation's history. Only format 1 queued these."""
 
     conversation: str
 
@@ -41,7 +41,7 @@ class Forget(Job):
 
 
 class Sweep(Job):
-    """Have one page of the open runs judged again, because the flow has changed."""
+    """Only format 1 queued these. Rechecks have taken their place."""
 
     flow: str
     cursor: str = "0"
@@ -112,10 +112,21 @@ class ToReviewer(Job):
         return ("replies", self.chat.id) if self.chat else ("cards", str(self.to))
 
 
+class Entered(Frozen):
+    """What a reviewer had typed into a card, for the card on which they confirm it."""
+
+    inputs: dict[str, str]
+    emptied: tuple[str, ...]
+    comment: str = ""
+    remember: bool = False
+    revision: int = 0
+
+
 class Show(ToReviewer):
     """Bring the card at one destination up to date with its request."""
 
     also_in: str = ""  # A chat that gets one more copy, because someone there typed `pending`.
+    to_confirm: Entered | None = None  # That copy asks them to confirm this.
 
 
 class Nudge(ToReviewer):

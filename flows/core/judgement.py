@@ -61,8 +61,11 @@ class Seat(Frozen):
 class Stage(Frozen):
     label: str
     seats: tuple[Seat, ...]
+    position: int = 0  # In its rule, from 0.
     quorum: int | Literal["all"] = 1
     allow_self: bool = False
+    escalate_after: float | None = None
+    escalate_to: tuple[Seat, ...] = ()
 
 
 class Editable(Frozen):
@@ -71,7 +74,6 @@ class Editable(Frozen):
     name: str
     type: Literal["text", "number", "integer", "boolean", "date", "choice", "json"]
     choices: tuple[str, ...] = ()
-    optional: bool = False
 
 
 class Ruling(Frozen):
@@ -90,8 +92,6 @@ class Ruling(Frozen):
     revisable: bool = False
     editable: tuple[Editable, ...] = ()
     remind_every: float | None = None
-    escalate_after: float | None = None
-    escalate_to: tuple[Seat, ...] = ()
     expires_after: float | None = None
 
 

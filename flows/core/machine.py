@@ -1,6 +1,6 @@
 """The one way in to the machines: a run, an event and the time give a change."""
 
-from flows.core import callers, calls, events, reviews
+from flows.core import callers, calls, events, rejudging, reviews
 from flows.core.change import Change
 from flows.core.events import Event
 from flows.core.jobs import Advance, Typing
@@ -32,13 +32,14 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
         case events.Answered():
             calls.answer(change, event)
         case events.Rejudged():
-            calls.rejudge(change, event)
+            rejudging.apply(change, event)
         case events.Clicked():
             return reviews.click(change, event)
         case events.Started(number, rejudged):
             if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
                 reviews.fire_timers(change)
-            calls.rejudge(change, rejudged)
+            if not rejudging.apply(change, rejudged):
+                return Refused("outdated")
             return calls.start(change, number)
         case events.Interrupted():
             return calls.recover(change, event)
@@ -52,6 +53,10 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             return calls.cancel(change, by)
         case events.Withdrawn(by):
             return callers.withdraw(change, by)
+        case events.Forgotten():
+            run.forgotten = True
+        case events.Resolved():
+            return calls.resolve(change, event)
         case events.Abandoned(reply):
             calls.end(change, "failed", reply)
     return None

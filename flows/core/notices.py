@@ -38,4 +38,28 @@ class OutcomeUnknown:
     to: Destination
 
 
-Notice = Receipt | LateResult | RunEnded | Reminder | OutcomeUnknown
+@dataclass(frozen=True)
+class Delayed:
+    """For the requester: an approved call waits for a look-up."""
+
+    call: int
+
+
+@dataclass(frozen=True)
+class Progress:
+    """For a channel, whose card is left alone while it is open."""
+
+    call: int
+    to: Destination
+    decided: bool
+
+
+@dataclass(frozen=True)
+class Resolved:
+    """An operator has recorded what happened. For someone who approved the call or, without `to`, the requester."""
+
+    call: int
+    to: Destination | None = None
+
+
+Notice = Receipt | LateResult | RunEnded | Reminder | OutcomeUnknown | Delayed | Progress | Resolved

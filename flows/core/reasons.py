@@ -11,11 +11,12 @@ ReasonCode = Literal[
     "duplicate", "holds_a_secret", "too_many_open", "only_the_requester", "too_few_reviewers",
     "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
+    "look_ups_failed", "resolved",
 ]  # fmt: skip
 
 Why = Literal[
     "stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered", "bad_edit", "too_slow",
-    "no_such_request", "wrong_state",
+    "try_again", "emptied", "nobody_for_edit", "wrong_state",
 ]  # fmt: skip
 
 
@@ -28,6 +29,7 @@ class Reason(Frozen):
 class Refused:
     why: Why
     detail: str = ""
+    names: tuple[str, ...] = ()  # The arguments that it is about.
 
 
 WRONG_STATE = Refused("wrong_state")

@@ -1,6 +1,6 @@
 """The request machine. It knows people: stages, quorums, edits and timers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -8,9 +8,11 @@ from flows.core.judgement import Judgement, Ruling, Seat, Stage
 from flows.core.people import Person
 from flows.core.reasons import Reason, Refused
 from flows.core.records import Frozen
+from flows.core.stages import Chain, Need
 
 Verdict = Literal["approve", "reject", "changes"]
 Status = Literal["unsent", "pending", "approved", "rejected", "changes", "expired", "withdrawn"]
+Timer = Literal["expire", "escalate", "remind"]
 
 
 class Decision(Frozen):
@@ -23,14 +25,27 @@ class Decision(Frozen):
     void: bool = False  # It approved an earlier version of the action.
 
 
+class StageWait(Frozen):
+    """Since when one stage of one rule has waited. Its escalation belongs to it alone."""
+
+    rule: str
+    position: int = 0
+    since: float
+    escalated: bool = False
+
+    def is_for(self, need: Need) -> bool:
+        return (self.rule, self.position) == (need.rule, need.stage.position)
+
+
 class Request(Frozen):
-    versions: tuple[Judgement, ...]  # The action as proposed, then as edited. The last is the one to run.
+    # The call as proposed, then after each edit and each change of facts that met other rules. The last is to run.
+    versions: tuple[Judgement, ...]
     status: Status = "unsent"
     decisions: tuple[Decision, ...] = ()
+    revision: int = 0  # Counts the changes to what a card asks its reader to approve.
     opened_at: float = 0
-    stage_at: float = 0
     reminded_at: float = 0
-    escalated: tuple[int, ...] = ()  # The stages that the escalation's people have joined.
+    waits: tuple[StageWait, ...] = ()
 
     @property
     def current(self) -> Judgement:
@@ -38,16 +53,17 @@ class Request(Frozen):
 
     @property
     def rulings(self) -> list[Ruling]:
-        """Every rule to satisfy. An edit adds the rule that it meets, and escapes none."""
-        asking = (version.ruling for version in reversed(self.versions) if version.ruling.do == "ask")
-        newest: dict[str, Ruling] = {}
-        for ruling in asking:
-            newest.setdefault(ruling.rule, ruling)
-        return list(newest.values())
+        """Every rule to satisfy, the newest first. A new version adds rules and stages, and escapes none."""
+        found: dict[str, Ruling] = {}
+        for ruling in (version.ruling for version in reversed(self.versions) if version.ruling.do == "ask"):
+            if (newer := found.setdefault(ruling.rule, ruling)) is not ruling:
+                stages = {stage.position: stage for stage in (*ruling.stages, *newer.stages)}
+                found[ruling.rule] = newer.but(stages=tuple(stages[position] for position in sorted(stages)))
+        return list(found.values())
 
     @property
     def terms(self) -> Ruling:
-        """The rule that sets the card's wording, its inputs and the timers."""
+        """The rule that sets the card's wording, its inputs and the reminders."""
         return self.rulings[0]
 
     @property
@@ -56,57 +72,19 @@ class Request(Frozen):
 
 
 @dataclass(frozen=True)
-class Need:
-    """A stage that is not yet satisfied."""
-
-    number: int
-    stage: Stage
-    seats: tuple[Seat, ...]  # Who can still answer.
-    missing: int
-
-
-@dataclass(frozen=True)
 class Counted:
     request: Request
 
 
-def unmet(
-    ruling: Ruling, approvers: Sequence[Person], requester: Person, escalated: Sequence[int] = ()
-) -> Iterator[Need]:
-    """The stages of one rule that these approvers leave open. Each person counts in one stage only."""
-    used: list[Person] = []
-    for number, stage in enumerate(ruling.stages):
-        barred = used if stage.allow_self else [*used, requester]
-        own = _without(stage.seats, barred)
-        joined = _without(ruling.escalate_to, barred) if number in escalated else ()
-        seats = tuple({seat.address: seat for seat in (*own, *joined)}.values())
-        counted = [each for each in approvers if _seated(each, seats) and not any(map(each.same_as, barred))]
-        if stage.quorum == "all":
-            # One person can fill two seats, by e-mail and by object ID.
-            quorum = len(counted) if counted and not _without(own, counted) else max(len(own), 1)
-        else:
-            quorum = stage.quorum
-        used += counted[:quorum]
-        if len(counted) < quorum:
-            yield Need(number, stage, _without(seats, approvers), quorum - len(counted))
-
-
-def _without(seats: Sequence[Seat], people: Sequence[Person]) -> tuple[Seat, ...]:
-    return tuple(seat for seat in seats if not any(person.has(seat.address) for person in people))
-
-
-def _seated(person: Person, seats: Sequence[Seat]) -> bool:
-    return any(person.has(seat.address) for seat in seats)
-
-
-def _open_stages(request: Request, requester: Person) -> list[list[Need]]:
-    approvers = [approval.by for approval in request.approvals]
-    return [list(unmet(ruling, approvers, requester, request.escalated)) for ruling in request.rulings]
+def chain(request: Request, ruling: Ruling, requester: Person) -> Chain:
+    """How this request's approvals and escalations stand against a rule."""
+    escalated = [wait.position for wait in request.waits if wait.escalated and wait.rule == ruling.rule]
+    return Chain(ruling, [approval.by for approval in request.approvals], requester, escalated)
 
 
 def needs(request: Request, requester: Person) -> list[Need]:
     """The stage that each rule waits for now."""
-    return [stages[0] for stages in _open_stages(request, requester) if stages]
+    return [need for ruling in request.rulings if (need := chain(request, ruling, requester).need())]
 
 
 def asked(request: Request, requester: Person) -> list[Seat]:
@@ -118,8 +96,8 @@ def asked(request: Request, requester: Person) -> list[Seat]:
 
 def shortfall(request: Request, requester: Person) -> Reason | None:
     """Why the request can never be approved, if too few people remain for one of its stages."""
-    for need in (need for stages in _open_stages(request, requester) for need in stages):
-        if len(need.seats) < need.missing:
+    for ruling in request.rulings:
+        if need := chain(request, ruling, requester).shortfall():
             if not need.stage.allow_self and all(requester.has(seat.address) for seat in need.stage.seats):
                 return Reason(code="only_the_requester")
             values = {"missing": need.missing, "label": need.stage.label, "left": len(need.seats)}
@@ -127,25 +105,28 @@ def shortfall(request: Request, requester: Person) -> Reason | None:
     return None
 
 
-def send(request: Request, now: float) -> Request:
-    return request.but(status="pending", opened_at=now, stage_at=now, reminded_at=now)
+def send(request: Request, requester: Person, now: float) -> Request:
+    return _waiting(request.but(status="pending", opened_at=now, reminded_at=now), requester, [], now)
+
+
+def _seated(person: Person, seats: Sequence[Seat]) -> bool:
+    return any(person.has(seat.address) for seat in seats)
 
 
 def refusal(request: Request, requester: Person, by: Person) -> Refused | None:
     """Why this person cannot decide now, if they cannot."""
-    if _seated(by, asked(request, requester)):
-        needed = [need for need in needs(request, requester) if _seated(by, need.seats)]
-        if not by.same_as(requester) or any(need.stage.allow_self for need in needed):
-            counted = any(by.same_as(approval.by) for approval in request.approvals)
-            return Refused("counted") if counted else None
+    counted = any(by.same_as(approval.by) for approval in request.approvals)
+    needed = (
+        [need for need in needs(request, requester) if _seated(by, need.seats)] if request.status == "pending" else []
+    )
+    if needed and (not by.same_as(requester) or any(need.stage.allow_self for need in needed)):
+        return Refused("counted") if counted else None
     stages = [stage for ruling in request.rulings for stage in ruling.stages]
-    seats = [seat for stage in stages for seat in stage.seats]
-    seats += [seat for ruling in request.rulings for seat in ruling.escalate_to]
-    if not _seated(by, seats) and not by.same_as(requester):
+    if not by.same_as(requester) and not any(_seated(by, (*stage.seats, *stage.escalate_to)) for stage in stages):
         return Refused("stranger")
     if request.status != "pending":
         return Refused("closed")
-    if any(by.same_as(approval.by) for approval in request.approvals):
+    if counted:
         return Refused("counted")
     if by.same_as(requester) and not any(each.allow_self and _seated(by, each.seats) for each in stages):
         return Refused("own")
@@ -165,19 +146,28 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
         after = _voided(request).but(versions=(*request.versions, edit))
         decision = decision.but(edited=True)
     after = after.but(decisions=(*after.decisions, decision))
+    if edit and shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
+        return Refused("nobody_for_edit")
     return Counted(_settled(request, after, requester, decision.at))
 
 
-def rejudge(request: Request, requester: Person, versions: Sequence[Judgement], now: float) -> Request:
-    """Take over what the flow says now. A changed action or a stricter rule asks again."""
+def rejudge(
+    request: Request, requester: Person, versions: Sequence[Judgement], fresh: Judgement | None, now: float
+) -> Request:
+    """Take over what the flow says now: about each version on its own facts, and about the last on `fresh` ones."""
     # A rule that no longer asks leaves the question open with the people who were asked.
-    kept = tuple(
+    kept = [
         new.but(ruling=old.ruling) if old.ruling.do == "ask" and new.ruling.do != "ask" else new
         for old, new in zip(request.versions, versions, strict=True)
-    )
-    if kept == request.versions:
+    ]
+    waits = _waits_that_still_hold(request, kept, now)
+    if fresh and _demands(fresh) == _demands(kept[-1]):
+        kept[-1] = fresh
+    elif fresh:
+        kept[1:] = [*(each for each in kept[1:] if _demands(each) != _demands(fresh)), fresh]
+    if tuple(kept) == request.versions:
         return request
-    after = request.but(versions=kept)
+    after = request.but(versions=tuple(kept), waits=waits)
     if after.current.action.fingerprint != request.current.action.fingerprint:
         after = _voided(after)
     if request.status == "unsent":
@@ -186,29 +176,77 @@ def rejudge(request: Request, requester: Person, versions: Sequence[Judgement], 
     return request if request.status == after.status == "approved" else after  # A closed card keeps its facts.
 
 
+def _demands(judged: Judgement) -> tuple[object, ...]:
+    return judged.action.fingerprint, judged.ruling.rule, [stage.position for stage in judged.ruling.stages]
+
+
+def _waits_that_still_hold(request: Request, versions: Sequence[Judgement], now: float) -> tuple[StageWait, ...]:
+    """A deploy can renumber a rule, put other people in a stage, or make its escalation come later."""
+    same: dict[tuple[str, int], tuple[str, Stage]] = {}
+    for old, new in zip(request.versions, versions, strict=True):
+        labels = {stage.position: stage.label for stage in old.ruling.stages}
+        for stage in new.ruling.stages:
+            if labels.get(stage.position) == stage.label:
+                same[old.ruling.rule, stage.position] = new.ruling.rule, stage
+    waits = []
+    for wait in request.waits:
+        if found := same.get((wait.rule, wait.position)):
+            rule, stage = found
+            is_due = stage.escalate_after is not None and wait.since + stage.escalate_after <= now
+            waits.append(wait.but(rule=rule, escalated=wait.escalated and is_due))
+    return tuple(waits)
+
+
 def _voided(request: Request) -> Request:
     return request.but(decisions=tuple(each.but(void=True) for each in request.decisions))
 
 
+def _to_approve(request: Request) -> tuple[object, ...]:
+    terms = request.terms
+    return request.current.action.fingerprint, [each.name for each in terms.editable], terms.remember
+
+
 def _settled(before: Request, after: Request, requester: Person, now: float) -> Request:
-    waiting = [need.number for need in needs(after, requester)]
-    if not waiting:
+    if after.versions is not before.versions and _to_approve(after) != _to_approve(before):
+        after = after.but(revision=before.revision + 1)
+    if not needs(after, requester):
         return after.but(status="approved")
     if before.status != "pending":
-        return send(after, now)
-    if waiting != [need.number for need in needs(before, requester)]:
-        return after.but(stage_at=now, reminded_at=now)
-    return after
+        return send(after, requester, now)
+    return _waiting(after, requester, needs(before, requester), now)
+
+
+def _waiting(request: Request, requester: Person, before: list[Need], now: float) -> Request:
+    """Start the wait of each stage that is newly asked, and with it the reminders."""
+    waits = [wait for wait in request.waits if wait.escalated]
+    for need in needs(request, requester):
+        goes_on = any(
+            (each.stage.position, each.stage.label) == (need.stage.position, need.stage.label) for each in before
+        )
+        if not any(wait.is_for(need) for wait in waits):
+            kept = next((wait for wait in request.waits if wait.is_for(need) and goes_on), None)
+            waits.append(kept or StageWait(rule=need.rule, position=need.stage.position, since=now))
+        if not goes_on:
+            request = request.but(reminded_at=now)
+    return request.but(waits=tuple(waits))
 
 
 def grants(request: Request) -> bool:
-    """Whether the approval also covers later calls: every approver agreed, and nobody edited."""
-    unedited = len(request.versions) == 1
+    """Whether the approval also covers later calls: every approver agreed, and nothing was changed."""
+    unchanged = len(request.versions) == 1
     agreed = all(approval.remember for approval in request.approvals)
-    return request.status == "approved" and request.terms.remember and unedited and agreed
+    return request.status == "approved" and request.terms.remember and unchanged and agreed
 
 
-Timer = Literal["expire", "escalate", "remind"]
+def _escalations(request: Request, requester: Person) -> dict[StageWait, float]:
+    if not any(stage.escalate_after for ruling in request.rulings for stage in ruling.stages):
+        return {}
+    return {
+        wait: wait.since + need.stage.escalate_after
+        for need in needs(request, requester)
+        for wait in request.waits
+        if wait.is_for(need) and need.stage.escalate_after and not wait.escalated
+    }
 
 
 def timers(request: Request, requester: Person) -> dict[Timer, float]:
@@ -216,13 +254,12 @@ def timers(request: Request, requester: Person) -> dict[Timer, float]:
     due: dict[Timer, float] = {}
     if request.status != "pending":
         return due
-    terms = request.terms
     if expiries := [ruling.expires_after for ruling in request.rulings if ruling.expires_after]:
         due["expire"] = request.opened_at + min(expiries)
-    if terms.escalate_after and any(need.number not in request.escalated for need in needs(request, requester)):
-        due["escalate"] = request.stage_at + terms.escalate_after
-    if terms.remind_every:
-        due["remind"] = request.reminded_at + terms.remind_every
+    if escalations := _escalations(request, requester):
+        due["escalate"] = min(escalations.values())
+    if every := request.terms.remind_every:
+        due["remind"] = request.reminded_at + every
     return due
 
 
@@ -231,7 +268,8 @@ def fire(request: Request, requester: Person, timer: Timer, now: float) -> Reque
         case "expire":
             return request.but(status="expired")
         case "escalate":
-            stages = {*request.escalated, *(need.number for need in needs(request, requester))}
-            return request.but(escalated=tuple(sorted(stages)))
+            due = [wait for wait, at in _escalations(request, requester).items() if at <= now]
+            waits = tuple(wait.but(escalated=True) if wait in due else wait for wait in request.waits)
+            return _settled(request, request.but(waits=waits), requester, now)
         case "remind":
             return request.but(reminded_at=now)  # From now, so that an outage costs one reminder.

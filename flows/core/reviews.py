@@ -1,10 +1,11 @@
 """Where the two machines meet: a click or a timer moves a request, and its call follows."""
 
 from flows import limits
-from flows.core import callers, calls, routing
+from flows.core import callers, calls, rejudging, routing
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.events import Clicked
+from flows.core.jobs import Entered, Show
 from flows.core.judgement import Judgement
 from flows.core.notices import Reminder
 from flows.core.people import Person
@@ -16,8 +17,7 @@ from flows.text import clip
 
 def click(change: Change, event: Clicked) -> Refused | None:
     """Count a reviewer's answer, or say why not."""
-    if event.rejudged:
-        calls.rejudge(change, event.rejudged)
+    is_current = not event.rejudged or rejudging.apply(change, event.rejudged)
     fire_timers(change)  # A request past its time has expired, whether or not the timer has fired.
     run, answer = change.run, event.click
     call = run.call(answer.call)
@@ -31,13 +31,17 @@ def click(change: Change, event: Clicked) -> Refused | None:
     )
     edit = event.edit if isinstance(event.edit, Judgement) else None
     verdict = requests.decide(call.request, run.requester, decision, edit)
-    if isinstance(verdict, Counted) and answer.digest != run.digest(call):
+    if isinstance(verdict, Counted) and not answer.is_about(run, call):
         verdict = Refused("outdated")
     if isinstance(verdict, Counted) and isinstance(event.edit, Refused):
         verdict = event.edit
+    if isinstance(verdict, Counted) and answer.verdict == "approve" and (call.delay or not is_current):
+        verdict = Refused("try_again")
     match verdict:
         case Refused(why):
-            if why != "stranger":
+            if why == "emptied":
+                _ask_to_confirm(change, call, event, verdict.names)
+            elif why != "stranger":
                 change.show(call)
             change.record("click_refused", call, event.by, detail=verdict)
             return verdict
@@ -46,8 +50,23 @@ def click(change: Change, event: Clicked) -> Refused | None:
             return None
 
 
+def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[str, ...]) -> None:
+    run, answer = change.run, event.click
+    entered = Entered(
+        inputs=dict(answer.inputs or {}),
+        emptied=emptied,
+        comment=clip(answer.comment, limits.COMMENT_CHARS),
+        remember=answer.remember,
+        revision=answer.revision,
+    )
+    seats = [seat for seat in routing.asked(run, call) if event.by.has(seat.address)]
+    for to in routing.destinations(run, seats)[:1]:
+        change.outbox.append(Show.of(run, call.number, to, also_in=event.chat.id, to_confirm=entered))
+
+
 def _count(change: Change, call: Call, request: Request, decision: Decision, edit: Judgement | None) -> None:
     run = change.run
+    stages_before = _open_stages(run, call)
     call.request = request
     if edit:
         change.record("edited", call, decision.by, args=edit.action, facts=edit.facts or None, rule=edit.ruling.rule)
@@ -66,6 +85,13 @@ def _count(change: Change, call: Call, request: Request, decision: Decision, edi
         calls.conclude(change, call, Outcome(status=request.status, detail=decision.comment, by=decision.by.name))
     elif request.status == "pending":
         calls.deny_if_nobody_is_left(change, call)
+        if not call.outcome and (edit or not _open_stages(run, call) <= stages_before):
+            calls.record_asked(change, call, "asked")
+
+
+def _open_stages(run: Run, call: Call) -> set[tuple[str, int]]:
+    assert call.request
+    return {(need.rule, need.stage.position) for need in requests.needs(call.request, run.requester)}
 
 
 def fire_timers(change: Change) -> None:
@@ -100,3 +126,11 @@ def next_timer(run: Run) -> float | None:
         if call.request:
             times += requests.timers(call.request, run.requester).values()
     return min(times, default=None)
+
+
+def next_recheck(run: Run, now: float) -> float | None:
+    """When the run should be judged again without anyone asking. The longer a look-up has failed, the later."""
+    calls = run.open_calls()
+    pauses = [min(max((now - call.delay.since) / 4, 1), 60) for call in calls if call.delay]
+    pauses += [limits.RECHECK_SECONDS for call in calls if call.has_computed_reviewers]
+    return now + min(pauses) if pauses else None

@@ -28,6 +28,18 @@ class Outcome(Frozen):
     reason: Reason | None = None  # The machines' own cause.
     by: str = ""
 
+    @property
+    def is_resolved(self) -> bool:
+        """An operator recorded it."""
+        return bool(self.reason and self.reason.code == "resolved")
+
+
+class Delay(Frozen):
+    """A look-up keeps failing. Nothing about the call is decided or started until one succeeds."""
+
+    since: float
+    cause: str
+
 
 class Call(Record):
     number: int
@@ -41,7 +53,20 @@ class Call(Record):
     state: Literal["ready", "running", "entered"] = "ready"
     tries: int = 0
     last_try: bool = False  # Since it started, the flow has changed to forbid it.
+    delay: Delay | None = None
     outcome: Outcome | None = None
+
+    @property
+    def is_cleared(self) -> bool:
+        """People have approved it, or an earlier approval covers it."""
+        return bool(self.granted_by or (self.request and self.request.status == "approved"))
+
+    @property
+    def has_computed_reviewers(self) -> bool:
+        """It waits for people whom a function named, and may name differently now."""
+        return bool(
+            self.request and self.request.status == "pending" and any(v.computed for v in self.request.versions)
+        )
 
     @property
     def judged(self) -> Judgement | None:
@@ -201,7 +226,7 @@ class Recover:
 
 @dataclass(frozen=True)
 class Wait:
-    """Paused for people."""
+    """Paused for people, or for a look-up."""
 
 
 @dataclass(frozen=True)
@@ -223,5 +248,7 @@ def next_step(run: Run) -> Step:
         if not call.protected:
             return Start(call.number)
     if any(call.request and call.request.status != "approved" for call in calls):
+        return Wait()
+    if calls and calls[0].delay and run.performed_by == "bot":
         return Wait()
     return Start(calls[0].number) if calls else Think()

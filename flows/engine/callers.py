@@ -4,9 +4,10 @@ from flows import values
 from flows.core import callers, events, masking
 from flows.core.people import Person
 from flows.core.run import Caller, Outcome, Run
-from flows.engine.engine import Engine, new_run
+from flows.engine.changes import StaleRead
+from flows.engine.engine import Engine, NewerFlow, new_run
 from flows.messages import reasons
-from flows.store.runs import Runs, Stored
+from flows.store.runs import OpenRequests, Runs, Stored
 
 
 class KeyReused(Exception):
@@ -15,6 +16,10 @@ class KeyReused(Exception):
 
 class TooManyOpen(Exception):
     pass
+
+
+class CannotCheck(Exception):
+    """A look-up has failed. The request stays as it is, and the same can be tried again."""
 
 
 class Callers:
@@ -44,13 +49,15 @@ class Callers:
             )
             run = new_run(flow, run_id, tenant, await self._requester(caller, tenant, email), context, origin, "caller")
             judged = await self.engine.judge.first(flow, run, flow.resolve(action, args, for_caller=True), args)
-            if judged.ruling.do == "ask" and len(await self.runs.owned(run.owner)) >= self.engine.open_requests:
-                raise TooManyOpen
             proposal = events.Proposal(
                 action, "", "", judged, masking.secrets_in(judged.action.args, judged.action.sensitive)
             )
-            if await self.engine.changes.create(run, events.Proposed([proposal], room=1)):
-                return run
+            limit = [OpenRequests(run.owner, self.engine.open_requests - 1)] if judged.ruling.do == "ask" else []
+            try:
+                if await self.engine.changes.create(run, events.Proposed([proposal], room=1), reads=limit):
+                    return run
+            except StaleRead:
+                raise TooManyOpen from None
             stored = await self.runs.load(run_id)
         if not stored or not stored.run.caller or stored.run.caller.body_digest != body:
             raise KeyReused
@@ -63,10 +70,17 @@ class Callers:
         return contact.person if contact else Person(id=email, name=email, email=email, aliases=(email,))
 
     async def claim(self, stored: Stored) -> bool:
+        """Raises CannotCheck."""
         if callers.status(stored.run) != "approved":
             return False
-        rejudged = await self.engine.rejudge(self.engine.flow, stored.run, to_run=stored.run.call(1))
-        return await self._accepts(stored, events.Started(1, rejudged))
+        try:
+            rejudged = await self.engine.rejudge(self.engine.flow, stored.run, {1: "server"})
+        except NewerFlow:
+            raise CannotCheck from None
+        refused = await self.engine.changes.apply(stored, events.Started(1, rejudged), durable=True)
+        if refused and callers.status(stored.run) == "approved":
+            raise CannotCheck
+        return not refused
 
     async def report(self, stored: Stored, ok: bool, summary: str) -> bool:
         """False unless the request was claimed, and has no other result."""

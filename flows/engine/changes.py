@@ -1,7 +1,7 @@
 """Applies an event to a run, and commits all that follows from it. Every change to a run goes through here."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flows.audit import entries
 from flows.core import machine, notices
@@ -10,39 +10,52 @@ from flows.core.events import Event
 from flows.core.jobs import Job, Nudge, say
 from flows.core.reasons import Refused
 from flows.core.run import Run
-from flows.messages import actions, chat
-from flows.store.commit import Commit
+from flows.messages import actions, cards, chat
+from flows.store.commit import READ, Commit, Read
 from flows.store.errors import LeaseLost
 from flows.store.lanes import Lease
 from flows.store.runs import Runs, Stored
 from flows.store.store import Store
 
 
+class StaleRead(Exception):
+    """Something that the event was worked out from has changed. Nothing was written."""
+
+
 class Changes:
     def __init__(self, store: Store) -> None:
         self._runs = Runs(store)
 
-    async def create(self, run: Run, event: Event, once: str = "") -> bool:
-        """False if there is such a run already, or lately was one with the same `once`."""
+    async def create(self, run: Run, event: Event, once: str = "", reads: Sequence[Read] = ()) -> bool:
+        """False if there is such a run already, or lately was one with the same `once`. Raises StaleRead."""
         commit, _, _ = self._prepare(Stored(run), event)
         if once:
             commit.only_once(once, min(run.retain_for, 600))
-        return not await commit.send(durable=True)
+        if (stopped := await commit.depending_on(reads).send(durable=True)) == READ:
+            raise StaleRead
+        return not stopped
 
     async def apply(
-        self, stored: Stored, event: Event, lease: Lease | None = None, durable: bool = False
+        self,
+        stored: Stored,
+        event: Event,
+        lease: Lease | None = None,
+        durable: bool = False,
+        reads: Sequence[Read] = (),
     ) -> Refused | None:
-        """Brings `stored` up to date. The loser of a race reloads, and applies its event again."""
+        """Brings `stored` up to date. The loser of a race reloads, and applies its event again. Raises StaleRead."""
         while True:
             commit, after, refused = self._prepare(stored, event)
             if lease:
                 lease.fence(commit)
-            if not (stopped := await commit.send(durable)):
+            if not (stopped := await commit.depending_on(reads).send(durable)):
                 vars(stored).update(vars(after))
                 return refused
             if stopped == "lease" or not (fresh := await self._runs.load(stored.run.id)):
                 raise LeaseLost if lease else LookupError(f"run {stored.run.id} is no longer stored")
             vars(stored).update(vars(fresh))
+            if stopped == READ:
+                raise StaleRead
 
     def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Refused | None]:
         before = self._runs.index(stored.run) if stored.version else {}
@@ -72,3 +85,12 @@ def jobs_of(change: Change) -> Iterator[Job]:
                 yield Nudge.of(run, number, to, text=actions.reminder(run, run.call(number)), while_open=True)
             case notices.OutcomeUnknown(number, to):
                 yield Nudge.of(run, number, to, text=actions.unknown_for_approvers(run, run.call(number)))
+            case notices.Delayed(number):
+                yield from to_requester(actions.delayed(run, run.call(number)))
+            case notices.Progress(number, to, decided):
+                request = run.call(number).request
+                assert request
+                yield Nudge.of(run, number, to, text=cards.progress(run, request, decided), while_open=True)
+            case notices.Resolved(number, approver):
+                text = actions.resolved(run, run.call(number))
+                yield from [Nudge.of(run, number, approver, text=text)] if approver else to_requester(text)

@@ -3,20 +3,26 @@
 import asyncio
 import secrets
 import time
+from collections.abc import Mapping
 from typing import Literal
 
 from flows.agent.base import Agent
-from flows.core.events import Rejudged
+from flows.core.events import Invalid, Rejudged
 from flows.core.people import Chat, Person
 from flows.core.records import FORMAT
-from flows.core.run import Call, Caller, Frame, Run
+from flows.core.run import Caller, Frame, Run
 from flows.engine.changes import Changes
-from flows.engine.judge import Fits, Judge
+from flows.engine.judge import Depth, Fits, Judge
 from flows.engine.outbox import Outbox
 from flows.engine.queries import Queries
 from flows.loading.flow import Flow
+from flows.store.deploys import Deploys
 from flows.store.people import People
 from flows.store.store import Store
+
+
+class NewerFlow(Exception):
+    """Another replica has judged this run by a newer flow, and this one must not turn that back."""
 
 
 class Engine:
@@ -26,15 +32,33 @@ class Engine:
         self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
         self.changes, self.judge = Changes(store), Judge(agent, fits)
 
-    async def rejudge(self, flow: Flow, run: Run, to_run: Call | None = None, also: Call | None = None) -> Rejudged:
-        """What the flow says now about these calls and, if it has changed, about all open ones."""
-        changed = run.flow != flow.digest
-        unfinished = [call for call in run.open_calls() if call.state != "entered"]
-        chosen = [call for call in unfinished if changed or call is to_run or call is also]
-        found = await asyncio.gather(*(self.judge.again(flow, run, call, call is to_run) for call in chosen))
-        return Rejudged(
-            flow.digest, flow.spec.retain_for, {call.number: each for call, each in zip(chosen, found, strict=True)}
-        )
+    async def is_superseded(self, flow: Flow, run: Run) -> bool:
+        return run.flow != flow.digest and run.flow == await Deploys(self.store).newest()
+
+    async def rejudge(self, flow: Flow, run: Run, wanted: Mapping[int, Depth]) -> Rejudged:
+        """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NewerFlow."""
+        if await self.is_superseded(flow, run):
+            raise NewerFlow
+        depths: dict[int, Depth] = {}
+        for call in (call for call in run.open_calls() if call.state != "entered"):
+            if wanted.get(call.number) == "server" or (call.delay and call.is_cleared):
+                depths[call.number] = "server"
+            elif call.delay or run.flow != flow.digest:
+                depths[call.number] = "facts"
+            elif call.number in wanted:
+                depths[call.number] = wanted[call.number]
+        found = await asyncio.gather(*(self.judge.again(flow, run, run.call(n), depth) for n, depth in depths.items()))
+        return Rejudged(flow.digest, flow.spec.retain_for, dict(zip(depths, found, strict=True)), run.flow)
+
+    async def rejudge_without_look_ups(self, flow: Flow, run: Run, number: int) -> Rejudged | None:
+        """Enough to keep someone whom a deploy has removed from rejecting, where the flow alone says so."""
+        call = run.call(number)
+        if call.outcome or (run.flow == flow.digest and not call.delay) or await self.is_superseded(flow, run):
+            return None
+        found = await self.judge.again(flow, run, call, "nothing")
+        if isinstance(found, Invalid) or found.fresh.ruling.do == "deny":
+            return None
+        return Rejudged(flow.digest, flow.spec.retain_for, {number: found}, run.flow, complete=False)
 
 
 def new_run(

@@ -23,6 +23,9 @@ class Operators:
     async def cancel(self, stored: Stored, by: Person) -> bool:
         return not await self._changes.apply(stored, events.Cancelled(by), durable=True)
 
+    async def resolve(self, stored: Stored, number: int, by: Person, done: bool, note: str) -> bool:
+        return not await self._changes.apply(stored, events.Resolved(number, by, done, note), durable=True)
+
     async def take_back(self, job_id: str, retry: bool) -> int:
         """Queue a dead-lettered job again or drop it, or `all` of them. Returns how many. Raises UnreadableJob."""
         chosen = [job for job in reversed(await self._lanes.dead()) if job_id in ("all", job.nonce)]

@@ -24,6 +24,9 @@ class Outbox:
     async def send_once(self, key: str, seconds: float, *jobs: Job) -> None:
         await Commit(self._store).only_once(key, seconds).enqueue(*jobs).send(durable=True)
 
+    async def was_sent(self, key: str) -> bool:
+        return bool(await self._store.redis.call("EXISTS", self._store.key("once", key)))
+
     async def note_delivery(
         self, stored: Stored, call: Call, to: Destination, delivery: Delivery, posted: bool, jobs: Sequence[Job] = ()
     ) -> None:

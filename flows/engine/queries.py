@@ -49,9 +49,9 @@ class Queries:
         return [stored.run for stored in await self._runs.load_all(found[:most])]
 
     async def own_runs(self, chat: Chat, by: Person) -> list[Stored]:
-        """Those with an open request. In a chat that others can read, only what was asked there."""
-        run_ids = dict(map(split_request_id, await self._runs.owned(owner_key(chat.tenant, by))))
-        return [each for each in await self._runs.load_all(list(run_ids)) if not chat.shared or each.run.chat == chat]
+        """Those that are open. In a chat that others can read, only what was asked there."""
+        found = await self._runs.load_all(await self._runs.open_runs_of(owner_key(chat.tenant, by)))
+        return [each for each in found if not each.run.ended and (not chat.shared or each.run.chat == chat)]
 
     async def waiting_for(
         self, tenant: str, addresses: Sequence[str], first: int = 0, most: int = -1

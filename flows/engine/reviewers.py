@@ -2,9 +2,9 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from flows import inputs
+from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.core import request as requests
 from flows.core import routing
@@ -13,8 +13,9 @@ from flows.core.judgement import Judgement
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Run
-from flows.engine.engine import Engine
-from flows.engine.judge import tool_for
+from flows.engine import inputs
+from flows.engine.engine import Engine, NewerFlow
+from flows.engine.judge import LookUpFailed, tool_for
 from flows.loading.flow import Flow
 from flows.messages import clicks
 
@@ -37,35 +38,70 @@ class Reviewers:
         stored = await engine.queries.run(click.run)
         if not stored or not routing.can_be_answered_from(chat, stored.run, click.call):
             return clicks.NO_SUCH_REQUEST
-        flow, call = engine.flow, stored.run.call(click.call)
-        rejudged: Rejudged | None = None
-        edit: Judgement | Refused | None = Refused("too_slow")
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_JUDGING_SECONDS):
-                edit = await self._edit(flow, stored.run, call, by, click) if click.verdict == "approve" else None
-                rejudged = await engine.rejudge(flow, stored.run, also=call if call.judgement.computed else None)
-        # A slow reviewer function must not make a request undecidable. It is asked again before the call starts.
-        if not rejudged and stored.run.flow != flow.digest:
-            edit = Refused("too_slow")
-        refused = await engine.changes.apply(stored, Clicked(click, by, edit, rejudged), durable=True)
+        event = Clicked(click, by, chat)
+        if click.verdict == "approve":
+            event = await self._approval(engine.flow, stored.run, event)
+        else:
+            event = replace(event, rejudged=await engine.rejudge_without_look_ups(engine.flow, stored.run, click.call))
+        refused = await engine.changes.apply(stored, event, durable=True)
         run, call = stored.run, stored.run.call(click.call)
         return clicks.refusal(run, call, refused) if refused else Accepted(run, call)
 
-    async def _edit(self, main: Flow, run: Run, call: Call, by: Person, click: Click) -> Judgement | Refused | None:
+    async def _approval(self, flow: Flow, run: Run, event: Clicked) -> Clicked:
+        call = run.call(event.click.call)
+        edit, rejudged = await asyncio.gather(self._edit(flow, run, call, event), self._rejudged(flow, run, call))
+        # A slow reviewer function must not make a request undecidable. It is asked again before the call starts.
+        if rejudged is None and (run.flow != flow.digest or call.delay) and not await self._is_newer(flow, run):
+            edit = Refused("too_slow")
+        return replace(event, edit=edit, rejudged=rejudged)
+
+    async def _is_newer(self, flow: Flow, run: Run) -> bool:
+        """Whether the run has been judged, with no look-up failing, by a flow that is newer than this replica's."""
+        return not any(call.delay for call in run.calls) and await self._engine.is_superseded(flow, run)
+
+    async def _rejudged(self, flow: Flow, run: Run, call: Call) -> Rejudged | None:
+        with suppress(TimeoutError, NewerFlow):
+            async with asyncio.timeout(_JUDGING_SECONDS):
+                return await self._engine.rejudge(
+                    flow, run, {call.number: "reviewers"} if call.has_computed_reviewers else {}
+                )
+        return None
+
+    async def _edit(self, main: Flow, run: Run, call: Call, event: Clicked) -> Judgement | Refused | None:
         """The call as the reviewer changed it, judged afresh, or why that cannot be."""
         assert call.request
-        old = call.judgement
-        if call.outcome or requests.refusal(call.request, run.requester, by) or click.digest != run.digest(call):
-            return Refused("outdated") if click.inputs else None
+        click, args = event.click, call.judgement.action.args
+        if click.inputs is None:
+            return None
+        names = [field.name for field in call.terms.editable]
+        if any(text != values.spelled(args.get(name)) for name, text in click.inputs.items() if name not in names):
+            return Refused("outdated")  # Its card had an input that the rule no longer offers.
+        if not (typed := inputs.changed(args, call.terms.editable, click.inputs)):
+            return None
+        if call.outcome or requests.refusal(call.request, run.requester, event.by) or not click.is_about(run, call):
+            return Refused("outdated")
         try:
-            if (args := inputs.edited(old.action.args, call.terms.editable, click.inputs)) == old.action.args:
-                return None
-            flow = main.at(run.frame_of(call).path)
-            tool = tool_for(flow, run, old.action)
-            assert flow
-            new = await self._engine.judge.first(flow, run, tool, args, old.chosen)
-        except (inputs.BadEdit, BadCall, Unavailable) as error:
+            if await self._engine.is_superseded(main, run):
+                return Refused("try_again")
+            async with asyncio.timeout(_JUDGING_SECONDS):
+                new = await self._judged(main, run, call, typed)
+        except (inputs.BadEdit, BadCall) as error:
             return Refused("bad_edit", str(error))
+        except (LookUpFailed, Unavailable):
+            return Refused("try_again")
+        except TimeoutError:
+            return Refused("too_slow")
         if new.ruling.do == "deny":
             return Refused("bad_edit", clicks.EDIT_DENIED.format(cause=new.ruling.reason))
-        return None if new.action.fingerprint == old.action.fingerprint else new
+        if not {*(emptied := [name for name, text in typed.items() if not text])} <= {*click.confirmed}:
+            return Refused("emptied", names=tuple(emptied))  # The client may have dropped its inputs.
+        return None if new.action.fingerprint == call.judgement.action.fingerprint else new
+
+    async def _judged(self, main: Flow, run: Run, call: Call, typed: dict[str, str]) -> Judgement:
+        flow, old = main.at(run.frame_of(call).path), call.judgement
+        tool = tool_for(flow, run, old.action)
+        assert flow
+        entered = inputs.read(old.action.args, typed, await tool.performer.schema())
+        new = await self._engine.judge.edit(flow, run, tool, entered, old.chosen)
+        inputs.check_kept(entered, new.action.args, list(typed))
+        return new

@@ -4,10 +4,12 @@ import asyncio
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 
 from flows import limits, values
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
+from flows.actions.schemas import declared_properties
 from flows.agent.base import AgentFailed, Filtered, RawCall, Response
 from flows.core import events, masking, routing
 from flows.core.events import Answered, Event, Invalid, Proposal
@@ -15,14 +17,15 @@ from flows.core.jobs import Typing
 from flows.core.judgement import Judgement
 from flows.core.reasons import Refused
 from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Think, Wait, next_step
-from flows.engine.engine import Engine
+from flows.engine.changes import StaleRead
+from flows.engine.engine import Engine, NewerFlow
 from flows.engine.judge import tool_for
 from flows.engine.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat
 from flows.store import history
 from flows.store.lanes import Lease
-from flows.store.runs import Runs, Stored
+from flows.store.runs import OpenRequests, Runs, Stored
 
 _TYPING_EVERY = 3
 
@@ -44,14 +47,12 @@ class Runner:
     async def advance(self, stopping: Callable[[], bool]) -> None:
         typing = asyncio.create_task(self._keep_typing())
         try:
+            if not self.run.ended and self.run.flow != self.flow.digest:
+                await self._commit(await self.engine.rejudge(self.flow, self.run, {}))
             while not stopping():
-                step = next_step(self.run)
-                if step != Done() and self.run.flow != self.flow.digest:
-                    await self._commit(await self.engine.rejudge(self.flow, self.run))
-                    continue
-                match step:
+                match next_step(self.run):
                     case Think():
-                        await self._commit(await self._think())
+                        await self._take_turn()
                     case Start(number):
                         await self._start(self.run.call(number))
                     case Recover(number):
@@ -59,6 +60,8 @@ class Runner:
                     case Wait() | Done():
                         return
             raise Later("the bot is stopping", failed=False)
+        except NewerFlow:
+            raise Later("a replica with a newer flow has judged this run", 0.5, failed=False) from None
         finally:
             typing.cancel()
 
@@ -66,6 +69,20 @@ class Runner:
         while self.run.chat:
             await asyncio.sleep(_TYPING_EVERY)
             await self.engine.outbox.send(Typing(chat=self.run.chat))
+
+    async def _take_turn(self) -> None:
+        event = await self._think()
+        if not isinstance(event, events.Proposed) or not any(map(_asks, event.proposals)):
+            await self._commit(event)
+            return
+        while True:  # The same person may be opening requests in another chat.
+            waiting = await Runs(self.engine.store).owned(self.run.owner)
+            event = replace(event, room=self.engine.open_requests - len(waiting), waiting=waiting.values())
+            with suppress(StaleRead):
+                await self.engine.changes.apply(
+                    self.stored, event, self.lease, reads=[OpenRequests(self.run.owner, len(waiting))]
+                )
+                return
 
     async def _think(self) -> Event:
         if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
@@ -101,10 +118,7 @@ class Runner:
 
     async def _proposed(self, flow: Flow, response: Response, secrets: Sequence[str]) -> events.Proposed:
         proposals = await asyncio.gather(*(self._proposal(flow, call, secrets) for call in response.calls))
-        asks = any(isinstance(each.judged, Judgement) and each.judged.ruling.do == "ask" for each in proposals)
-        waiting = await Runs(self.engine.store).owned(self.run.owner) if asks else {}
-        room = self.engine.open_requests - len(waiting)
-        return events.Proposed(proposals, room, waiting.values(), response.text, secrets, response.provider_data)
+        return events.Proposed(proposals, text=response.text, secrets=secrets, provider_data=response.provider_data)
 
     async def _proposal(self, flow: Flow, call: RawCall, earlier_secrets: Sequence[str]) -> Proposal:
         name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"  # It goes back in the transcript.
@@ -115,7 +129,9 @@ class Runner:
             raw = values.dumps(args)
             tool = flow.resolve(call.name, args)
             args = tool.performer.prepare(args, [*earlier_secrets, *self.run.secrets])
-            secrets = masking.secrets_in(args, tool.policy.sensitive)
+            if tool.policy.sensitive:  # An argument that the tool does not have may be a misspelt sensitive one.
+                known = declared_properties(await tool.performer.schema())
+                secrets = masking.secrets_in(args, [*tool.policy.sensitive, *(args.keys() - known if known else ())])
             judged = await self.engine.judge.first(flow, self.run, tool, args)
             name, secrets = (
                 judged.action.name,
@@ -125,10 +141,13 @@ class Runner:
             judged = Invalid(str(error))
         except Unavailable as error:
             judged = Invalid(str(error), unavailable=True)
+        if isinstance(judged, Invalid):
+            sensitive = {name for _, _, policy in flow.policies() for name in policy.sensitive}
+            secrets += masking.secrets_in_broken(call.arguments, sensitive)
         return Proposal(name, call.id, raw, judged, secrets)
 
     async def _start(self, call: Call) -> None:
-        rejudged = await self.engine.rejudge(self.flow, self.run, to_run=call)
+        rejudged = await self.engine.rejudge(self.flow, self.run, {call.number: "server"})
         if not await self._commit(events.Started(call.number, rejudged), durable=True):
             await self._perform(self.run.call(call.number))
 
@@ -160,6 +179,10 @@ class Runner:
             result = Outcome(status="skipped", detail=str(error))
         # Without the lease: even a worker that was given up for dead knows best what happened.
         await self.engine.changes.apply(self.stored, events.Finished(call.number, result))
+
+
+def _asks(proposal: Proposal) -> bool:
+    return isinstance(proposal.judged, Judgement) and proposal.judged.ruling.do == "ask"
 
 
 def _parsed(arguments: str) -> values.Args:

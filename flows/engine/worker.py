@@ -16,6 +16,7 @@ from flows.audit.entries import entry
 from flows.core import events
 from flows.core.jobs import QUEUES, Advance, Forget, Job, Queue, Sweep
 from flows.engine.engine import Engine
+from flows.engine.rechecks import Rechecks
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
 from flows.engine.runner import Runner
 from flows.messages import chat
@@ -24,14 +25,12 @@ from flows.store.audit import Audit
 from flows.store.commit import Commit, Envelope
 from flows.store.errors import LeaseLost, WrongStore
 from flows.store.lanes import Lanes, Lease
-from flows.store.runs import Runs, Stored
+from flows.store.runs import Runs
 
 log = structlog.get_logger()
 _LANES_AT_ONCE: dict[Queue, int] = {"work": 256, "replies": 128, "cards": 64, "callbacks": 32}
 _MOST_FAILURES = 8
 _MOST_WAITS = 300  # About a day, at the longest pause.
-_WAITS_FOR_A_DEPLOY = 16  # About half an hour.
-_SWEPT_AT_ONCE = 10  # So that a click never waits behind a whole page.
 _LONGEST_PAUSE = 300
 _TICK = 0.25
 
@@ -41,6 +40,7 @@ class Worker:
         self.engine, self.store, self.keys, self.lease_seconds = engine, engine.store, keys, lease_seconds
         self.lanes, self.audit, self.runs = Lanes(engine.store), Audit(engine.store), Runs(engine.store)
         self._handlers: Handlers = {Forget: self._forget, Sweep: self._sweep, **handlers}
+        self.rechecks = Rechecks(engine, lease_seconds)
         self._name = secrets.token_hex(6)
         self._held: dict[Queue, dict[Lease, asyncio.Task[bool]]] = {queue: {} for queue in QUEUES}
         self._takers: list[asyncio.Task[None]] = []
@@ -48,11 +48,13 @@ class Worker:
         self._stopping = False
 
     async def start(self) -> None:
-        await self.announce_flow()
+        await self.rechecks.announce()
         self._keeper = _every(self.lease_seconds / 4, self._keep_leases)
         self._takers = [
             *(_every(0, partial(self._take, queue)) for queue in QUEUES),
             _every(min(self.lease_seconds / 4, 2), self._reclaim),
+            _every(0, self.rechecks.take),
+            _every(self.lease_seconds / 4, self.rechecks.keep_alive),
             _every(_TICK, self._fire_timers),
             _every(1, self._seal),
             _every(min(self.lease_seconds, 30), self._tidy),
@@ -62,6 +64,7 @@ class Worker:
         """Finish the steps in hand, for up to `grace` seconds, and hand everything else over."""
         self._stopping = True
         await _cancel(self._takers)
+        await self.rechecks.stop()
         if busy := [task for held in self._held.values() for task in held.values()]:
             await asyncio.wait(busy, timeout=grace)
         await _cancel([*busy, *filter(None, [self._keeper])])
@@ -70,16 +73,6 @@ class Worker:
                 for lease in await self.lanes.take(queue, self._name, 10_000, held=True):
                     await self.lanes.step(lease, "defer")
             await self.audit.seal(self.keys)
-
-    async def announce_flow(self) -> None:
-        """The first replica with a changed flow has every open run judged again."""
-        meta, digest = self.store.key("meta"), self.engine.flow.digest
-        if (known := await self._newest_flow()) != digest:
-            commit = Commit(self.store).guard("first", known, "HGET", meta, "flow").write("HSET", meta, "flow", digest)
-            await commit.enqueue(Sweep(flow=digest)).send()
-
-    async def _newest_flow(self) -> str:
-        return str(await self.store.redis.call("HGET", self.store.key("meta"), "flow") or "")
 
     def _room(self, queue: Queue) -> int:
         return _LANES_AT_ONCE[queue] - len(self._held[queue])
@@ -162,22 +155,7 @@ class Worker:
         await history.forget(self.store, job.conversation)
 
     async def _sweep(self, job: Sweep, attempt: Attempt) -> None:
-        """Only a replica with that flow can. If none comes, its deploy was abandoned."""
-        flow = self.engine.flow
-        if job.flow != await self._newest_flow() or attempt.waits >= _WAITS_FOR_A_DEPLOY:
-            return
-        if job.flow != flow.digest:
-            raise Later("this replica runs an earlier flow")
-
-        async def rejudge(stored: Stored) -> None:
-            await self.engine.changes.apply(stored, await self.engine.rejudge(flow, stored.run))
-
-        cursor, run_ids = await self.runs.open_page(job.cursor)
-        stale = [each for each in await self.runs.load_all(run_ids) if each.run.flow != job.flow]
-        for first in range(0, len(stale), _SWEPT_AT_ONCE):
-            await asyncio.gather(*(_logged(rejudge(each)) for each in stale[first : first + _SWEPT_AT_ONCE]))
-        if cursor != "0":
-            await Commit(self.store).enqueue(job.but(cursor=cursor)).send()
+        """Nothing is left to do: the upgrade has made every open run due for a recheck."""
 
     async def _fire_timers(self) -> None:
         async def fire(run_id: str) -> None:

@@ -15,6 +15,7 @@ from flows.text import listed, one_line, sentence
 class Wording:
     """The sentences that differ by kind of action. A kind chooses its set in its traits."""
 
+    name: str = "{name}"
     title: str = "Approve {name}?"
     target: str = "{target}"
     ran: str = "{subject} ran."
@@ -25,7 +26,11 @@ class Wording:
 
 _WORDINGS = {
     "call": Wording(),
-    "handoff": Wording(target="Hands off to {target}"),
+    "handoff": Wording(  # That the other agent has answered says nothing about what it did.
+        name="the hand-off to {name}",
+        target="Hands off to {target}",
+        ran="The other agent has answered. Only the receipts of its own actions say what it did.",
+    ),
     "reply": Wording(  # Without the draft, and without a comment, which could quote it.
         title="Review this reply",
         ran="{subject} was sent.",
@@ -68,10 +73,14 @@ def wording(call: Call) -> Wording:
     return _WORDINGS[call.judged.action.traits.wording if call.judged else "call"]
 
 
+def called(call: Call) -> str:
+    return wording(call).name.format(name=call.judged.action.called if call.judged else call.name)
+
+
 def _filled(template: str, run: Run, call: Call, outcome: Outcome, subject: str = "It") -> str:
     cause = "" if outcome.status == "ran" else one_line(run.mask(reasons.cause(outcome)), 600)
     return template.format(
-        name=call.judged.action.called if call.judged else call.name,
+        name=called(call),
         subject=subject,
         by=one_line(outcome.by),
         approvers=names(run.approvers(call)),
@@ -98,12 +107,12 @@ def receipt(run: Run, call: Call) -> str:
     elif approval := _approval(run, call):
         account = f"{approval} {ending(run, call)}"
     else:
-        account = ending(run, call, subject=call.judgement.action.called)
+        account = ending(run, call, subject=called(call))
     return "\n".join(filter(None, [account, brief(run, call)]))
 
 
 def _approval(run: Run, call: Call) -> str:
-    name = call.judgement.action.called
+    name = called(call)
     if call.granted_by:
         return f"An earlier approval by {names(run.approvers(call))} covered {name}."
     if call.request:
@@ -113,16 +122,20 @@ def _approval(run: Run, call: Call) -> str:
 
 def edits(request: Request) -> str:
     first, last = request.versions[0].action.shown_args, request.current.action.shown_args
-    if not (changed := [name for name in last if first.get(name) != last[name]]):
+    if not (changed := [name for name in {**first, **last} if first.get(name) != last.get(name)]):
         return ""
     editors = names([decision.by for decision in request.decisions if decision.edited])
-    changes = (f"{name} from {_short(first.get(name))} to {_short(last[name])}" for name in changed)
+    changes = (f"{name} from {_short(first.get(name))} to {_short(last.get(name))}" for name in changed)
     return f"{editors} changed {listed(changes)}."
 
 
 def ending(run: Run, call: Call, subject: str = "It") -> str:
     """How an action ended, in the same words for the requester and on the card."""
     assert call.outcome
+    if call.outcome.is_resolved:
+        done = call.outcome.status == "ran"
+        note = one_line(run.mask(values.loads(call.outcome.detail) if done else call.outcome.detail), 600)
+        return f'{one_line(call.outcome.by)} recorded that it was {"done" if done else "not done"}: "{note}".'
     return _filled(_ENDINGS.get(call.outcome.status, wording(call).ran), run, call, call.outcome, subject)
 
 
@@ -136,13 +149,15 @@ def brief(run: Run, call: Call) -> str:
 
 def described(run: Run, call: Call) -> str:
     details = brief(run, call)
-    return call.judgement.action.called + (f" ({details})" if details else "")
+    return called(call) + (f" ({details})" if details else "")
 
 
 def holdup(run: Run, call: Call) -> str:
     """Why a call has no outcome yet."""
     if call.state != "ready":
         return "is running" if call.state == "running" else "waits for the agent that it handed off to"
+    if call.delay:
+        return f"waits until it can be checked again ({one_line(run.mask(call.delay.cause))})"
     if call.request and call.request.status == "pending":
         wanted = (
             f"{need.missing} of {listed((seat.address for seat in need.seats), 'or')}"
@@ -166,6 +181,14 @@ def late_result(run: Run, call: Call) -> str:
     return f"The outcome of {described(run, call)} is now known. {ending(run, call)}"
 
 
+def delayed(run: Run, call: Call) -> str:
+    return f"{described(run, call)} is approved, but cannot be checked just now. It has not started, and I keep trying."
+
+
+def resolved(run: Run, call: Call) -> str:
+    return f"About {described(run, call)} for {asker(run)}: {ending(run, call)}"
+
+
 def asker(run: Run) -> str:
     return one_line(run.caller.name if run.caller else run.requester.name)
 
@@ -175,4 +198,4 @@ def names(people: list[Person]) -> str:
 
 
 def _short(value: object) -> str:
-    return one_line(values.spelled(value), 60)
+    return "nothing" if value in (None, "") else one_line(values.spelled(value), 60)

@@ -69,7 +69,6 @@ AND_MORE = "… and {count} more."
 NOTHING_TO_CANCEL = "You have no paused run{which}."
 WHICH_TO_CANCEL = "You have several paused runs. Type cancel and one of these IDs:"
 CANCELLED_ELSEWHERE = "Run {run} is cancelled."
-ALREADY_ENDED = "Run {run} has already ended."
 
 
 def reply(run: Run) -> str:
@@ -81,7 +80,7 @@ def open_requests(run: Run) -> list[str]:
     return [
         f"{run.id}: {described(run, call)} {holdup(run, call)}, asked {moment(run.started_at)}."
         for call in run.open_calls()
-        if call.request
+        if call.protected
     ]
 
 

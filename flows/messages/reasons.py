@@ -23,6 +23,8 @@ _REASONS: dict[ReasonCode, str] = {
     "interrupted": "the bot stopped while it was running",
     "second_try_failed": "a second try failed ({detail})",
     "after_unknown": "an earlier call in the same turn has an unknown outcome",
+    "look_ups_failed": "it could not be checked for {seconds} ({detail})",
+    "resolved": "{detail}",
     "no_decision": "no decision after {seconds}",
     "no_result": "{caller} reported no result in {seconds}",
     "not_claimed": "it was not claimed within {seconds}",

@@ -20,8 +20,12 @@ end
 for number, guard in ipairs(plan.guards) do
   local found = call(guard, 2)
   if type(found) == 'table' then found = #found end
-  if type(found) == 'number' then found = string.format('%d', found) end
-  if (found or '') ~= guard[1] then return unwritten(number) end
+  if type(guard[1]) == 'number' then -- An upper limit. Any other guard is text, which must be equal.
+    if found > guard[1] then return unwritten(number) end
+  else
+    if type(found) == 'number' then found = string.format('%d', found) end
+    if (found or '') ~= guard[1] then return unwritten(number) end
+  end
 end
 
 for _, write in ipairs(plan.writes) do
@@ -34,6 +38,10 @@ for _, write in ipairs(plan.writes) do
     if plan.run then
       redis.call('HSET', KEYS[plan.run], 'trail', (redis.call('HGET', KEYS[plan.run], 'trail') or '') .. id .. ' ')
     end
+  elseif write[1] == 'RECHECK' then -- due runs, run, its flow. A replica of an earlier flow may have judged it.
+    if redis.call('HGET', KEYS[1], 'flow') ~= write[4] then redis.call('ZADD', KEYS[write[2]], 0, write[3]) end
+  elseif write[1] == 'HREPLACE' then -- hash, field, value
+    if redis.call('HEXISTS', KEYS[write[2]], write[3]) == 1 then redis.call('HSET', KEYS[write[2]], write[3], write[4]) end
   elseif write[1] == 'DISMISS' then -- stream, consumer
     redis.call('XGROUP', 'DELCONSUMER', KEYS[write[2]], 'workers', write[3])
   else

@@ -4,7 +4,7 @@ import re
 import secrets
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from flows import values
 from flows.audit.entries import Entry
@@ -13,6 +13,11 @@ from flows.store.connection import Script
 from flows.store.store import Store, read_record
 
 _COMMIT = Script("commit.lua")
+READ = "read"  # The name of a guard on something other than the run, which an event was worked out from.
+
+
+class Read(Protocol):
+    def fence(self, commit: "Commit") -> None: ...
 
 
 @dataclass(frozen=True)
@@ -70,6 +75,16 @@ class Commit:
         """The command must give `expected`. A list counts as its length, and no value as ""."""
         self._names.append(name)
         self._guards.append([str(expected), command, self._index(key), *map(str, args)])
+        return self
+
+    def guard_at_most(self, name: str, most: int, command: str, key: str) -> Self:
+        self._names.append(name)
+        self._guards.append([most, command, self._index(key)])
+        return self
+
+    def depending_on(self, reads: Iterable[Read]) -> Self:
+        for read in reads:
+            read.fence(self)
         return self
 
     def only_once(self, name: str, seconds: float) -> Self:

@@ -23,15 +23,16 @@ def _name(run: Run) -> str:
     return f"{run.started_at:.6f} {run.id}"
 
 
-def remember(commit: Commit, run: Run) -> None:
+def remember(commit: Commit, run: Run, only_if_there: bool) -> None:
+    """A run that has ended may since have been forgotten, and a late result must not bring it back."""
     key = commit.store.key("history", run.conversation)
     if run.forgotten:
         commit.write("HDEL", key, _name(run), _MARK + _name(run))
         return
-    actions = [call.judged.action for call in run.calls if call.judged]
-    secrets = tuple(secret for action in actions for secret in masking.secrets_in(action.args, action.sensitive))
-    kept = History(messages=tuple(transcript.messages(run, run.frames[0], for_history=True)), secrets=secrets)
-    commit.write("HSET", key, _MARK + _name(run), kept.model_dump_json(exclude_defaults=True))
+    messages = transcript.shortened(transcript.messages(run, run.frames[0], for_history=True), limits.HISTORY_CHARS)
+    secrets = masking.found_in((text for message in messages for text in message.texts), run.secrets)
+    kept = History(messages=tuple(messages), secrets=tuple(secrets)).model_dump_json(exclude_defaults=True)
+    commit.write("HREPLACE" if only_if_there else "HSET", key, _MARK + _name(run), kept)
     commit.write("PEXPIRE", key, round(run.retain_for * 1000))
 
 
@@ -45,12 +46,13 @@ async def recall(store: Store, run: Run) -> History:
     room = limits.HISTORY_CHARS
     for count, name in enumerate(names):
         past = read_record(History, stored.get(_MARK + name) or migrations.history_from_1(stored[name]))
-        room -= sum(len(text) for message in past.messages for text in message.texts)
-        if count >= limits.HISTORY_RUNS or (room < 0 and count):
+        kept = transcript.shortened(past.messages, limits.HISTORY_CHARS)  # Format 1 kept a run of any length.
+        room -= sum(message.length for message in kept)
+        if count >= limits.HISTORY_RUNS or room < 0:
             await store.redis.call("HDEL", key, *(mark + name for name in names[count:] for mark in ("", _MARK)))
             break
         if name < _name(run):
-            messages[:0] = past.messages
+            messages[:0] = kept
             secrets += past.secrets
     return History(messages=tuple(messages), secrets=tuple(secrets))
 

@@ -20,7 +20,32 @@ def run_from_1(text: str) -> str:
     for call in run.get("calls", ()):
         for judgement in call["request"]["versions"] if "request" in call else filter(None, [call.get("plan")]):
             judgement["action"]["traits"] = _TRAITS.get(judgement["action"].get("kind"), {})
+            _escalation_into_stages(judgement["ruling"])
+        if "request" in call:
+            _waits_by_rule(call["request"])
     return json.dumps(run)
+
+
+def _escalation_into_stages(ruling: dict[str, Any]) -> None:
+    escalation: dict[str, Any] = {key: ruling.pop(key) for key in ("escalate_after", "escalate_to") if key in ruling}
+    for position, stage in enumerate(ruling.get("stages", ())):
+        stage |= {"position": position, **escalation}
+    for editable in ruling.get("editable", ()):
+        editable.pop("optional", None)  # This is now read from the tool's schema, at the click.
+
+
+def _waits_by_rule(request: dict[str, Any]) -> None:
+    """Format 1 did not say which rule had escalated. If an edit brought in a second, each escalates again when due."""
+    since, escalated = request.pop("stage_at", 0), request.pop("escalated", ())
+    rules = {
+        each["ruling"]["rule"]: each["ruling"]["stages"] for each in request["versions"] if "stages" in each["ruling"]
+    }
+    request["waits"] = []
+    for rule, stages in rules.items():
+        for position in range(len(stages)):
+            has_escalated = position in escalated and len(rules) == 1
+            start = request.get("opened_at", 0) if has_escalated else since
+            request["waits"].append({"rule": rule, "position": position, "since": start, "escalated": has_escalated})
 
 
 def history_from_1(text: str) -> str:

@@ -11,10 +11,11 @@ from flows.core.change import Change
 from flows.core.deliveries import Delivery
 from flows.core.destinations import Destination
 from flows.core.jobs import Job
+from flows.core.records import FORMAT
 from flows.core.request import Request, asked
 from flows.core.run import Call, Done, Outcome, Run, Wait, next_step
 from flows.store import history, migrations
-from flows.store.commit import Commit
+from flows.store.commit import READ, Commit
 from flows.store.connection import pairs
 from flows.store.store import Store, check_format, read_record
 
@@ -36,8 +37,23 @@ class Stored:
         """The IDs of its entries in the audit stream."""
         return self.others.get("trail", "").split()
 
+    @property
+    def is_from_an_earlier_release(self) -> bool:
+        return self.others.get("format", str(FORMAT)) != str(FORMAT)
+
     def delivery(self, number: int, to: Destination) -> Delivery:
         return read_record(Delivery, self.others.get(f"{number} {to}", "{}"))
+
+
+@dataclass(frozen=True)
+class OpenRequests:
+    """That an owner has no more than so many."""
+
+    owner: str
+    most: int
+
+    def fence(self, commit: Commit) -> None:
+        commit.guard_at_most(READ, self.most, "ZCARD", commit.store.key("owner", self.owner))
 
 
 class Runs:
@@ -66,9 +82,7 @@ class Runs:
         text = run.model_dump_json(exclude_defaults=True)
         commit = Commit(self.store, run.id, token).guard("version", stored.version, "HGET", key, "v")
         # A refused click leaves an earlier format as it is, so that a replica of that release can still finish it.
-        unchanged = stored.others.get("format", str(run.format)) != str(run.format) and run == read_record(
-            Run, stored.text
-        )
+        unchanged = stored.is_from_an_earlier_release and run == read_record(Run, stored.text)
         commit.write("HSET", key, "v", version, *(() if unchanged else ("format", run.format, "run", text)))
         after = self.index(run)
         for call in change.changed_calls():
@@ -79,17 +93,29 @@ class Runs:
         for (name, member), score in after.items() - before.items():
             commit.write("ZADD", name, score, member)
         if run.chat and text != stored.text and not unchanged and next_step(run) in (Wait(), Done()):
-            history.remember(commit, run)
+            history.remember(commit, run, only_if_there=change.step_before == Done())
+        self._schedule_recheck(commit, change)
         if run.ended:
             commit.write("PEXPIREAT", key, round((run.ended_at + run.retain_for) * 1000))
         others = stored.others if unchanged else {**stored.others, "format": str(run.format)}
         return commit, Stored(run, version, text, others)
+
+    def _schedule_recheck(self, commit: Commit, change: Change) -> None:
+        run, key = change.run, self.store.key("recheck")
+        if due := reviews.next_recheck(run, change.now):
+            commit.write("ZADD", key, "LT", due, run.id)
+        if next_step(run) == Wait():
+            commit.write("RECHECK", key, run.id, run.flow)
+        elif run.ended and any(call.judged and call.judged.computed for call in run.calls):
+            commit.write("ZREM", key, run.id)
 
     def index(self, run: Run) -> Index:
         key = self.store.key
         if run.ended:
             return {(key("ended"), run.id): run.ended_at + run.retain_for}
         index = {(key("open"), run.id): run.started_at}
+        if run.chat:
+            index[key("runs_of", run.owner), run.id] = run.started_at
         if (due := reviews.next_timer(run)) is not None:
             index[key("timers"), run.id] = due
         return index
@@ -128,6 +154,13 @@ class Runs:
         members = await self.redis.call("ZRANGE", self.store.key("owner", owner), 0, -1)
         return dict(member.split(" ") for member in members)
 
+    async def open_runs_of(self, owner: str) -> list[str]:
+        """Format 1 listed only those with an open request."""
+        run_ids, requests = await asyncio.gather(
+            self.redis.call("ZRANGE", self.store.key("runs_of", owner), 0, -1), self.owned(owner)
+        )
+        return list(dict.fromkeys([*(request.partition("-")[0] for request in requests), *run_ids]))
+
     async def asked(
         self, tenant: str, addresses: Sequence[str], first: int = 0, most: int = -1
     ) -> tuple[list[str], int]:
@@ -143,10 +176,6 @@ class Runs:
 
     async def newest(self, ended: bool, most: int) -> list[str]:
         return list(await self.redis.call("ZREVRANGE", self.store.key("ended" if ended else "open"), 0, most - 1))
-
-    async def open_page(self, cursor: str) -> tuple[str, list[str]]:
-        cursor, flat = await self.redis.call("ZSCAN", self.store.key("open"), cursor, "COUNT", 200)
-        return str(cursor), flat[::2]
 
     async def waiting(self) -> tuple[int, float | None]:
         """How many requests wait for people, and since when the oldest has."""

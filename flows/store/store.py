@@ -76,6 +76,12 @@ class Store:
     async def ping(self) -> None:
         await self.redis.call("EXISTS", self.key("meta"))
 
+    async def takes_writes(self) -> bool:
+        """A Redis that is full, or cannot write to its disk, still answers reads."""
+        with suppress(StoreDown):
+            return bool(await self.redis.once("SET", self.key("probe"), 1, "PX", 1000))
+        return False
+
     async def answers_now(self) -> bool:
         with suppress(StoreDown):
             return bool(await self.redis.once("PING"))

@@ -6,18 +6,10 @@ from contextlib import closing
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.browser import Playground, chromium
 from tests.support.site import EXAMPLES
 
 ALEX, MEGAN, DIEGO = "Alex Wilber", "Megan Bowen", "Diego Siciliani"
 NOTHING_SET = dict.fromkeys(["OPENAI_BASE_URL", "APPROVAL_BOT_AUDIT_KEY", "APPROVAL_BOT_NAMESPACE"])
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as browser:
-        yield browser
 
 
 @pytest.fixture(scope="module")
@@ -26,20 +18,6 @@ def shop(shared_site):
     site.flow = None
     site.start(mode="dev")
     return site
-
-
-@pytest.fixture
-def visit(browser):
-    visited = []
-
-    def visit(site, **options):
-        visited.append(Playground(browser, site.bot.url, **options))
-        return visited[-1]
-
-    yield visit
-    for playground in visited:
-        playground.page.close()
-        assert playground.errors == []
 
 
 def rows(site, database, query):

@@ -57,8 +57,8 @@ def site(shared_site):
 
 def test_an_unrelated_edit_strands_nothing_and_the_old_card_still_works(site):
     alex = site.askers["reworded"]
-    assert "New words." in site.megan.card(alex).text
-    site.megan.click(site.old_cards["reworded"], "Approve")
+    assert site.megan.card(alex).activity == site.old_cards["reworded"].activity
+    assert "New words." in site.megan.click(site.old_cards["reworded"], "Approve")
     alex.results()
     assert site.effects(alex) == ["look_up 1", "refund 1 80"]
 
@@ -103,18 +103,6 @@ def test_a_changed_target_voids_the_approval_and_the_old_card(site):
     assert site.effects(alex) == ["look_up 1"]
     site.megan.approve(alex)
     until(lambda: site.effects(alex) == ["look_up 1", "refund 1 80", "refund other 1"])
-
-
-def test_a_deploy_that_is_abandoned_holds_up_no_run(new_site):
-    site = new_site(FLOW).open()
-    askers = [site.paused("reworded")[0] for _ in range(6)]
-    site.redis.client.hset(site.key("meta"), "flow", "gone")  # As a replica leaves it that died on announcing itself.
-    site.redis.client.rpush(site.key("lane:work:sweep:gone"), 'abc123 0 0 Sweep {"flow":"gone"}')
-    site.redis.client.xadd(site.key("jobs:work"), {"lane": "sweep:gone"})
-    until(lambda: site.bot.events("job put off"))
-    for alex in askers:
-        site.megan.approve(alex)
-        assert alex.results()[0]["status"] == "ran"
 
 
 def test_an_mcp_tool_whose_name_is_abbreviated_is_known_again_before_its_server_has_answered(new_site):

@@ -41,7 +41,7 @@ def test_changes_revise_a_draft_and_a_rejection_starts_afresh_and_no_tool_is_rep
     alex.ask(call("look_up", order="1"), "Draft one", "Draft two", "Draft three")
     site.megan.click(site.megan.card(f'{alex.asked}"\nThe draft reply\nDraft one'), "Request changes", comment="Warmer")
     site.megan.reject(f'{alex.asked}"\nThe draft reply\nDraft two', comment="Not Draft two")
-    site.megan.approve(f'{alex.asked}"\nThe draft reply\nDraft three', draft=None)
+    site.megan.approve(f'{alex.asked}"\nThe draft reply\nDraft three')
     alex.reads("Draft three")
     _, revise, afresh = site.model.results(alex.asked)
     assert (revise["reason"], "Revise" in revise["note"], "from the start" in afresh["note"]) == ("Warmer", True, True)

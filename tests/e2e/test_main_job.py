@@ -236,7 +236,8 @@ def test_only_a_reviewer_decides(site, alex):
 
 def test_extra_data_in_a_click_changes_nothing(site, alex):
     alex.ask(refund())
-    site.megan.approve(alex, **{"tool": "mail", "arg.amount": "9000", "amount": "9000", "remember": "true"})
+    assert "nothing was decided" in site.megan.click(site.megan.card(alex), "Approve", **{"arg.amount": "9000"})
+    site.megan.approve(alex, tool="mail", amount="9000", remember="true")
     alex.results()
     assert site.effects(alex) == ["refund 1042 80"]
 

@@ -85,7 +85,7 @@ def test_doubt_denies_and_says_why(site, alex, proposed, cause):
 
 def test_an_edit_runs_as_edited_grants_nothing_and_is_in_the_models_history(site, alex):
     alex.ask(refund(100), refund(60))
-    site.megan.approve(alex, **{"arg.amount": "40.10", "arg.order": "9"})
+    site.megan.approve(alex, **{"arg.amount": "40.10"})
     site.megan.reject(alex)
     edited, _ = alex.results()
     assert site.effects(alex) == ["refund 1 40.10"]
@@ -207,7 +207,7 @@ def test_inputs_fit_their_types(site, alex):
         "Input.ChoiceSet",
         "Input.Toggle",
     ]
-    assert "'slow' or 'fast'" in site.megan.click(site.megan.card(alex), "Approve", **{"arg.speed": "warp"})
+    assert "slow or fast" in site.megan.click(site.megan.card(alex), "Approve", **{"arg.speed": "warp"})
     site.megan.approve(alex, **{"arg.speed": "fast", "arg.insured": "true"})
     until(lambda: site.effects(alex) == ["pay A 123456789 fast True"])
 

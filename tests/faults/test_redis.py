@@ -1,7 +1,8 @@
 """Real Redis servers that restart, fill up, lose replies and fail over."""
 
 import re
-import signal
+
+from tests.support.servers import fetch, free_portimport signal
 
 from redis.crc import key_slot
 
@@ -41,10 +42,12 @@ def test_while_redis_is_down_nothing_is_acknowledged_and_after_its_restart_nothi
 
 
 def test_a_flushed_script_cache_and_a_full_memory_lose_nothing(fragile, new_redis):
-    site = fragile(redis=new_redis()).open()
+    site = fragile(redis=new_redis()).open("--metrics-port", port := free_port())
     alex, card = paused(site)
+    assert "redis_writable 1.0" in fetch(f"http://127.0.0.1:{port}/metrics").text
     site.redis.client.script_flush()
     site.redis.client.config_set("maxmemory", 1)
+    assert re.findall(r"redis_(?:up|writable) (\d)", fetch(f"http://127.0.0.1:{port}/metrics").text) == ["1", "0"]
     assert NOT_CONFIRMED in site.megan.click(card, "Reject")
     assert site.bot.post(alex.activity("message", text="Hello")).status == 503
     site.redis.client.config_set("maxmemory", 0)

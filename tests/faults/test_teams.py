@@ -66,9 +66,9 @@ def test_a_lasting_fault_is_reported_and_tried_again_only_by_an_operator(site, a
     site.megan.card(alex)
 
 
-@pytest.mark.parametrize("how", ["blocked", "disabled", "removed"])
+@pytest.mark.parametrize("how", ["blocked", "not in the roster", "removed"])
 def test_after_a_403_nothing_more_is_sent_until_the_reviewer_writes(site, alex, how):
-    tries = refuse(site, lambda: refusal(403, "BotDisabledByAdmin"), times=how == "disabled")
+    tries = refuse(site, lambda: refusal(403, "BotNotInConversationRoster"), times=how == "not in the roster")
     site.megan.blocks = how == "blocked"
     if how == "removed":
         site.megan.send(site.megan.activity("installationUpdate", action="remove"))

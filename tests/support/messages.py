@@ -72,7 +72,7 @@ class Message:
         return Message(self.chat, self.id, self.activity)
 
     def data(self, button, inputs):
-        """What a client sends: the button's data, and every input that has a value. None leaves one out."""
+        """What Microsoft's renderer sends: the button's data, and every input that is not empty."""
         shown = {name: each["value"] for name, each in self.inputs.items() if each.get("value")}
         merged = {**self.buttons[button]["data"], **shown, **inputs}
-        return {name: value for name, value in merged.items() if value is not None}
+        return {name: value for name, value in merged.items() if value}

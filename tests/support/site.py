@@ -5,6 +5,7 @@ import json
 import secrets
 import shutil
 import textwrap
+import time
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -99,7 +100,12 @@ class Site:
 
     def settle(self):
         """Waits until no job is left, after which nothing more can happen unless a clock strikes."""
-        until(lambda: not self.redis.client.keys(self.key("lane:*")), about=lambda: self.keys("lane:*"))
+        client = self.redis.client
+
+        def idle():  # A recheck that is due within a minute is under way, or follows a deploy.
+            return not client.zcount(self.key("recheck"), 0, time.time() + 60) and not client.keys(self.key("lane:*"))
+
+        until(idle, about=lambda: self.keys("lane:*") + self.keys("recheck"))
 
     def ledger(self, about=None):
         """What the tools have done, or only what they did for this person."""

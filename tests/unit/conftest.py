@@ -57,8 +57,11 @@ class Story:
         return self
 
     def click(self, name, verdict="approve", number=1, edit=None, digest=None):
-        click = events.Click(self.run.id, number, digest or self.run.digest(self.run.call(number)), verdict)
-        return self.apply(events.Clicked(click, person(name), edit and self.judged(edit)))
+        call = self.run.call(number)
+        click = events.Click(
+            self.run.id, number, digest or self.run.digest(call), verdict, revision=call.request.revision
+        )
+        return self.apply(events.Clicked(click, person(name), self.run.chat, edit and self.judged(edit)))
 
     def wait(self, seconds):
         self.now += seconds

@@ -10,6 +10,7 @@ from flows.core import masking
     [
         ("Card 4000 1234-1234 1234.", "4000123412341234", "Card ••••1234."),
         ("iban de89ab370400x", "DE89AB370400", "iban ••••x"),
+        ("to DE89AB3… and 12…", "DE89AB370400", "to ••••… and 12…"),
         ("code 123, order 51234", "123", "code ••••, order 51234"),
     ],
 )

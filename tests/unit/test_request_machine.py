@@ -51,3 +51,9 @@ def test_a_request_has_expired_even_before_its_timer_fires(story):
     told.now += 3600
     assert (told.click("a"), told.outcomes) == ("closed", ["expired"])
     assert "no decision after 1h" in told.said[-1]
+
+
+def test_someone_whom_a_later_stage_needs_is_kept_for_it(story):
+    told = story("{stages: [{to: [a@x.io, b@x.io]}, {to: a@x.io}]}").propose(80)
+    assert [told.click(who) for who in "aba"] == ["not_yet", None, None]
+    assert told.perform_all() == [80]

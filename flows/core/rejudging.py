@@ -1,0 +1,69 @@
+"""What happens to open calls when they are judged again: after a deploy, at a click, or just before they start."""
+
+from flows import limits
+from flows.core import calls, routing
+from flows.core import request as requests
+from flows.core.change import Change
+from flows.core.events import Invalid, Rejudged, Reviewed
+from flows.core.notices import Delayed
+from flows.core.reasons import Reason
+from flows.core.run import Call, Delay, Outcome
+
+
+def apply(change: Change, event: Rejudged) -> bool:
+    """False, with nothing changed, if the run has meanwhile been edited or judged by another flow."""
+    run = change.run
+    if run.flow not in (event.flow, event.replaces):
+        return False
+    for number, found in event.calls.items():
+        request = run.call(number).request
+        if isinstance(found, Reviewed) and len(found.versions) != len(request.versions if request else ()):
+            return False
+    if event.complete:
+        run.flow, run.retain_for = event.flow, event.retain_for
+    for number, found in event.calls.items():
+        call = run.call(number)
+        if call.outcome or call.state == "entered":
+            continue
+        if call.state == "running":  # That can only rule out another try.
+            call.last_try = isinstance(found, Invalid) or found.fresh.ruling.do == "deny"
+        elif isinstance(found, Invalid):
+            _not_judged(change, call, found)
+        else:
+            call.delay = None if event.complete else call.delay
+            _judged(change, call, found)
+    if event.calls and not run.ended:
+        calls.send_requests(change)
+    return True
+
+
+def _not_judged(change: Change, call: Call, found: Invalid) -> None:
+    """A passing fault delays a call that people were asked about."""
+    was_asked = call.granted_by or (call.request and call.request.status != "unsent")
+    if not (found.passing and was_asked):
+        calls.conclude(change, call, Outcome(status="failed" if found.unavailable else "denied", detail=found.reason))
+    elif not call.delay:
+        call.delay = Delay(since=change.now, cause=found.reason)
+        change.record("delayed", call, detail=found.reason)
+        change.outbox += [Delayed(call.number)] if call.is_cleared else []
+    elif call.is_cleared and (waited := change.now - call.delay.since) >= limits.LOOK_UP_PATIENCE_SECONDS:
+        reason = Reason(code="look_ups_failed", values={"seconds": waited})
+        calls.conclude(change, call, Outcome(status="skipped", detail=found.reason, reason=reason))
+    else:
+        call.delay = call.delay.but(cause=found.reason)
+
+
+def _judged(change: Change, call: Call, found: Reviewed) -> None:
+    run, fresh = change.run, found.fresh
+    if not call.request:
+        call.plan = fresh
+        calls.follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])
+    elif fresh.ruling.do == "deny":
+        call.request = call.request.but(versions=(*call.request.versions, fresh))  # The card shows what decided it.
+        calls.deny(change, call, fresh.ruling.reason)
+    else:
+        before = run.digest(call), routing.asked(run, call)
+        call.request = requests.rejudge(call.request, run.requester, found.versions, fresh, change.now)
+        if before != (run.digest(call), routing.asked(run, call)):
+            calls.record_asked(change, call, "asked_again")
+        calls.deny_if_nobody_is_left(change, call)

@@ -1,0 +1,112 @@
+"""Who fills which seat in one rule's chain of stages. Each person fills one."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass
+
+from flows.core.judgement import Ruling, Seat, Stage
+from flows.core.people import Person
+
+Seated = dict[str, bool]  # Who has filled a seat, and whether in their own right.
+
+
+@dataclass(frozen=True)
+class Need:
+    """A stage that is not yet satisfied."""
+
+    rule: str
+    stage: Stage
+    seats: tuple[Seat, ...]  # Who can answer.
+    missing: int
+
+
+@dataclass(frozen=True)
+class _Panel:
+    """A stage's people, each under one key, even if the stage names them both by e-mail and by object ID."""
+
+    stage: Stage
+    own: frozenset[str]
+    people: dict[str, Seat]  # With those whom an escalation has added.
+
+    def quorum(self, seated: Seated) -> int:
+        return max(len(self.own - seated.keys()), 1) if self.stage.quorum == "all" else self.stage.quorum
+
+
+class Chain:
+    def __init__(
+        self, ruling: Ruling, approvers: Sequence[Person], requester: Person, escalated: Collection[int]
+    ) -> None:
+        self._rule = ruling.rule
+        keys = {address: person.id for person in (*approvers, requester) for address in person.addresses}
+
+        def by_key(stage: Stage, seats: Sequence[Seat]) -> dict[str, Seat]:
+            found = {keys.get(seat.address, seat.address): seat for seat in seats}
+            return found if stage.allow_self else {key: seat for key, seat in found.items() if key != requester.id}
+
+        self._approvers = [keys[person.id] for person in approvers]
+        self._panels = []
+        for stage in ruling.stages:
+            own = by_key(stage, stage.seats)
+            joined = by_key(stage, stage.escalate_to) if stage.position in escalated else {}
+            self._panels.append(_Panel(stage, frozenset(own), own | {k: s for k, s in joined.items() if k not in own}))
+
+    def need(self) -> Need | None:
+        """The first open stage. Someone whom a later stage cannot do without is neither asked nor counted before it."""
+        seated: Seated = {}
+        for index, panel in enumerate(self._panels):
+            panels, quorum = self._panels[index:], panel.quorum(seated)
+            counted: list[str] = []
+            for key in self._approvers:
+                if len(counted) < quorum and _can_sit(key, panels, seated, counted):
+                    counted.append(key)
+            if len(counted) < quorum:
+                free = (key for key in panel.people if key not in self._approvers)
+                seats = tuple(panel.people[key] for key in free if _can_sit(key, panels, seated, counted))
+                return Need(self._rule, panel.stage, seats, quorum - len(counted))
+            seated |= {key: key in panel.own for key in counted}
+        return None
+
+    def shortfall(self) -> Need | None:
+        """The first stage that too few people remain for, however the stages before it are filled."""
+        if _can_complete(self._panels, {}, []):
+            return None
+        count = next(n for n in range(1, len(self._panels) + 1) if not _can_complete(self._panels[:n], {}, []))
+        panel = self._panels[count - 1]
+        elsewhere = {key for earlier in self._panels[: count - 1] for key in earlier.people}
+        seats = tuple(seat for key, seat in panel.people.items() if key not in elsewhere)
+        return Need(self._rule, panel.stage, seats, max(panel.quorum({}), len(seats) + 1))
+
+
+def _can_sit(key: str, panels: Sequence[_Panel], seated: Seated, counted: list[str]) -> bool:
+    if key not in panels[0].people or key in seated or key in counted:
+        return False
+    wanted_later = any(key in later.people for later in panels[1:])
+    return (
+        not wanted_later or _can_complete(panels, seated, [*counted, key]) or not _can_complete(panels, seated, counted)
+    )
+
+
+def _can_complete(panels: Sequence[_Panel], seated: Seated, counted: list[str]) -> bool:
+    """`counted` have a seat in the first of these stages."""
+    if not panels:
+        return True
+    panel, later = panels[0], panels[1:]
+    alike: dict[tuple[int, ...], list[str]] = defaultdict(
+        list
+    )  # People who can fill the same seats are interchangeable.
+    for key in panel.people.keys() - seated.keys() - {*counted}:
+        alike[tuple((key in each.people) + (key in each.own) for each in panels)].append(key)
+    groups = [alike[seats] for seats in sorted(alike, key=lambda seats: sum(seats[1:]))]
+    return any(
+        _can_complete(later, seated | {key: key in panel.own for key in (*counted, *chosen)}, [])
+        for chosen in _choices(groups, max(panel.quorum(seated) - len(counted), 0))
+    )
+
+
+def _choices(groups: list[list[str]], count: int) -> Iterator[list[str]]:
+    """Each way to take that many people from these groups, starting with the most from the first."""
+    if not count:
+        yield []
+    elif count <= sum(map(len, groups)):
+        for taken in range(min(count, len(groups[0])), -1, -1):
+            yield from ([*groups[0][:taken], *rest] for rest in _choices(groups[1:], count - taken))

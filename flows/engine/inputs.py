@@ -1,0 +1,199 @@
+"""An argument as a card's input shows it, and what a reviewer typed there as an argument again.
+
+A value is read as it was meant, or refused with an example. Nothing is guessed.
+"""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from datetime import date, datetime
+from decimal import Decimal
+from typing import Any
+
+from flows import values
+from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
+from flows.core.judgement import Editable
+from flows.messages import clicks
+from flows.text import listed, one_line, visible
+
+_ONE_MARK_THEN_THREE_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # A thousand here, and one elsewhere.
+_NUMBER = re.compile(
+    r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])[0-9]{3}(?:(?P=group)[0-9]{3})*)"
+    r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]+))?"
+)
+_AS_KEYBOARDS_TYPE = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
+_CURLY_QUOTES = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"'))
+_DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
+_LEFT_OUT = object()
+
+
+class BadEdit(Exception):
+    pass
+
+
+class _Unreadable(Exception):
+    """Its message has {name} and {typed} in it."""
+
+
+def editable(name: str, root: Schema) -> Editable:
+    """The kind of input that fits an argument."""
+    schema = _schema_of(name, root)
+    if choices := _choices(schema):
+        return Editable(name=name, type="choice", choices=tuple(choices))
+    match _kinds(schema):
+        case ["string"]:
+            return Editable(name=name, type="date" if schema.get("format") == "date" else "text")
+        case ["number" | "integer" | "boolean" as kind]:
+            return Editable(name=name, type=kind)
+        case _:
+            return Editable(name=name, type="json")
+
+
+def as_input(field: Editable, value: object) -> str:
+    if value is None:
+        return ""
+    return visible(values.dumps(value) if field.type == "json" else _lines(values.spelled(value)))
+
+
+def changed(args: values.Args, fields: Sequence[Editable], inputs: Mapping[str, str]) -> dict[str, str]:
+    """The inputs that differ from what the card showed. An absent one was emptied: some clients leave those out."""
+    found = {}
+    for field in fields:
+        value, text = args.get(field.name), _lines(inputs.get(field.name, "")).strip()
+        if text not in (as_input(field, value).strip(), values.spelled(value).strip() if field.choices else None):
+            found[field.name] = _restored(text, values.spelled(value))
+    return found
+
+
+def read(args: values.Args, typed: Mapping[str, str], root: Schema) -> values.Args:
+    """The arguments with what was typed. Raises BadEdit."""
+    found = dict(args)
+    for name, text in typed.items():
+        schema = _schema_of(name, root)
+        try:
+            required = name in root.get("required", ())
+            found[name] = values.plain(_value(text, schema, args.get(name))) if text else _emptied(schema, required)
+        except _Unreadable as problem:
+            raise BadEdit(str(problem).replace("{name}", name).replace("{typed}", f'"{one_line(text, 40)}"')) from None
+        except ValueError as error:
+            raise BadEdit(clicks.UNREADABLE.format(name=name, cause=error)) from None
+    return {name: value for name, value in found.items() if value is not _LEFT_OUT}
+
+
+def check_kept(entered: values.Args, validated: values.Args, names: Sequence[str]) -> None:
+    """A tool's own validation may round a number, and then it is not what the reviewer entered. Raises BadEdit."""
+    for name in names:
+        if type(entered.get(name)) in (int, Decimal) and validated.get(name) != entered[name]:
+            raise BadEdit(
+                clicks.WOULD_CHANGE.format(name=name, value=one_line(values.spelled(validated.get(name)), 40))
+            )
+
+
+def _schema_of(name: str, root: Schema) -> Schema:
+    return dereferenced(declared_properties(root).get(name), root) | {"$root": root}
+
+
+def _kinds(schema: Schema) -> list[str]:
+    return [kind for kind in types_of(schema) if kind != "null"]
+
+
+def _choices(schema: Schema) -> dict[str, Any]:
+    return {values.spelled(choice): choice for choice in schema.get("enum", ()) if choice is not None}
+
+
+def _restored(text: str, original: str) -> str:
+    """An input spells out what is invisible, such as the joiner in an emoji. What was left in place comes back."""
+    for char in set(original):
+        if (spelled_out := visible(char)) != char:
+            text = text.replace(spelled_out, char)
+    return text
+
+
+def _lines(text: str) -> str:
+    return text.replace("\r\n", "\n")
+
+
+def _emptied(schema: Schema, required: bool) -> object:
+    """Never a default, which nobody entered."""
+    if "null" in types_of(schema) or {"type": "null"} in schema.get("anyOf", ()):
+        return None
+    if not required and schema.get("default") is None:
+        return _LEFT_OUT
+    if not required and not schema.get("enum") and _kinds(schema) in (["string"], ["array"]):
+        return "" if _kinds(schema) == ["string"] else []
+    raise _Unreadable(clicks.CANNOT_BE_EMPTY)
+
+
+def _value(text: str, schema: Schema, before: object) -> object:
+    if choices := _choices(schema):
+        for spelled, choice in choices.items():
+            if spelled.strip() == text:
+                return choice
+        raise _Unreadable(clicks.NOT_A_CHOICE.replace("{choices}", listed(map(one_line, choices), "or")))
+    match _kinds(schema), schema.get("format"):
+        case ["string"], "date":
+            return _date(text)
+        case ["string"], "date-time":
+            return _moment(text, before)
+        case ["string"], _:
+            return text
+        case ["number" | "integer"], _:
+            return _number(text)
+        case ["boolean"], _ if text.lower() in ("true", "false", "yes", "no"):
+            return text.lower() in ("true", "yes")
+        case ["array"], _ if not text.startswith("["):
+            return _list(text, dereferenced(schema.get("items"), schema.get("$root", {})), before)
+        case _:
+            return _json(text, before)
+
+
+def _number(text: str) -> int | Decimal:
+    text = text.translate(_AS_KEYBOARDS_TYPE)
+    sign, digits = ("-", text[1:]) if text.startswith("-") else ("", text.removeprefix("+"))
+    if _ONE_MARK_THEN_THREE_DIGITS.fullmatch(digits):
+        whole, fraction = re.split("[.,]", digits)
+        exact = fraction.rstrip("0") if fraction.endswith("0") else fraction + "0"
+        readings = f"{sign}{whole}{fraction} or {sign}{whole}.{exact}".rstrip(".")
+        raise _Unreadable(clicks.AMBIGUOUS_NUMBER.replace("{readings}", readings))
+    if not digits or not (parts := _NUMBER.fullmatch(digits)):
+        raise _Unreadable(clicks.NOT_A_NUMBER)
+    whole = sign + (re.sub(r"\D", "", parts["whole"]) or "0")
+    return Decimal(f"{whole}.{parts['fraction']}") if parts["fraction"] else int(whole)
+
+
+def _date(text: str) -> str:
+    """Not 03/04/2027, which is March in one office and April in the next."""
+    for form in _DATES:
+        with suppress(ValueError):
+            day: date = datetime.strptime(text.replace(",", ""), form).date()  # noqa: DTZ007
+            return day.isoformat()
+    raise _Unreadable(clicks.NOT_A_DATE)
+
+
+def _moment(text: str, before: object) -> str:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(text)
+        had_zone = isinstance(before, str) and datetime.fromisoformat(before).tzinfo
+        if ":" in text and (moment.tzinfo or not had_zone):
+            return moment.isoformat()
+    raise _Unreadable(clicks.NOT_A_TIME)
+
+
+def _list(text: str, items: Schema, before: object) -> list[object]:
+    """One item on each line, or else between commas or semicolons, unless an item may hold one itself."""
+    marks = r"\n" if "\n" in text else r"[,;]" if _kinds(items) == ["string"] else r";|,\s"
+    unclear = any(isinstance(item, str) and re.search(marks, item) for item in values.leaves(before))
+    digits_round_a_comma = _kinds(items) != ["string"] and re.search(r"[0-9],[0-9]", text)
+    if unclear or digits_round_a_comma or re.search(r'["\u201c\[\]]', text):
+        raise _Unreadable(clicks.NOT_A_LIST)
+    if _kinds(items) not in (["string"], ["number"], ["integer"]):
+        raise _Unreadable(clicks.NOT_A_LIST)
+    return [_value(item, items, None) for part in re.split(marks, text) if (item := part.strip())]
+
+
+def _json(text: str, before: object) -> object:
+    for spelling in text, text.translate(_CURLY_QUOTES):
+        with suppress(ValueError):
+            return values.parse(spelling)
+    example = one_line(values.dumps(before), 80) if before else '["one", "two"] or {"key": "value"}'
+    raise _Unreadable(clicks.NOT_JSON.replace("{example}", example))

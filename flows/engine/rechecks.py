@@ -1,0 +1,69 @@
+"""Judges waiting runs again: after a deploy or a failed look-up, and now and then where a function names reviewers."""
+
+import asyncio
+import time
+
+import structlog
+
+from flows.core import reviews
+from flows.engine.engine import Engine, NewerFlow
+from flows.store.deploys import Claim, Deploys
+from flows.store.runs import Stored
+
+log = structlog.get_logger()
+_AT_ONCE = 16  # So that a click never waits behind a whole backlog.
+_IDLE_SECONDS = 0.5
+
+
+class Rechecks:
+    def __init__(self, engine: Engine, lease_seconds: float) -> None:
+        self._engine, self._deploys, self._lease_seconds = engine, Deploys(engine.store), lease_seconds
+        self._under_way: set[asyncio.Task[None]] = set()
+        self._is_newest = True
+
+    async def announce(self) -> None:
+        await self._deploys.announce(self._engine.flow.digest, self._lease_seconds)
+        self._is_newest = True
+
+    async def keep_alive(self) -> None:
+        self._is_newest = await self._deploys.keep_alive(self._engine.flow.digest, self._lease_seconds)
+
+    async def take(self) -> None:
+        """Starts what is due, and returns when there may be room or work for more."""
+        room, claims = _AT_ONCE - len(self._under_way), []
+        if room and self._is_newest:
+            claims = await self._deploys.claim(self._engine.flow.digest, time.time(), self._lease_seconds, room)
+        for claim in claims:
+            self._under_way.add(task := asyncio.create_task(self._recheck(claim)))
+            task.add_done_callback(self._under_way.discard)
+        if len(self._under_way) >= _AT_ONCE:
+            await asyncio.wait(self._under_way, return_when=asyncio.FIRST_COMPLETED)
+        elif len(claims) < room:
+            await asyncio.sleep(_IDLE_SECONDS)
+
+    async def _recheck(self, claim: Claim) -> None:
+        try:
+            if stored := await self._engine.queries.run(claim.run):
+                await self._rejudge(stored)
+            next_due = reviews.next_recheck(stored.run, time.time()) if stored else None
+            await self._deploys.release(claim, stored.version if stored else "", next_due)
+        except NewerFlow:
+            pass
+        except Exception:
+            log.exception("recheck failed", run=claim.run)
+
+    async def _rejudge(self, stored: Stored) -> None:
+        engine, run = self._engine, stored.run
+        if run.ended or (
+            stored.is_from_an_earlier_release and any(call.state == "running" for call in run.open_calls())
+        ):
+            return  # That release could not store the call's result in a run of this format.
+        computed = [call.number for call in run.open_calls() if call.has_computed_reviewers]
+        rejudged = await engine.rejudge(engine.flow, run, dict.fromkeys(computed, "reviewers"))
+        if rejudged.calls or rejudged.flow != run.flow:
+            await engine.changes.apply(stored, rejudged)
+
+    async def stop(self) -> None:
+        for task in self._under_way:
+            task.cancel()
+        await asyncio.gather(*self._under_way, return_exceptions=True)

@@ -1,0 +1,260 @@
+"""Any sequence of clicks, edits, timers, deploys, changing facts, failing look-ups and cancels keeps the promises.
+
+The oracle is written from the promises. It keeps its own list of who approved what, and tries every seating.
+"""
+
+import itertools
+from collections import defaultdict
+from dataclasses import dataclass
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
+
+from flows.core import events, machine
+from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage
+from flows.core.people import Chat, Person
+from flows.core.run import Frame, Outcome, Recover, Run, Start, Think, next_step
+
+REQUESTER, STAFF, DEPUTIES = "r", "abcd", "xy"
+CHAT = Chat(tenant="t", id="c")
+TIERS = range(3)
+DAY = 86400
+
+
+@dataclass(frozen=True)
+class Step:
+    """A stage, as a flow's author would describe it."""
+
+    people: frozenset
+    quorum: object
+    deputy: str
+    after: int
+
+
+steps = st.builds(
+    Step,
+    st.frozensets(st.sampled_from(STAFF + REQUESTER), min_size=1, max_size=4),
+    st.sampled_from([1, 1, 1, 2, "all"]),
+    st.sampled_from(DEPUTIES),
+    st.sampled_from([300, 7 * DAY]),
+)
+chains = st.lists(steps, min_size=1, max_size=3)
+rules = st.one_of(chains, chains, chains, st.sampled_from(["log", "deny"]))
+tiers, indexes = st.sampled_from(TIERS), st.integers(0, 1)
+
+
+def person(name):
+    return Person(id=name, name=name, aliases=(f"{name}@x.io",))
+
+
+def can_be_seated(chain, people, deputies=(), earlier=frozenset()):
+    """Whether these people fill every seat, each one once. `deputies` has, for each stage, who may stand in."""
+    if not chain:
+        return True
+    own = chain[0].people - {REQUESTER}
+    size = max(len(own - earlier), 1) if chain[0].quorum == "all" else chain[0].quorum
+    able = sorted((own | set(deputies[0] if deputies else "")) & set(people) - earlier)
+    return any(
+        can_be_seated(chain[1:], people, deputies[1:], earlier | {*some}) for some in itertools.combinations(able, size)
+    )
+
+
+class Promises(RuleBasedStateMachine):
+    """A call's tier, and so its rule, is its amount's own plus a surcharge that is looked up."""
+
+    @initialize(flow=st.tuples(chains, rules, rules), amounts=st.lists(tiers, min_size=1, max_size=2))
+    def begin(self, flow, amounts):
+        self.flow, self.target, self.surcharge, self.now = list(flow), "first", 0, 1
+        fields = {"format": 2, "id": "r", "salt": "s", "flow": "f", "tenant": "t", "started_at": 0, "retain_for": 1}
+        self.run = Run(**fields, chat=CHAT, requester=person(REQUESTER), frames=[Frame(task="")])
+        self.amount, self.met, self.approved, self.reached = {}, defaultdict(set), defaultdict(set), {}
+        self.stopped, self.started, self.cards = set(), set(), defaultdict(list)
+        proposals = []
+        for number, amount in enumerate(amounts, start=1):
+            self.amount[number], self.met[number] = amount, {amount}
+            proposals.append(events.Proposal("pay", "", "", self.judged(number, amount, 0)))
+        self.apply(events.Proposed(proposals, room=9))
+        for number, amount in self.amount.items():
+            if isinstance(chain := self.flow[amount], list):
+                assert (not self.run.call(number).outcome) == can_be_seated(chain, STAFF), "refused, or not, wrongly"
+
+    # What the judge would say
+
+    def judged(self, number, amount, surcharge):
+        tier = min(amount + surcharge, TIERS[-1])
+        action = Action(name="pay", target=self.target, args={"call": number, "amount": amount})
+        if isinstance(chain := self.flow[tier], str):
+            return Judgement(action=action, ruling=Ruling(rule=str(tier), do=chain), facts={"surcharge": surcharge})
+        built = (
+            Stage(
+                label="".join(sorted(step.people)),
+                seats=tuple(Seat(address=f"{name}@x.io") for name in sorted(step.people)),
+                position=position,
+                quorum=step.quorum,
+                escalate_after=step.after,
+                escalate_to=(Seat(address=step.deputy),),
+            )
+            for position, step in enumerate(chain)
+        )
+        ruling = Ruling(rule=str(tier), stages=tuple(built), expires_after=30 * DAY)
+        return Judgement(action=action, ruling=ruling, facts={"surcharge": surcharge})
+
+    def rejudged(self, calls, failing=False):
+        found = {}
+        for call in calls:
+            old = call.request.versions if call.request else ()
+            versions = [self.judged(call.number, each.action.args["amount"], each.facts["surcharge"]) for each in old]
+            fresh = self.judged(call.number, self.amount[call.number], self.surcharge)
+            found[call.number] = events.Invalid("down", passing=True) if failing else events.Reviewed(versions, fresh)
+        return events.Rejudged("f", 1, found)
+
+    def tier(self, number):
+        return min(self.amount[number] + self.surcharge, TIERS[-1])
+
+    # The oracle
+
+    def deputies(self, number, tier):
+        """A stage's deputy may act once that very stage has waited for its own time."""
+        since = [self.reached.get((number, tier, position)) for position in range(len(self.flow[tier]))]
+        return [
+            step.deputy * bool(at and at + step.after <= self.now)
+            for step, at in zip(self.flow[tier], since, strict=True)
+        ]
+
+    def apply(self, event):
+        change = machine.apply(self.run, event, self.now)
+        self.run = Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
+        rejudged = getattr(event, "rejudged", event)
+        for number, found in rejudged.calls.items() if isinstance(rejudged, events.Rejudged) else ():
+            if isinstance(found, events.Reviewed) and (asked := self.run.call(number).request):
+                self.met[number] |= {self.tier(number)} if asked.status != "approved" else set()
+        self.observe()
+        for record in change.records:
+            if record.event == "started":
+                self.check_start(record.call.number)
+        return change.refused
+
+    def observe(self):
+        for number in self.amount:
+            for tier in (tier for tier in {*self.met[number], self.tier(number)} if isinstance(self.flow[tier], list)):
+                for position in range(len(self.flow[tier])):
+                    if tier in self.met[number] and can_be_seated(
+                        self.flow[tier][:position], self.approved[number], self.deputies(number, tier)
+                    ):
+                        self.reached.setdefault((number, tier, position), self.now)
+            if asked := self.run.call(number).request:
+                self.cards[number].append(
+                    (self.run.digest(self.run.call(number)), asked.revision, self.amount[number], self.target)
+                )
+
+    def check_start(self, number):
+        call = self.run.call(number)
+        assert number not in self.started, "it started twice"
+        assert number not in self.stopped, "it was rejected or cancelled"
+        assert (call.judgement.action.args["amount"], call.judgement.action.target) == (
+            self.amount[number],
+            self.target,
+        )
+        assert self.flow[self.tier(number)] != "deny"
+        for tier in {*(self.met[number] if call.request else ()), self.tier(number)}:
+            if isinstance(chain := self.flow[tier], list):
+                assert can_be_seated(chain, self.approved[number], self.deputies(number, tier)), (
+                    "the wrong people approved"
+                )
+        others = [each.request.status for each in self.run.open_calls() if each.request]
+        assert not call.request or set(others) == {"approved"}, "it did not wait for all"
+        self.started.add(number)
+
+    def click(self, number, name, verdict="approve", amount=None, stale=False):
+        call = self.run.call(number)
+        if not call.request:
+            return
+        digest, revision, *shown = self.cards[number][0 if stale else -1]
+        edit = None if amount in (None, self.amount[number]) else self.judged(number, amount, self.surcharge)
+        if edit and edit.ruling.do == "deny":
+            return
+        click = events.Click("r", number, digest, verdict, revision=revision)
+        before = self.amount[number], self.target
+        change = machine.apply(self.run, events.Clicked(click, person(name), CHAT, edit), self.now)
+        if not change.refused:
+            assert tuple(shown) == before, "a card that showed something else decided"
+            assert name != REQUESTER
+            if edit:
+                self.amount[number], self.approved[number] = amount, set()
+                self.met[number].add(self.tier(number))
+            self.approved[number].add(name)
+            self.stopped |= {number} if verdict == "reject" else set()
+            assert verdict == "reject" or not call.outcome, "an approval ended the request"
+        self.observe()
+
+    # What can happen
+
+    @rule(
+        index=indexes, name=st.sampled_from(STAFF + DEPUTIES + REQUESTER), stale=st.sampled_from([False, False, True])
+    )
+    def approve(self, index, name, stale):
+        self.click(index % len(self.amount) + 1, name, stale=stale)
+
+    @rule(index=indexes, name=st.sampled_from(STAFF + DEPUTIES), amount=tiers)
+    def edit(self, index, name, amount):
+        self.click(index % len(self.amount) + 1, name, amount=amount)
+
+    @rule(how=st.sampled_from(["reject", "cancel", *["neither"] * 8]), name=st.sampled_from(STAFF))
+    def stop(self, how, name):
+        if how == "reject":
+            self.click(1, name, "reject")
+        elif how == "cancel" and not self.apply(events.Cancelled(person(REQUESTER))):
+            self.stopped |= self.amount.keys()
+
+    @rule(seconds=st.sampled_from([1, 300, 300, DAY // 4, 7 * DAY]))
+    def wait(self, seconds):
+        self.now += seconds
+        self.apply(events.TimePassed())
+
+    @rule(tier=tiers, new=st.one_of(rules, st.none()))
+    def deploy(self, tier, new):
+        if new:
+            self.flow[tier] = new
+        else:
+            self.target += "'"
+            self.approved.clear()
+        self.met.update({call.number: set() for call in self.run.calls if not call.request})
+        self.apply(self.rejudged(self.run.open_calls()))
+
+    @rule(surcharge=st.integers(0, 1))
+    def facts_change(self, surcharge):
+        self.surcharge = surcharge
+
+    @rule(failing=st.booleans())
+    def recheck(self, failing):
+        waiting = [call.number for call in self.run.open_calls() if call.request and call.request.status == "pending"]
+        self.apply(self.rejudged(self.run.open_calls(), failing))
+        assert not (failing and any(self.run.call(number).outcome for number in waiting)), "a passing fault ended it"
+
+    @rule(index=indexes, failing=st.sampled_from([False, False, True]))
+    def try_to_start(self, index, failing):
+        call = self.run.call(index % len(self.amount) + 1)
+        if not call.outcome:
+            self.apply(events.Started(call.number, self.rejudged([call], failing)))
+
+    def teardown(self):
+        """Once the look-ups work and the staff approve all that they are asked, every call ends."""
+        if not hasattr(self, "run"):
+            return
+        for _ in range(12):
+            self.recheck(failing=False)
+            while isinstance(step := next_step(self.run), Start | Recover):
+                if isinstance(step, Start):
+                    self.try_to_start(step.number - 1, failing=False)
+                else:
+                    self.apply(events.Finished(step.number, Outcome(status="ran", detail="1")))
+            if self.run.ended or step == Think():
+                return
+            for call, name in itertools.product(self.run.open_calls(), STAFF + DEPUTIES):
+                self.click(call.number, name)
+        raise AssertionError("a request that can be decided did not end")
+
+
+def test_the_machines_keep_the_promises():
+    run_state_machine_as_test(Promises, settings=settings(max_examples=120, stateful_step_count=20))
