@@ -99,6 +99,9 @@ def _statement(run: Run, call: Call, view: _View) -> Iterator[Any]:
             else looked_up
         )
         yield literal(words.LOOKED_UP.format(facts=run.mask(looked_up)), "default", isSubtle=True)
+    if totals := masking.mask_deep(call.judgement.totals, run.secrets):
+        in_all = ", ".join(f"{name} {values.spelled(value)}" for name, value in totals.items())
+        yield literal(words.TOTALS.format(totals=in_all), isSubtle=True)
     if call.request.status == "pending" and _ran_before(run, call):
         yield literal(words.RAN_BEFORE, "default", weight="bolder", color="attention")
     yield from _progress(run, call, call.request, view)

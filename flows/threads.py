@@ -25,6 +25,11 @@ class NotStarted(Exception):
     """The time ran out before the function was called, and now it never will be."""
 
 
+class TimedOut(TimeoutError):
+    def __init__(self, runs_on: Future[Any] | None) -> None:
+        self.runs_on = runs_on  # The result of a sync function, which cannot be stopped.
+
+
 class Threads:
     """The threads of one function. Each function has its own, so one that hangs uses up nobody else's."""
 
@@ -38,7 +43,7 @@ class Threads:
     async def call(
         self, function: Callable[[], Any], timeout: float | None, read: Callable[[Any], Any] = lambda result: result
     ) -> Any:
-        """`read` gets the result, on the same thread. Raises Raised, NotStarted or TimeoutError.
+        """`read` gets the result, on the same thread. Raises Raised, NotStarted or TimedOut.
 
         After the timeout an async function is cancelled. A sync one cannot be, and runs on unwatched.
         """
@@ -63,7 +68,7 @@ class Threads:
         except TimeoutError:
             if call.withdraw():
                 raise NotStarted from None
-            raise
+            raise TimedOut(None if call.is_async else finished) from None
         finally:
             call.withdraw()
 
@@ -73,6 +78,10 @@ class _Call:
         self._function, self._threads = function, threads
         self._start: Future[None] = Future()  # Either starts or is cancelled, never both.
         self._task: Future[Any] | None = None
+
+    @property
+    def is_async(self) -> bool:
+        return self._task is not None
 
     def withdraw(self) -> bool:
         """Whether it has not started."""

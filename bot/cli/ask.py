@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import Failure, explained, parse_args
+from bot.cli.common import Failure, explained, parse_object
 
 
 def ask(
@@ -44,7 +44,7 @@ def ask(
     try:
         approvals = Approvals(settings.api_url, settings.api_key)
         request = approvals.ask(
-            action, parse_args(args), idempotency_key=idempotency_key, requester=requester, context=context
+            action, parse_object("--args", args), idempotency_key=idempotency_key, requester=requester, context=context
         )
         usual = signal.signal(signal.SIGTERM, signal.default_int_handler)  # As a pipeline stops a job.
         try:

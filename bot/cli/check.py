@@ -1,137 +1,115 @@
-"""What `check` says about a flow: who approves what, and which rule one call meets."""
+"""What `check` says about a flow: who approves what, and what may be a mistake."""
 
 from collections.abc import Iterator
-from typing import Any
 
-from flows import values
-from flows.actions.base import BadCall, Performer, Unavailable
-from flows.agent.typed import Typed
-from flows.config.schema import StageSpec
-from flows.core import request as requests
-from flows.core.people import Person
-from flows.engine.engine import new_run
-from flows.engine.judge import Evaluation
-from flows.loading.flow import Flow, Policy, Rule
-from flows.loading.rules import stages_of
-from flows.messages import reasons
-from flows.text import listed, sentence, span
+from flows.actions.base import Performer
+from flows.actions.schemas import declared_properties, dereferenced, types_of
+from flows.config.schema import Escalation, TotalSpec
+from flows.loading.flow import Entry, Flow, Policy, Rule, RuleStage
+from flows.text import listed, span
 
 
-class NotJudged(Exception):
-    pass
-
-
-def _policies(flow: Flow, prefix: str = "") -> Iterator[tuple[str, str, Policy, Flow]]:
-    for name, kind, policy in flow.policies():
-        yield prefix + name, kind, policy, flow
-        if name in flow.handoffs:
-            yield from _policies(flow.handoffs[name], f"{prefix}{name}.")
+def _policies(flow: Flow, prefix: str = "") -> Iterator[tuple[str, Entry, Policy, Flow]]:
+    for entry in flow.entries:
+        for name, policy in entry.policies.items():
+            yield prefix + name, entry, policy, flow
+            if name in flow.handoffs:
+                yield from _policies(flow.handoffs[name], f"{prefix}{name}.")
 
 
 def table(main: Flow) -> list[dict[str, str]]:
     return [
         {
             "action": name,
-            "kind": kind,
+            "kind": entry.action.kind,
             "when": rule.spec.when or ("otherwise" if len(policy.rules) > 1 else "always"),
             "rule": rule.spec.do,
-            "who": _who(flow, rule),
+            "who": ", then ".join(_who(flow, rule, stage) for stage in rule.stages),
             "also": ", ".join(_terms(rule)),
         }
-        for name, kind, policy, flow in _policies(main)
+        for name, entry, policy, flow in _policies(main)
         for rule in policy.rules
     ]
 
 
-def _who(flow: Flow, rule: Rule) -> str:
-    def stage_text(stage: StageSpec) -> str:
-        names = listed(stage.to, "or")
-        in_channel = any(name in flow.groups and flow.groups[name].channel for name in stage.to)
-        return (names if stage.quorum == 1 else f"{stage.quorum} of {names}") + (
-            " (in a channel)" if in_channel else ""
-        )
+def limits(main: Flow) -> list[dict[str, str]]:
+    """What holds across runs."""
+    rows = []
+    for name, _, policy, _ in _policies(main):
+        rows += [{"action": name, "limit": f"totals.{each.name}", "is": _total(each.spec)} for each in policy.totals]
+        if (per := policy.one_at_a_time) is not None:
+            rows.append(
+                {"action": name, "limit": "one_at_a_time", "is": f"for each {listed(per)}" if per else "for all calls"}
+            )
+    return rows
 
-    return ", then ".join(map(stage_text, stages_of(rule.spec))) if rule.spec.do == "ask" else ""
+
+def _total(spec: TotalSpec) -> str:
+    each = f" for each {listed(spec.per)}" if spec.per else ""
+    return f"{f'the sum of {spec.sum}' if spec.sum else 'the number of calls'}{each} within {span(spec.within)}"
+
+
+def _who(flow: Flow, rule: Rule, stage: RuleStage) -> str:
+    names = listed(stage.to, "or")
+    notes = [
+        *(["in a channel"] if any(name in flow.groups and flow.groups[name].channel for name in stage.to) else []),
+        *([f"if {stage.condition.source}"] if stage.condition else []),
+        *(["an earlier approval counts"] if stage.counts_earlier else []),
+        *([_escalation(stage.escalate)] if stage.escalate != rule.spec.escalate else []),
+    ]
+    return (names if stage.quorum == 1 else f"{stage.quorum} of {names}") + (f" ({'; '.join(notes)})" if notes else "")
+
+
+def _escalation(escalate: Escalation | None) -> str:
+    return f"escalates to {listed(escalate.to)} after {span(escalate.after)}" if escalate else "never escalates"
 
 
 def _terms(rule: Rule) -> Iterator[str]:
     spec = rule.spec
+    if spec.name:
+        yield f'"{spec.name}"'
     if spec.do == "ask":
         yield from (flag for flag in ("remember", "allow_self") if getattr(spec, flag))
         if spec.editable:
             yield f"may edit {listed(spec.editable)}"
         if spec.escalate:
-            yield f"escalates to {listed(spec.escalate.to)} after {span(spec.escalate.after)}"
+            yield _escalation(spec.escalate)
         if spec.expires_after:
             yield f"expires after {span(spec.expires_after)}"
 
 
 def warnings(main: Flow) -> list[str]:
     found = []
-    for name, _, policy, flow in _policies(main):
-        for rule in (rule for rule in policy.rules if rule.spec.do == "ask"):
-            spec = rule.spec
-            if spec.remember and name in flow.spec.external:
-                found.append(f"remember has no effect on {name}: each request of a caller stands alone.")
-            if spec.escalate and spec.expires_after and spec.escalate.after >= spec.expires_after:
-                found.append(f"{name} never escalates under {rule.name}: it expires first.")
+    for name, entry, policy, flow in _policies(main):
         if all(rule.spec.do == "allow" for rule in policy.rules):
             if policy.by_default:
                 found.append(f"nothing protects {name}: it names no rule, so it runs unasked. Give it an approval.")
             elif name.endswith("__*"):
                 found.append(f"nothing protects {name}: any tool that the server adds runs unasked.")
+        for rule in (rule for rule in policy.rules if rule.stages):
+            if rule.spec.remember and entry.action.for_callers:
+                found.append(f"remember has no effect on {name}: each request of a caller stands alone.")
+            found += _about_escalations(name, flow, rule)
+        for path in (path for total in policy.totals for path in total.spec.per if _is_free_text(entry, path)):
+            found.append(f"{name} counts per {path}, which the model can spell another way. Look an ID up as a fact.")
     return list(dict.fromkeys(found))
 
 
-async def explain(main: Flow, name: str, args: values.Args, email: str) -> dict[str, Any]:
-    """Raises NotJudged. It runs the call's facts and reviewer functions, and never its tool."""
-    *path, name = name.split(".")
-    email = email.strip().lower()
-    requester = Person(id=email or "someone", name=email or "Someone", email=email, aliases=(email,) if email else ())
-    if not (flow := main.at(tuple(path))):
-        raise NotJudged(f'There is no hand-off "{".".join(path)}".')
-    named = [each.action for each in flow.entries if isinstance(each.action, Performer) and name in each.policies]
-    try:
-        if named:
-            name, args = named[-1].sample_call(args)
-        tool = flow.resolve(name, args, for_caller=bool(named) and named[-1].for_callers)
-        evaluation = Evaluation(flow, new_run(main, "", "", requester, "", None), tool, Typed())
-        judged = await evaluation.judge_or_deny(await tool.performer.validate(args))
-    except (BadCall, Unavailable) as error:
-        raise NotJudged(f"{name} would be refused before any rule. {sentence(str(error))}") from None
-    finally:
-        await main.close()
-    ruling = judged.ruling
-    if reason := requests.shortfall(requests.Request(versions=(judged,)), requester):
-        ruling = ruling.but(do="deny", reason=reasons.worded(reason), stages=())
-    return {
-        "call": judged.action.called,
-        "args": judged.action.shown_args,
-        "facts": judged.facts,
-        "tried": [
-            {"rule": rule.name, "when": rule.spec.when or "", "matched": matched} for rule, matched in evaluation.steps
-        ],
-        "rule": ruling.rule,
-        "do": ruling.do,
-        "reason": ruling.reason,
-        "stages": [
-            {
-                "to": "auto: the model chooses" if stage.label == judged.chosen else stage.label,
-                "quorum": stage.quorum,
-                "people": [seat.address for seat in stage.seats],
-            }
-            for stage in ruling.stages
-        ],
-    }
+def _about_escalations(name: str, flow: Flow, rule: Rule) -> Iterator[str]:
+    escalations, expiry = [stage.escalate for stage in rule.stages if stage.escalate], rule.spec.expires_after
+    if expiry and any(each.after >= expiry for each in escalations):
+        yield f"{name} never escalates under {rule.name}: it expires first."
+    deputies = [{*each.to, *flow.people(each.to)} for each in escalations]
+    if len(rule.stages) == len(escalations) > 1 and set.intersection(*deputies):
+        who = listed(escalations[0].to)
+        yield f"under {rule.name}, {who} could replace every stage's reviewer. Give a stage escalate: false."
 
 
-def told(verdict: dict[str, Any]) -> Iterator[str]:
-    yield f"{verdict['call']} {values.dumps(verdict['args'])}"
-    if verdict["facts"]:
-        yield f"Looked up: {values.dumps(verdict['facts'])}"
-    for step in verdict["tried"]:
-        because = f"{step['when']} is {str(step['matched']).lower()}" if step["when"] else "it has no condition"
-        yield f"  {step['rule']} {'matches' if step['matched'] else 'does not match'}: {because}"
-    yield f"Result: {verdict['do']}" + (f". {sentence(verdict['reason'])}" if verdict["reason"] else "")
-    for number, stage in enumerate(verdict["stages"], start=1):
-        yield f"  Stage {number}: {stage['quorum']} of {stage['to']} ({', '.join(stage['people'])})"
+def _is_free_text(entry: Entry, path: str) -> bool:
+    root, *names = path.split(".")
+    if root != "args" or not isinstance(entry.action, Performer):
+        return root == "args"  # Only its server knows.
+    whole = schema = entry.action.offer.schema
+    for name in names:
+        schema = dereferenced(declared_properties(schema).get(name), whole)
+    return "string" in types_of(schema) and not schema.keys() & {"enum", "const", "pattern", "format"}

@@ -18,7 +18,9 @@ _FLOW_HELP = "A flow file, or a folder with a flow.yaml."
 FlowArgument = Annotated[str, typer.Argument(metavar="FLOW", help=_FLOW_HELP)]
 FlowOrExample = Annotated[
     str | None,
-    typer.Argument(metavar="[FLOW]", help=f"{_FLOW_HELP} Or an example: shop (the default), letters, payments."),
+    typer.Argument(
+        metavar="[FLOW]", help=f"{_FLOW_HELP} Or an example: shop (the default), invoices, letters, payments."
+    ),
 ]
 FlowOption = Annotated[
     str | None, typer.Option("--flow", metavar="FLOW", help="Without REDIS_URL: open dev's store of this flow.")
@@ -82,16 +84,16 @@ def load(name: str | None, files: set[Path] | None = None) -> tuple["Flow", "Set
     return flow, settings
 
 
-def parse_args(text: str) -> dict[str, Any]:
+def parse_object(flag: str, text: str) -> dict[str, Any]:
     from flows import values
 
-    remedy = """Write it like --args '{"amount": 80}'."""
+    remedy = f"""Write it like {flag} '{{"amount": 80}}'."""
     try:
         args = values.parse(text)
     except ValueError as error:
-        raise Failure(f"--args is not usable JSON ({error}). {remedy}") from None
+        raise Failure(f"{flag} is not usable JSON ({error}). {remedy}") from None
     if not isinstance(args, dict):
-        raise Failure(f"--args must be a JSON object. {remedy}")
+        raise Failure(f"{flag} must be a JSON object. {remedy}")
     return args
 
 

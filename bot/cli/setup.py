@@ -15,7 +15,7 @@ from bot.cli.common import (
     JsonOption,
     explained,
     load,
-    parse_args,
+    parse_object,
     print_json,
     print_rows,
     run,
@@ -64,26 +64,40 @@ def check(
     ] = None,
     args: Annotated[str | None, typer.Option(metavar="JSON", help="The call's arguments.")] = None,
     requester: Annotated[str | None, typer.Option(metavar="EMAIL", help="Who asks for the call.")] = None,
+    facts: Annotated[
+        str | None, typer.Option(metavar="JSON", help="The call's facts, in place of the real ones.")
+    ] = None,
+    totals: Annotated[str | None, typer.Option(metavar="JSON", help="Its totals, in place of the real ones.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a flow, and show who approves what."""
-    if not call and (args or requester):
-        raise Failure("--args and --requester go with --call NAME. Add it.")
-    loaded, _ = load(flow)
+    if not call and (args or requester or facts or totals):
+        raise Failure("--args, --requester, --facts and --totals go with --call NAME. Add it.")
+    loaded, settings = load(flow)
+    if call:
+        from bot.cli.explain import Question, explain, told
+
+        given = [
+            None if text is None else parse_object(flag, text)
+            for flag, text in (("--facts", facts), ("--totals", totals))
+        ]
+        verdict = run(
+            explain(loaded, settings, Question(call, parse_object("--args", args or "{}"), requester or "", *given))
+        )
+        print_json(verdict) if as_json else print("\n".join(told(verdict)))
+        return
     from bot.cli import check as report
 
-    if call:
-        try:
-            verdict = run(report.explain(loaded, call, parse_args(args or "{}"), requester or ""))
-        except report.NotJudged as error:
-            raise Failure(str(error)) from None
-        print_json(verdict) if as_json else print("\n".join(report.told(verdict)))
-    elif as_json:
-        print_json({"flow": loaded.name, "rules": report.table(loaded), "warnings": report.warnings(loaded)})
-    else:
-        print(f"{loaded.path} is valid.\n")
-        print_rows(report.table(loaded), False, "The agent has no actions.")
-        print("".join(f"\nWarning: {warning}" for warning in report.warnings(loaded)))
+    rules, limits, warnings = report.table(loaded), report.limits(loaded), report.warnings(loaded)
+    if as_json:
+        print_json({"flow": loaded.name, "rules": rules, "limits": limits, "warnings": warnings})
+        return
+    print(f"{loaded.path} is valid.\n")
+    print_rows(rules, False, "The agent has no actions.")
+    if limits:
+        print()
+        print_rows(limits, False)
+    print("".join(f"\nWarning: {warning}" for warning in warnings))
 
 
 def doctor(

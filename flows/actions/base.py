@@ -1,7 +1,7 @@
 """What the loader and the engine need from any kind of action."""
 
 import asyncio
-from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,7 +14,7 @@ from flows.config.schema import FlowSpec, Governed, Performed, Terms
 from flows.config.sources import Sources
 from flows.core.events import Result
 from flows.core.judgement import Action, Do, Traits
-from flows.core.run import Run
+from flows.core.run import Outcome, Run
 from flows.text import span
 
 __all__ = ["BadCall", "Context", "Kind", "NoAnswer", "Offer", "Performer", "Place", "Schema", "Subject", "Unavailable"]
@@ -26,6 +26,10 @@ class Unavailable(Exception):
 
 class NoAnswer(Exception):
     """The action may have begun, and its result is not known."""
+
+    def __init__(self, cause: str, late: Callable[[], Awaitable[Outcome]] | None = None) -> None:
+        super().__init__(cause)
+        self.late = late  # Waits for the result, if one can still come.
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,6 +79,7 @@ class Kind:
     section: ClassVar[str]  # The flow's key that holds such entries.
     selector: ClassVar[str] = ""  # The key that tells it from the other kinds of its section.
     for_callers: ClassVar[bool] = False  # Callers of the API ask for it, and the agent cannot.
+    can_take_turns: ClassVar[bool] = False  # `one_at_a_time` applies: the bot runs it, and it waits for nobody.
     problems: Sequence[str] = ()  # What has turned out to be wrong since it was loaded.
 
     def __init__(self, key: str, spec: Any, place: Place) -> None:
@@ -133,9 +138,9 @@ class Performer(Kind):
     async def offers(self) -> list[tuple[str, Offer]]:
         return [(self.subject, self.offer)]
 
-    def sample_call(self, args: values.Args) -> tuple[str, values.Args]:
-        """The call that `check --call KEY` stands for."""
-        return self.name, args
+    def sample_args(self, args: values.Args) -> values.Args:
+        """Those of the call that `check --call KEY` stands for."""
+        return args
 
     def prepare(self, args: values.Args, secrets: Sequence[str]) -> values.Args:
         """A proposed call's arguments, before they are validated."""
@@ -170,8 +175,8 @@ class Performer(Kind):
         """Ends within `timeout`. Raises Unavailable, or NoAnswer where the action may or may not have happened."""
         raise NotImplementedError
 
-    def timed_out(self) -> NoAnswer:
-        return NoAnswer(f"it gave no result within {span(self.timeout)}")
+    def timed_out(self, late: Callable[[], Awaitable[Outcome]] | None = None) -> NoAnswer:
+        return NoAnswer(f"it gave no result within {span(self.timeout)}", late)
 
     @asynccontextmanager
     async def in_time(self) -> AsyncIterator[None]:

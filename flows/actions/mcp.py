@@ -47,6 +47,7 @@ class Listed:
 
 class McpServer(Kind):
     kind, section = "mcp", "mcp"
+    can_take_turns = True
 
     def __init__(self, name: str, spec: McpSpec, place: Place) -> None:
         # The SDK takes over a second to import, which a flow without servers need not wait for.
@@ -213,7 +214,7 @@ def _inheriting(own: Performed, server: McpSpec) -> Performed:
     inherited = Performed.model_fields.keys() - own.model_fields_set
     if own.approval or own.risk:
         inherited -= {"approval", "risk"}
-    return own.model_copy(update={key: getattr(server, key) for key in inherited})
+    return own.model_copy(update={key: getattr(server, key) for key in inherited & server.model_fields_set})
 
 
 class McpTool(Performer):

@@ -1,9 +1,11 @@
 """A plain Python function as a tool. Its type hints and docstring make the schema."""
 
+import asyncio
 import dataclasses
 import inspect
 import itertools
 import typing
+from concurrent.futures import Future
 from decimal import Decimal
 from functools import partial
 from types import SimpleNamespace
@@ -22,7 +24,7 @@ from flows.config.errors import Mistake, dotted
 from flows.config.schema import ToolSpec
 from flows.config.sources import Function
 from flows.core.run import Outcome
-from flows.threads import NotStarted, Raised, Threads
+from flows.threads import NotStarted, Raised, Threads, TimedOut
 
 _INJECTED = [field.name for field in dataclasses.fields(Context)]
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True)
@@ -40,6 +42,7 @@ class _PlainSchema(GenerateJsonSchema):
 
 class PythonTool(Performer):
     kind, section, selector = "python", "tools", "python"
+    can_take_turns = True
 
     def __init__(self, key: str, spec: ToolSpec, place: Place) -> None:
         super().__init__(key, spec, place)
@@ -105,10 +108,18 @@ class PythonTool(Performer):
             return failed(str(error))
         except NotStarted:
             raise Unavailable("all of its threads were busy with earlier calls") from None
-        except TimeoutError:
+        except TimedOut as error:
             if not result.begun:
-                raise self.timed_out() from None
+                raise self.timed_out(partial(_late, error.runs_on, result) if error.runs_on else None) from None
         return result.close()
+
+
+async def _late(running: Future[Any], result: ResultWriter) -> Outcome:
+    try:
+        await asyncio.wrap_future(running)
+    except Raised as error:
+        return failed(str(error))
+    return result.close()
 
 
 def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:

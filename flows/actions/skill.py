@@ -52,8 +52,8 @@ class Skill(Performer):
         keys = [key for each in offers for key in each.schema["properties"]["name"]["enum"]]
         return [Offer(USE_SKILL, "\n".join(lines), _naming(keys))]
 
-    def sample_call(self, args: values.Args) -> tuple[str, values.Args]:
-        return USE_SKILL, {"name": self.key}
+    def sample_args(self, args: values.Args) -> values.Args:
+        return {"name": self.key}
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         return ran(self._body)

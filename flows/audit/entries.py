@@ -14,7 +14,12 @@ from flows.messages import clicks, reasons
 from flows.text import clip
 
 Entry = dict[str, Any]
-_FROM_OUTSIDE = ("facts", "comment", "detail")  # The model chooses what is sensitive, so the bot's own words stay.
+_FROM_OUTSIDE = (
+    "facts",
+    "totals",
+    "comment",
+    "detail",
+)  # The model chooses what is sensitive, so the bot's own words stay.
 
 
 def entry(event: str, now: float, by: Person | None = None, **details: object) -> Entry:

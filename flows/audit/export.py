@@ -19,6 +19,7 @@ _ENTRY_COLUMNS = (
 _REQUEST_COLUMNS = (
     "request", "run", "at", "tool", "requester", "requester_id", "caller", "proposed_args", "args", "facts", "rule",
     "asked", "approved_by", "rejected_by", "comments", "decided_at", "status", "detail", "ended_at", "flow",
+    "rule_name", "totals", "stages",
 )  # fmt: skip
 # A formula's first characters, also full-width, and IDs such as 1234e567 that a spreadsheet would round.
 _READ_AS_MORE_THAN_TEXT = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[0-9]{12,}$|[0-9]+e[0-9]+$")
@@ -103,12 +104,19 @@ def _begun(entry: Entry) -> Entry:
     return row | {"status": "pending", "asked": [], "approved_by": [], "comments": []}
 
 
+def _grounds(entry: Entry) -> Entry:
+    return {column: entry.get(column, "") for column in ("facts", "rule", "rule_name", "totals", "stages")}
+
+
 def _add(row: Entry, entry: Entry) -> None:
     match entry["event"]:
         case "asked" | "asked_again" | "escalated":
             row["asked"] = list(dict.fromkeys([*row["asked"], *entry.get("to", [])]))
         case "edited":
-            row |= {"args": entry["args"], "rule": entry["rule"], "approved_by": []}
+            row |= {"args": entry["args"], "approved_by": []}
+            row |= _grounds(entry)
+        case "judged_again":
+            row |= _grounds(entry)
         case "decided":
             who = f"{entry['by']} ({entry['by_id']})"
             row |= (

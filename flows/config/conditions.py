@@ -1,4 +1,4 @@
-"""A rule's `when`: a CEL expression over `args`, `facts` and `requester`."""
+"""A rule's `when`: a CEL expression over `args`, `facts`, `totals` and `requester`."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
@@ -8,13 +8,13 @@ from flows import values
 from flows.config.errors import Mistake
 from flows.text import nearest, one_line
 
-_ROOTS = ("args", "facts", "requester")
+_ROOTS = ("args", "facts", "totals", "requester")
 _TYPES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"}
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _REFERENCE = re.compile(
-    rf"{_STRING}|(?<![\w.])(args|facts|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
+    rf"{_STRING}|(?<![\w.])(args|facts|totals|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
 )
-_FIELD = r"(?<![\w.])(?P<root>args|facts)\.(?P<field>\w+)\b"
+_FIELD = r"(?<![\w.])(?P<root>args|facts|totals)\.(?P<field>\w+)\b"
 _LITERAL = rf"(?P<literal>{_STRING}|-?[0-9][0-9.]*\b|true\b|false\b)"
 _OPERATOR = "(?:[=!<>]=|[<>])"
 _COMPARISONS = [  # Of a field with a literal, where that is a whole operand of && or the like.
@@ -44,6 +44,7 @@ class Condition:
             raise Mistake(f'it does not compile ({cause}). Write CEL, like "args.amount > 500".') from None
         for name in set(self._program.variables()) - {*_ROOTS, *_TYPES, *_BOUND.findall(source)}:
             raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
+        self.reads_facts = "facts" in self._program.variables()
         self._comparisons = [found for each in _COMPARISONS for found in each.finditer(source) if found["root"]]
         named = [field for root, field in self.references() if root == "args"]
         uses = len(re.findall(r"(?<![\w.])args\b", re.sub(_STRING, '""', source)))
@@ -68,16 +69,14 @@ class Condition:
     def _reads(self, argument: str) -> bool:
         return self._arguments is None or argument in self._arguments
 
-    def holds(self, args: values.Args, facts: values.Args, requester: dict[str, str]) -> bool:
-        for name, value in args.items():
+    def holds(self, given: values.Args) -> bool:
+        """`given` has the values under each root."""
+        for name, value in given["args"].items():
             if self._reads(name) and any(map(_is_rounded, values.leaves(value))):
                 raise Undecidable(f"{name} has more digits than a condition can compare")
-        scope = {
-            "args": values.map_leaves(args, _for_cel),
-            "facts": values.map_leaves(facts, _for_cel),
-            # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
-            "requester": {key: value for key, value in requester.items() if value},
-        }
+        scope = values.map_leaves(given, _for_cel)
+        # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
+        scope["requester"] = {key: value for key, value in given["requester"].items() if value}
         try:
             answer = self._program.execute(scope)
         except KeyError as error:

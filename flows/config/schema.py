@@ -69,6 +69,22 @@ def _rules(value: object) -> object:
     return _listed(value)
 
 
+def _off(value: object) -> object:
+    return None if value is False else value
+
+
+def _turns(value: object) -> object:
+    if not isinstance(value, bool | dict):
+        raise ValueError(f'"{value}" is not a setting of one_at_a_time. Use true, false or {{per: args.x}}.')
+    return {"per": None} if value is True else _off(value)
+
+
+def _total_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_]{0,63}", text):
+        raise ValueError(f'"{text}" cannot be read in a condition. Use letters, digits and _, starting with a letter.')
+    return text
+
+
 def _group(value: object) -> object:
     return value if isinstance(value, dict) else {"members": value}
 
@@ -106,7 +122,7 @@ class Terms(Part):
     to: Names | None = None
     """Who is asked: a group, a person, a list of these, `requester` or `auto`."""
     title: Text | None = None
-    """The card's title. It can use ${args.x}, ${facts.x} and ${requester.name}."""
+    """The card's title. It can use ${args.x}, ${facts.x}, ${totals.x} and ${requester.name}."""
     description: Text | None = None
     """The text under the title, with the same placeholders."""
     template: Text | None = None
@@ -134,11 +150,21 @@ class StageSpec(Part):
     """Who is asked at this stage."""
     quorum: Quorum = 1
     """How many of them must approve."""
+    when: Text | None = None
+    """A CEL condition. The stage is asked only if it holds."""
+    escalate: Annotated[
+        Escalation | None, BeforeValidator(_off, json_schema_input_type=Escalation | Literal[False])
+    ] = None
+    """In place of the rule's. false turns it off for this stage."""
+    if_already_approved: Literal["skip"] | None = None
+    """skip: an earlier stage's approval fills one seat here, if that person sits in both."""
 
 
 class RuleSpec(Terms):
+    name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
+    """What the audit calls it."""
     when: Text | None = None
-    """A CEL condition over args, facts and requester."""
+    """A CEL condition over args, facts, totals and requester."""
     do: Do = "ask"
     """allow runs it, log runs it as approved by this rule, ask sends a card, deny refuses."""
     reason: Text | None = None
@@ -152,6 +178,20 @@ class RuleSpec(Terms):
 Rules = Annotated[list[RuleSpec], BeforeValidator(_rules, json_schema_input_type=Do | RuleSpec | list[RuleSpec])]
 
 
+class TotalSpec(Part):
+    sum: Text | None = None
+    """The amount to add up, such as args.amount or facts.eur. Without it, calls are counted."""
+    per: Names = []
+    """One total for each value of these, such as facts.supplier_id or requester.id."""
+    within: Span
+    """How long a call still counts after it has run."""
+
+
+class OneAtATime(Part):
+    per: Names | None
+    """Only calls with the same values of these wait for each other."""
+
+
 class Governed(Part):
     approval: Rules | None = None
     """A word, one rule, or a list of rules in which the first match wins."""
@@ -161,6 +201,12 @@ class Governed(Part):
     """file.py:function, which looks up values for the card and the rules."""
     sensitive: Names | None = None
     """The arguments that are masked on cards and in receipts and the audit."""
+    totals: dict[Annotated[str, AfterValidator(_total_name)], TotalSpec] = {}
+    """Running sums and counts across runs, for conditions to read as totals.NAME."""
+    one_at_a_time: Annotated[OneAtATime | None, BeforeValidator(_turns, json_schema_input_type=OneAtATime | bool)] = (
+        None
+    )
+    """Calls do not overlap, from their facts to their outcome. It is true by default where a condition reads facts."""
 
 
 class Performed(Governed):

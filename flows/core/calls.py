@@ -1,13 +1,14 @@
 """The run machine. It knows the agent: turns, calls, and waiting for all. Every kind of call is alike here."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from flows import limits
 from flows.core import masking, notices, routing
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.destinations import Destination, SameChat
-from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Reply, Resolved, Result
+from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Reply, Resolved, Result, Reviewed
 from flows.core.judgement import Action, Judgement, Seat
 from flows.core.notices import LateResult, OutcomeUnknown, Receipt, RunEnded
 from flows.core.people import Person
@@ -77,10 +78,22 @@ def _record_proposal(change: Change, call: Call) -> None:
         caller=run.caller and run.caller.name,
         target=judged.action.target,
         args=judged.action,
-        facts=judged.facts or None,
-        rule=judged.ruling.rule,
+        **grounds(judged),
         do=judged.ruling.do,
     )
+
+
+def grounds(judged: Judgement) -> dict[str, Any]:
+    """What a verdict rests on, for the record."""
+    ruling = judged.ruling
+    return {
+        "facts": judged.facts or None,
+        "totals": judged.totals or None,
+        "rule": ruling.rule,
+        "rule_name": ruling.name,
+        "condition": ruling.condition,
+        "stages": [stage.label for stage in ruling.stages],
+    }
 
 
 def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
@@ -114,6 +127,7 @@ def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
     return (
         (granted.action.tool, granted.ruling.rule) == (judged.action.tool, judged.ruling.rule)
         # The approvers must be the right ones for this call too, and still be reviewers.
+        and {stage.position for stage in judged.ruling.stages} <= {stage.position for stage in granted.ruling.stages}
         and not requests.chain(earlier.request, judged.ruling, run.requester).need()
     )
 
@@ -141,13 +155,17 @@ def record_asked(change: Change, call: Call, event: str) -> None:
     change.record(event, call, to=[seat.address for seat in seats], digest=change.run.digest(call))
 
 
-def start(change: Change, number: int) -> Refused | None:
+def start(change: Change, number: int, found: Reviewed | Invalid | None) -> Refused | None:
     """Store the intent to run a call, if it is the one whose turn has come."""
     if next_step(change.run) != Start(number):
         return WRONG_STATE
-    if change.run.call(number).delay:
+    call = change.run.call(number)
+    if call.delay:
         return Refused("try_again")
-    _begin_try(change, change.run.call(number))
+    if isinstance(found, Reviewed) and found.fresh.lock and call.lock != found.fresh.lock.key:
+        call.lock = found.fresh.lock.key  # Its facts were not looked up under this key, so it joins that line first.
+        return Refused("try_again")
+    _begin_try(change, call)
     return None
 
 

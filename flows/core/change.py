@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from flows.core import request as requests
-from flows.core import routing
+from flows.core import routing, sharing
 from flows.core.destinations import Channel, Destination
 from flows.core.jobs import Advance, Announce, Job, Show
 from flows.core.notices import Notice, Progress
@@ -31,7 +31,8 @@ class Change:
         self.records: list[Recorded] = []
         self.outbox: list[Job | Notice] = []
         self.refused: Refused | None = None
-        self.step_before = next_step(run)
+        self.step_before = self.step = next_step(run)
+        self.countings_before, self.places_before = sharing.countings(run), sharing.places(run)
         self.before = {call.number: (call.request, call.outcome) for call in run.calls}
 
     def record(self, event: str, call: Call | None = None, by: Person | None = None, **details: object) -> None:
@@ -45,7 +46,9 @@ class Change:
 
     def close(self) -> None:
         """Add what follows from the difference: cards to draw, and a paused run to wake."""
-        run, changed = self.run, self.changed_calls()
+        run, changed, step = self.run, self.changed_calls(), next_step(self.run)
+        sharing.settle(run, step, self.now)
+        self.step = step
         progress = [notice for call in changed for notice in self._progress(call)]
         widened = {
             call.number: new for call in changed if (new := self._widen_audience(call)) and call.terms.notify_requester
@@ -57,7 +60,7 @@ class Change:
         for call in changed:
             self.show(call)
         self.outbox += progress
-        if run.performed_by == "bot" and self.step_before == Wait() and next_step(run) not in (Wait(), Done()):
+        if run.performed_by == "bot" and self.step_before == Wait() and step not in (Wait(), Done()):
             self.outbox.append(Advance(run=run.id, conversation=run.conversation))
 
     def _progress(self, call: Call) -> list[Progress]:

@@ -1,5 +1,6 @@
 """A validated action, and what the flow says about it."""
 
+from decimal import Decimal
 from typing import Any, Literal
 
 from pydantic import Field
@@ -64,6 +65,7 @@ class Stage(Frozen):
     position: int = 0  # In its rule, from 0.
     quorum: int | Literal["all"] = 1
     allow_self: bool = False
+    counts_earlier: bool = False  # An earlier stage's approval can fill one of its seats.
     escalate_after: float | None = None
     escalate_to: tuple[Seat, ...] = ()
 
@@ -79,7 +81,9 @@ class Editable(Frozen):
 class Ruling(Frozen):
     """The rule that a call meets, with its groups replaced by their people."""
 
-    rule: str
+    rule: str  # Where it stands in the flow.
+    name: str = ""
+    condition: str = ""
     do: Do = "ask"
     reason: str = ""
     stages: tuple[Stage, ...] = ()
@@ -95,9 +99,31 @@ class Ruling(Frozen):
     expires_after: float | None = None
 
 
+class Share(Frozen):
+    """What a call adds to one total."""
+
+    total: str  # The ID of its definition.
+    key: str
+    amount: str
+    within: float
+
+    def is_same(self, other: "Share | None") -> bool:
+        return other is not None and (self.key, Decimal(self.amount)) == (other.key, Decimal(other.amount))
+
+
+class Lock(Frozen):
+    """Calls with the same key run one at a time."""
+
+    key: str
+    timeout: float
+
+
 class Judgement(Frozen):
     action: Action
     ruling: Ruling
     facts: Exact = Field(default_factory=dict)
+    totals: Exact = Field(default_factory=dict)  # With this call, and those before it.
+    shares: dict[str, Share] = Field(default_factory=dict)
+    lock: Lock | None = None
     computed: bool = False  # A function names some of the reviewers, and may name others next time.
     chosen: str = ""  # The group that the model chose for `to: auto`.

@@ -40,7 +40,7 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
                 reviews.fire_timers(change)
             if not rejudging.apply(change, rejudged):
                 return Refused("outdated")
-            return calls.start(change, number)
+            return calls.start(change, number, rejudged.calls.get(number))
         case events.Interrupted():
             return calls.recover(change, event)
         case events.Finished(number, result):

@@ -33,8 +33,8 @@ def secrets_in(args: values.Args, sensitive: Iterable[str]) -> list[str]:
 
 
 def _texts(value: object) -> Iterator[str]:
-    if isinstance(value, dict):  # A key such as `expiry` names a field. An account's number is data.
-        yield from (key for key in value if not re.fullmatch(r"[^\W\d]+", key))
+    if isinstance(value, dict):  # A key such as `expiry` names a field. A name or a number is data.
+        yield from (key for key in value if not re.fullmatch(r"[a-z_][A-Za-z_]*", key))
         value = list(value.values())
     if isinstance(value, list):
         yield from (text for item in value for text in _texts(item))

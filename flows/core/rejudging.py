@@ -55,6 +55,9 @@ def _not_judged(change: Change, call: Call, found: Invalid) -> None:
 
 def _judged(change: Change, call: Call, found: Reviewed) -> None:
     run, fresh = change.run, found.fresh
+    old, new = calls.grounds(call.judgement), calls.grounds(fresh)
+    if any(old[key] != new[key] for key in ("rule", "stages", "totals")):
+        change.record("judged_again", call, **new, do=fresh.ruling.do)
     if not call.request:
         call.plan = fresh
         calls.follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])

@@ -144,11 +144,18 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
     after = request
     if edit:
         after = _voided(request).but(versions=(*request.versions, edit))
+        after = after.but(waits=tuple(wait for wait in after.waits if _seats(wait, after) == _seats(wait, request)))
         decision = decision.but(edited=True)
     after = after.but(decisions=(*after.decisions, decision))
     if edit and shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
         return Refused("nobody_for_edit")
     return Counted(_settled(request, after, requester, decision.at))
+
+
+def _seats(wait: StageWait, request: Request) -> list[tuple[Seat, ...]]:
+    """A function may name other people for an edited call, and nobody has waited for those yet."""
+    stages = (stage for ruling in request.rulings if ruling.rule == wait.rule for stage in ruling.stages)
+    return [stage.seats for stage in stages if stage.position == wait.position]
 
 
 def rejudge(
@@ -173,7 +180,8 @@ def rejudge(
     if request.status == "unsent":
         return after
     after = _settled(request, after, requester, now)
-    return request if request.status == after.status == "approved" else after  # A closed card keeps its facts.
+    same = request.status == after.status == "approved" and request.current.shares == after.current.shares
+    return request if same else after  # A closed card keeps its facts.
 
 
 def _demands(judged: Judgement) -> tuple[object, ...]:
@@ -211,8 +219,8 @@ def _settled(before: Request, after: Request, requester: Person, now: float) -> 
         after = after.but(revision=before.revision + 1)
     if not needs(after, requester):
         return after.but(status="approved")
-    if before.status != "pending":
-        return send(after, requester, now)
+    if before.status != "pending":  # The answer to a click has closed its card, even if no update has since.
+        return send(after.but(revision=before.revision + 1), requester, now)
     return _waiting(after, requester, needs(before, requester), now)
 
 

@@ -69,7 +69,7 @@ def _count(change: Change, call: Call, request: Request, decision: Decision, edi
     stages_before = _open_stages(run, call)
     call.request = request
     if edit:
-        change.record("edited", call, decision.by, args=edit.action, facts=edit.facts or None, rule=edit.ruling.rule)
+        change.record("edited", call, decision.by, args=edit.action, **calls.grounds(edit))
     change.record(
         "decided",
         call,
@@ -121,7 +121,7 @@ def _due(request: Request, requester: Person, now: float) -> requests.Timer | No
 
 
 def next_timer(run: Run) -> float | None:
-    times = [run.deadline] if run.deadline else []
+    times = [at for at in (run.deadline, *(call.locked_until for call in run.calls)) if at]
     for call in run.open_calls():
         if call.request:
             times += requests.timers(call.request, run.requester).values()

@@ -54,6 +54,9 @@ class Call(Record):
     tries: int = 0
     last_try: bool = False  # Since it started, the flow has changed to forbid it.
     delay: Delay | None = None
+    lock: str = ""  # The key that it holds, or is in line for.
+    locked_until: float | None = None  # After an unknown outcome.
+    counted_at: float | None = None  # Since when its totals' windows run.
     outcome: Outcome | None = None
 
     @property

@@ -1,4 +1,4 @@
-"""Who fills which seat in one rule's chain of stages. Each person fills one."""
+"""Who fills which seat in a chain of stages. Each person fills one, unless a stage counts an earlier approval."""
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
@@ -29,7 +29,13 @@ class _Panel:
     people: dict[str, Seat]  # With those whom an escalation has added.
 
     def quorum(self, seated: Seated) -> int:
-        return max(len(self.own - seated.keys()), 1) if self.stage.quorum == "all" else self.stage.quorum
+        """How many people it needs besides those who have a seat already."""
+        carried = self.stage.counts_earlier and any(
+            in_own_right and key in self.own for key, in_own_right in seated.items()
+        )
+        if self.stage.quorum == "all":
+            return max(len(self.own - seated.keys()), 1 - carried)
+        return self.stage.quorum - carried
 
 
 class Chain:

@@ -6,6 +6,8 @@ from flows.core.people import Person
 from flows.core.run import Caller, Outcome, Run
 from flows.engine.changes import StaleRead
 from flows.engine.engine import Engine, NewerFlow, new_run
+from flows.engine.judge import Prepared
+from flows.engine.tally import Tally
 from flows.messages import reasons
 from flows.store.runs import OpenRequests, Runs, Stored
 
@@ -48,20 +50,34 @@ class Callers:
                 callback=callback,
             )
             run = new_run(flow, run_id, tenant, await self._requester(caller, tenant, email), context, origin, "caller")
-            judged = await self.engine.judge.first(flow, run, flow.resolve(action, args, for_caller=True), args)
-            proposal = events.Proposal(
-                action, "", "", judged, masking.secrets_in(judged.action.args, judged.action.sensitive)
-            )
-            limit = [OpenRequests(run.owner, self.engine.open_requests - 1)] if judged.ruling.do == "ask" else []
-            try:
-                if await self.engine.changes.create(run, events.Proposed([proposal], room=1), reads=limit):
-                    return run
-            except StaleRead:
-                raise TooManyOpen from None
+            if created := await self._create(
+                run,
+                action,
+                await self.engine.judge.prepare(flow, run, flow.resolve(action, args, for_caller=True), args),
+            ):
+                return created
             stored = await self.runs.load(run_id)
         if not stored or not stored.run.caller or stored.run.caller.body_digest != body:
             raise KeyReused
         return stored.run
+
+    async def _create(self, empty: Run, action: str, call: Prepared) -> Run | None:
+        """None if the same request has been made meanwhile."""
+        engine = self.engine
+        while True:
+            run, tally = empty.model_copy(deep=True), engine.new_tally()
+            judged = await engine.judge.first(call, 1, tally)
+            proposal = events.Proposal(action, "", "", judged, masking.secrets_in(call.args, judged.action.sensitive))
+            limit = [OpenRequests(run.owner, engine.open_requests - 1)] if judged.ruling.do == "ask" else []
+            try:
+                created = await engine.changes.create(
+                    run, events.Proposed([proposal], room=1), reads=[*limit, *tally.reads]
+                )
+            except StaleRead:
+                if limit and len(await self.runs.owned(run.owner)) >= engine.open_requests:
+                    raise TooManyOpen from None
+            else:
+                return run if created else None
 
     async def _requester(self, caller: str, tenant: str, email: str) -> Person:
         if not email:
@@ -73,11 +89,15 @@ class Callers:
         """Raises CannotCheck."""
         if callers.status(stored.run) != "approved":
             return False
+        engine = self.engine
+
+        async def started(tally: Tally) -> events.Started:
+            return events.Started(1, await engine.rejudge(engine.flow, stored.run, {1: "server"}, tally))
+
         try:
-            rejudged = await self.engine.rejudge(self.engine.flow, stored.run, {1: "server"})
+            refused = await engine.judge_and_apply(stored, started, durable=True)
         except NewerFlow:
             raise CannotCheck from None
-        refused = await self.engine.changes.apply(stored, events.Started(1, rejudged), durable=True)
         if refused and callers.status(stored.run) == "approved":
             raise CannotCheck
         return not refused

@@ -4,13 +4,14 @@ import time
 from collections.abc import Iterator, Sequence
 
 from flows.audit import entries
-from flows.core import machine, notices
+from flows.core import machine, notices, sharing
 from flows.core.change import Change
 from flows.core.events import Event
 from flows.core.jobs import Job, Nudge, say
 from flows.core.reasons import Refused
 from flows.core.run import Run
 from flows.messages import actions, cards, chat
+from flows.store import locks
 from flows.store.commit import READ, Commit, Read
 from flows.store.errors import LeaseLost
 from flows.store.lanes import Lease
@@ -24,7 +25,7 @@ class StaleRead(Exception):
 
 class Changes:
     def __init__(self, store: Store) -> None:
-        self._runs = Runs(store)
+        self._store, self._runs = store, Runs(store)
 
     async def create(self, run: Run, event: Event, once: str = "", reads: Sequence[Read] = ()) -> bool:
         """False if there is such a run already, or lately was one with the same `once`. Raises StaleRead."""
@@ -45,23 +46,30 @@ class Changes:
     ) -> Refused | None:
         """Brings `stored` up to date. The loser of a race reloads, and applies its event again. Raises StaleRead."""
         while True:
-            commit, after, refused = self._prepare(stored, event)
+            commit, after, change = self._prepare(stored, event)
             if lease:
                 lease.fence(commit)
             if not (stopped := await commit.depending_on(reads).send(durable)):
                 vars(stored).update(vars(after))
-                return refused
+                for key, _ in change.places_before - sharing.places(change.run):
+                    await locks.wake_first(self._store, key)
+                return change.refused
             if stopped == "lease" or not (fresh := await self._runs.load(stored.run.id)):
                 raise LeaseLost if lease else LookupError(f"run {stored.run.id} is no longer stored")
             vars(stored).update(vars(fresh))
             if stopped == READ:
                 raise StaleRead
 
-    def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Refused | None]:
+    def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Change]:
         before = self._runs.index(stored.run) if stored.version else {}
         change = machine.apply(stored.run, event, time.time())
         commit, after = self._runs.write(stored, before, change)
-        return commit.record(entries.of(change)).enqueue(*jobs_of(change)), after, change.refused
+        return commit.record(entries.of(change)).enqueue(*jobs_of(change)), after, change
+
+
+def preview(run: Run, event: Event) -> Run:
+    """The run as it would be. Nothing is committed."""
+    return machine.apply(run.model_copy(deep=True), event, time.time()).run
 
 
 def jobs_of(change: Change) -> Iterator[Job]:

@@ -3,22 +3,28 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
 from typing import Literal
 
 from flows.agent.base import Agent
-from flows.core.events import Invalid, Rejudged
+from flows.core.events import Event, Invalid, Rejudged
 from flows.core.people import Chat, Person
+from flows.core.reasons import Refused
 from flows.core.records import FORMAT
 from flows.core.run import Caller, Frame, Run
-from flows.engine.changes import Changes
+from flows.engine.changes import Changes, StaleRead
 from flows.engine.judge import Depth, Fits, Judge
 from flows.engine.outbox import Outbox
 from flows.engine.queries import Queries
+from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.store.deploys import Deploys
+from flows.store.lanes import Lease
 from flows.store.people import People
+from flows.store.runs import Stored
 from flows.store.store import Store
+from flows.store.totals import Totals
 
 
 class NewerFlow(Exception):
@@ -31,11 +37,28 @@ class Engine:
         self.store, self.agent, self.open_requests = store, agent, open_requests
         self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
         self.changes, self.judge = Changes(store), Judge(agent, fits)
+        self.totals = Totals(store)
+
+    def new_tally(self) -> Tally:
+        return Tally(self.totals)
+
+    async def judge_and_apply(
+        self,
+        stored: Stored,
+        judge: Callable[[Tally], Awaitable[Event]],
+        lease: Lease | None = None,
+        durable: bool = False,
+    ) -> Refused | None:
+        """Whoever loses a race for a total judges again."""
+        while True:
+            event = await judge(tally := self.new_tally())
+            with suppress(StaleRead):
+                return await self.changes.apply(stored, event, lease, durable, tally.reads)
 
     async def is_superseded(self, flow: Flow, run: Run) -> bool:
         return run.flow != flow.digest and run.flow == await Deploys(self.store).newest()
 
-    async def rejudge(self, flow: Flow, run: Run, wanted: Mapping[int, Depth]) -> Rejudged:
+    async def rejudge(self, flow: Flow, run: Run, wanted: Mapping[int, Depth], tally: Tally) -> Rejudged:
         """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NewerFlow."""
         if await self.is_superseded(flow, run):
             raise NewerFlow
@@ -47,7 +70,9 @@ class Engine:
                 depths[call.number] = "facts"
             elif call.number in wanted:
                 depths[call.number] = wanted[call.number]
-        found = await asyncio.gather(*(self.judge.again(flow, run, run.call(n), depth) for n, depth in depths.items()))
+        found = await asyncio.gather(
+            *(self.judge.again(flow, run, run.call(n), depth, tally) for n, depth in depths.items())
+        )
         return Rejudged(flow.digest, flow.spec.retain_for, dict(zip(depths, found, strict=True)), run.flow)
 
     async def rejudge_without_look_ups(self, flow: Flow, run: Run, number: int) -> Rejudged | None:
@@ -55,7 +80,7 @@ class Engine:
         call = run.call(number)
         if call.outcome or (run.flow == flow.digest and not call.delay) or await self.is_superseded(flow, run):
             return None
-        found = await self.judge.again(flow, run, call, "nothing")
+        found = await self.judge.again(flow, run, call, "nothing", self.new_tally())
         if isinstance(found, Invalid) or found.fresh.ruling.do == "deny":
             return None
         return Rejudged(flow.digest, flow.spec.retain_for, {number: found}, run.flow, complete=False)

@@ -21,6 +21,7 @@ _NUMBER = re.compile(
     r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])[0-9]{3}(?:(?P=group)[0-9]{3})*)"
     r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]+))?"
 )
+_LIKE_A_NUMBER = re.compile(r"[+-]?[0-9.,' ]+")
 _AS_KEYBOARDS_TYPE = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _CURLY_QUOTES = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"'))
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
@@ -143,6 +144,8 @@ def _value(text: str, schema: Schema, before: object) -> object:
             return text.lower() in ("true", "yes")
         case ["array"], _ if not text.startswith("["):
             return _list(text, dereferenced(schema.get("items"), schema.get("$root", {})), before)
+        case _ if _LIKE_A_NUMBER.fullmatch(text.translate(_AS_KEYBOARDS_TYPE)):  # JSON would read 1.500 as 1.5.
+            return _number(text)
         case _:
             return _json(text, before)
 

@@ -1,40 +1,33 @@
-"""Finds what a flow says about a call: validates it, looks up its facts, picks its rule and names its reviewers."""
+"""Finds what a flow says about a call: when it is proposed, when it is edited, and again later."""
 
-from collections.abc import Callable, Sequence
-from decimal import Decimal
-from typing import Any, Literal
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Literal
 
 from flows import values
 from flows.actions.base import BadCall, Unavailable
-from flows.actions.schemas import argument_types
-from flows.agent.base import Agent, AgentFailed
-from flows.config.conditions import Undecidable
-from flows.config.errors import Mistake
-from flows.config.schema import is_address
-from flows.config.sources import Function
+from flows.agent.base import Agent
 from flows.core.events import Invalid, Reviewed
-from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage
+from flows.core.judgement import Action, Judgement, Ruling
 from flows.core.run import Call, Run
-from flows.engine import inputs
-from flows.loading.flow import Flow, Rule, Tool
-from flows.loading.rules import AUTO, REQUESTER, stages_of
-from flows.messages import chat, reasons
-from flows.text import listed, one_line
-from flows.threads import NotStarted, Raised
+from flows.engine.evaluation import Evaluation, LookUpFailed
+from flows.engine.tally import Shares, Tally
+from flows.loading.flow import Flow, Tool
+from flows.messages import reasons
 
 Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
 # How much is looked up again: nothing, the reviewers, the facts as well, or the tool's server as well.
 Depth = Literal["nothing", "reviewers", "facts", "server"]
-_LOOK_UP_SECONDS = 20
-_TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
 
 
-class Denied(Exception):
-    """Doubt means no."""
+@dataclass(frozen=True)
+class Prepared:
+    """A new call with its facts. It is judged again, on the same facts, each time that it loses a race for a total."""
 
-
-class LookUpFailed(Exception):
-    """No verdict could be reached now. One may be later."""
+    evaluation: Evaluation
+    args: values.Args
+    facts: values.Args | LookUpFailed
 
 
 def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
@@ -49,43 +42,87 @@ class Judge:
     def __init__(self, agent: Agent, fits: Fits) -> None:
         self._agent, self._fits = agent, fits
 
-    async def first(self, flow: Flow, run: Run, tool: Tool, args: values.Args) -> Judgement:
-        """For a call that nobody has been asked about, which a failed look-up denies. Raises BadCall or Unavailable."""
-        evaluation = Evaluation(flow, run, tool, self._agent)
-        return self._if_it_fits(run, await evaluation.judge_or_deny(await tool.performer.validate(args)))
+    async def prepare(self, flow: Flow, run: Run, tool: Tool, args: values.Args) -> Prepared:
+        """Raises BadCall or Unavailable."""
+        evaluation, args = Evaluation(flow, run, tool, self._agent), await tool.performer.validate(args)
+        try:
+            return Prepared(evaluation, args, await evaluation.look_up_facts(args))
+        except LookUpFailed as error:
+            return Prepared(evaluation, args, error)
 
-    async def edit(self, flow: Flow, run: Run, tool: Tool, args: values.Args, chosen: str) -> Judgement:
+    async def first(self, call: Prepared, number: int, tally: Tally) -> Judgement:
+        """Nobody has been asked about it yet, so a failed look-up denies it."""
+        evaluation = call.evaluation
+        if isinstance(call.facts, LookUpFailed):
+            return evaluation.denied(call.args, {}, call.facts)
+        try:
+            judged = await evaluation.judge(call.args, call.facts, tally, partial(tally.count, number, {}))
+        except LookUpFailed as error:
+            judged = evaluation.denied(call.args, call.facts, error)
+        return self._if_it_fits(evaluation.run, judged)
+
+    async def edit(self, flow: Flow, run: Run, call: Call, tool: Tool, args: values.Args, tally: Tally) -> Judgement:
         """Raises BadCall, Unavailable or LookUpFailed."""
-        evaluation, args = Evaluation(flow, run, tool, self._agent, chosen), await tool.performer.validate(args)
-        return self._if_it_fits(run, await evaluation.judge(args, await evaluation.look_up_facts(args)))
+        old = call.judgement
+        evaluation, args = Evaluation(flow, run, tool, self._agent, old.chosen), await tool.performer.validate(args)
+        count = partial(tally.count, call.number, old.shares)
+        return self._if_it_fits(run, await evaluation.judge(args, await evaluation.look_up_facts(args), tally, count))
 
     def _if_it_fits(self, run: Run, judged: Judgement) -> Judgement:
         if judged.ruling.do == "ask" and not self._fits(run, judged):
             return judged.but(ruling=Ruling(rule=judged.ruling.rule, do="deny", reason=reasons.TOO_BIG))
         return judged
 
-    async def again(self, main: Flow, run: Run, call: Call, depth: Depth) -> Reviewed | Invalid:
+    async def again(self, main: Flow, run: Run, call: Call, depth: Depth, tally: Tally) -> Reviewed | Invalid:
         """What the flow says now about each version of a call on its own facts, and about the last on today's."""
         flow, last = main.at(run.frame_of(call).path), call.judgement
+
+        async def count(shares: Shares) -> values.Args:
+            """A total stays as it was judged, unless the call's amount or key in it has changed."""
+            same = {name for name, share in shares.items() if share.is_same(last.shares.get(name))}
+            if depth == "nothing" and len(same) < len(shares):
+                raise LookUpFailed
+            old, new = (
+                {name: share for name, share in each.items() if name not in same} for each in (last.shares, shares)
+            )
+            counted = await tally.count(call.number, old, new)
+            return {name: last.totals[name] if name in same else counted[name] for name in shares}
+
         try:
             tool = tool_for(flow, run, last.action)
             assert flow
-            evaluation = Evaluation(flow, run, tool, self._agent, last.chosen, may_look_up=depth != "nothing")
+            earlier = (call.request.versions if call.request else [last]) if depth == "nothing" else ()
+            evaluation = Evaluation(flow, run, tool, self._agent, last.chosen, going_by=earlier)
             args = await tool.performer.validate(last.action.args) if depth == "server" else last.action.args
             facts = await evaluation.look_up_facts(args) if depth in ("facts", "server") else last.facts
-            versions = []
-            for old in call.request.versions if call.request else ():
-                own = {**facts, **old.facts} if tool.policy.facts else {}  # A deploy may have added a fact.
-                versions.append(await evaluation.judge(args if old is last else old.action.args, own))
-            fresh = versions[-1] if versions and versions[-1].facts == facts else await evaluation.judge(args, facts)
+            fresh = await evaluation.judge(args, facts, tally, count)
+            versions = [
+                await self._on_its_own_facts(evaluation, old, args if old is last else old.action.args, fresh, tally)
+                for old in (call.request.versions if call.request else ())
+            ]
         except BadCall as error:
             return Invalid(reasons.FLOW_CHANGED.format(cause=error))
         except Unavailable as error:
             return Invalid(str(error), unavailable=True, passing=True)
         except LookUpFailed as error:
             return Invalid(str(error), passing=True)
-        versions = [self._showable(run, call, tool, each) for each in versions]
-        return Reviewed(versions, self._showable(run, call, tool, fresh))
+        return Reviewed(
+            [self._showable(run, call, tool, each) for each in versions], self._showable(run, call, tool, fresh)
+        )
+
+    async def _on_its_own_facts(
+        self, evaluation: Evaluation, old: Judgement, args: values.Args, fresh: Judgement, tally: Tally
+    ) -> Judgement:
+        """Today's fill in for any fact or total that a deploy has added."""
+        facts = {**fresh.facts, **old.facts} if evaluation.tool.policy.facts else {}
+        totals = {name: old.totals.get(name, total) for name, total in fresh.totals.items()}
+        if (args, facts, totals) == (fresh.action.args, fresh.facts, fresh.totals):
+            return fresh
+
+        async def as_counted(shares: Shares) -> values.Args:
+            return totals
+
+        return await evaluation.judge(args, facts, tally, as_counted)
 
     def _showable(self, run: Run, call: Call, tool: Tool, judged: Judgement) -> Judgement:
         """A deploy or new facts must not make a card that Teams refuses."""
@@ -101,157 +138,3 @@ class Judge:
                 ruling=ruling.but(editable=tuple(known[e.name] for e in ruling.editable if e.name in known))
             )
         return judged
-
-
-class Evaluation:
-    """Applies one flow's rules to one call. Each reviewer function is asked once for the same arguments."""
-
-    def __init__(
-        self, flow: Flow, run: Run, tool: Tool, agent: Agent, chosen: str = "", may_look_up: bool = True
-    ) -> None:
-        self.flow, self.run, self.tool, self.agent = flow, run, tool, agent
-        self.chosen, self.may_look_up = chosen, may_look_up
-        self.steps: list[tuple[Rule, bool]] = []  # Each rule that was last tried, and whether it matched.
-        self._members: dict[tuple[str, str], list[str]] = {}
-        self._computed = False
-
-    async def look_up_facts(self, args: values.Args) -> values.Args:
-        """Raises LookUpFailed."""
-        if not (function := self.tool.policy.facts):
-            return {}
-        found = await self._look_up(
-            function, {**self.tool.performer.typed(args), "requester": self.run.requester.as_dict()}
-        )
-        if not isinstance(found, dict):
-            raise LookUpFailed(reasons.FACTS_NOT_A_DICT.format(function=function.label))
-        return found
-
-    async def judge_or_deny(self, args: values.Args) -> Judgement:
-        facts: values.Args = {}
-        try:
-            return await self.judge(args, facts := await self.look_up_facts(args))
-        except LookUpFailed as error:
-            ruling = Ruling(rule=self.steps[-1][0].name if self.steps else "facts", do="deny", reason=str(error))
-            return Judgement(action=self._action(args), ruling=ruling, facts=facts)
-
-    async def judge(self, args: values.Args, facts: values.Args) -> Judgement:
-        """Raises LookUpFailed."""
-        action, self.steps, self._computed = self._action(args), [], False
-        try:
-            for rule in self.tool.policy.rules:
-                self.steps.append((rule, self._matches(rule, args, facts)))
-                if self.steps[-1][1]:
-                    break
-            ruling = await self._ruling(rule, action)
-        except Denied as denial:
-            ruling = Ruling(rule=rule.name, do="deny", reason=str(denial))
-        return Judgement(action=action, ruling=ruling, facts=facts, computed=self._computed, chosen=self.chosen)
-
-    def _action(self, args: values.Args) -> Action:
-        return self.tool.performer.action(args, self.run, self.tool.policy.sensitive)
-
-    def _matches(self, rule: Rule, args: values.Args, facts: values.Args) -> bool:
-        if not rule.condition:
-            return True
-        try:
-            if not self.tool.policy.types_checked:
-                rule.condition.check_types("args", argument_types(self.tool.performer.offer.schema))
-            rule.condition.check_types("facts", {name: _TYPES.get(type(fact), []) for name, fact in facts.items()})
-            return rule.condition.holds(args, facts, self.run.requester.as_dict())
-        except (Mistake, Undecidable) as error:
-            raise Denied(reasons.UNDECIDABLE.format(condition=rule.spec.when, cause=error)) from None
-
-    async def _ruling(self, rule: Rule, action: Action) -> Ruling:
-        spec = rule.spec
-        if spec.do != "ask":
-            reason = spec.reason or reasons.NOT_ALLOWED if spec.do == "deny" else ""
-            return Ruling(rule=rule.name, do=spec.do, reason=reason, notify_requester=spec.notify_requester)
-        stages = []
-        for position, stage in enumerate(stages_of(spec)):
-            seats = await self._seats(stage.to, action)
-            names = (
-                self.chosen if name == AUTO else chat.THE_REQUESTER if name == REQUESTER else name for name in stage.to
-            )
-            stages.append(
-                Stage(
-                    label=listed(names, "or"),
-                    seats=seats,
-                    position=position,
-                    quorum=stage.quorum,
-                    allow_self=spec.allow_self or REQUESTER in stage.to,
-                    escalate_after=spec.escalate.after if spec.escalate else None,
-                    escalate_to=await self._seats(spec.escalate.to, action) if spec.escalate else (),
-                )
-            )
-        draft, schema = action.traits.draft, self.tool.performer.offer.schema
-        editable = [draft] if draft else [name for name in spec.editable or () if name not in action.sensitive]
-        return Ruling(
-            rule=rule.name,
-            stages=tuple(stages),
-            title=spec.title or "",
-            description=spec.description or "",
-            template=rule.template,
-            notify_requester=spec.notify_requester,
-            instructions=spec.post_approval_instructions or "",
-            remember=spec.remember,
-            revisable=bool(draft),
-            editable=tuple(inputs.editable(name, schema) for name in editable),
-            remind_every=spec.remind_every,
-            expires_after=spec.expires_after,
-        )
-
-    async def _seats(self, names: Sequence[str], action: Action) -> tuple[Seat, ...]:
-        seats: dict[str, Seat] = {}
-        for name in names:
-            if name == AUTO:
-                name = await self._choose(action)
-            if group := self.flow.groups.get(name):
-                members = await self._members_of(name, group.function, action) if group.function else group.members
-                seats |= {address: Seat(address=address, channel=group.channel) for address in members}
-            else:
-                address = self.run.requester.id if name == REQUESTER else name.lower()
-                if name == REQUESTER and self.run.caller and not self.run.requester.email:
-                    raise Denied(reasons.NO_REQUESTER)
-                seats[address] = Seat(address=address)
-        return tuple(seats.values())
-
-    async def _choose(self, action: Action) -> str:
-        groups = {name: group.description for name, group in self.flow.groups.items()}
-        if self.chosen not in groups and self.may_look_up:
-            try:
-                self.chosen = await self.agent.choose(self.flow, self.run, action, groups)
-            except AgentFailed as error:
-                raise LookUpFailed(reasons.CHOICE_FAILED.format(cause=error)) from None
-        if self.chosen not in groups:
-            raise LookUpFailed(reasons.NO_CHOICE.format(groups=listed(groups)))
-        return self.chosen
-
-    async def _members_of(self, group: str, function: Function, action: Action) -> list[str]:
-        self._computed = True
-        if (key := (group, action.fingerprint)) not in self._members:
-            found = await self._look_up(
-                function, {"requester": self.run.requester.as_dict(), "args": values.plain(action.args)}
-            )
-            addresses = [found] if isinstance(found, str) else found
-            if not addresses or addresses == [""]:
-                raise LookUpFailed(reasons.EMPTY_GROUP.format(group=group, function=function.label))
-            if not isinstance(addresses, list) or not all(
-                isinstance(a, str) and is_address(a.strip()) for a in addresses
-            ):
-                raise LookUpFailed(reasons.NOT_ADDRESSES.format(function=function.label))
-            self._members[key] = [address.strip().lower() for address in addresses]
-        return self._members[key]
-
-    async def _look_up(self, function: Function, available: values.Args) -> Any:
-        if not self.may_look_up:
-            raise LookUpFailed
-        try:
-            return await function.look_up(available, _LOOK_UP_SECONDS)
-        except (TimeoutError, NotStarted):
-            raise LookUpFailed(
-                reasons.LOOK_UP_TIMED_OUT.format(function=function.label, seconds=_LOOK_UP_SECONDS)
-            ) from None
-        except Raised as error:
-            raise LookUpFailed(
-                reasons.LOOK_UP_FAILED.format(function=function.label, cause=one_line(str(error)))
-            ) from None

@@ -4,11 +4,13 @@ from flows.audit.chain import Keys
 from flows.core import events
 from flows.core.people import Person
 from flows.engine.changes import Changes
+from flows.engine.tally import Tally
 from flows.store.audit import Audit
 from flows.store.lanes import Lanes
 from flows.store.people import People
 from flows.store.runs import Stored
 from flows.store.store import Store
+from flows.store.totals import Totals
 
 
 class UnreadableJob(Exception):
@@ -18,7 +20,11 @@ class UnreadableJob(Exception):
 class Operators:
     def __init__(self, store: Store) -> None:
         self._changes, self._lanes, self._audit = Changes(store), Lanes(store), Audit(store)
-        self.people = People(store)
+        self.people, self._totals = People(store), Totals(store)
+
+    def tally(self) -> Tally:
+        """For asking what a call's totals would be. Nothing is committed."""
+        return Tally(self._totals)
 
     async def cancel(self, stored: Stored, by: Person) -> bool:
         return not await self._changes.apply(stored, events.Cancelled(by), durable=True)

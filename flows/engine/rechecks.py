@@ -6,7 +6,9 @@ import time
 import structlog
 
 from flows.core import reviews
+from flows.core.jobs import Advance
 from flows.engine.engine import Engine, NewerFlow
+from flows.engine.judge import Depth
 from flows.store.deploys import Claim, Deploys
 from flows.store.runs import Stored
 
@@ -24,6 +26,15 @@ class Rechecks:
     async def announce(self) -> None:
         await self._deploys.announce(self._engine.flow.digest, self._lease_seconds)
         self._is_newest = True
+        definitions = {name: total.id for name, total in self._engine.flow.totals().items()}
+        for name in await self._engine.totals.note_definitions(definitions):
+            log.warning("total starts empty", total=name, cause="its sum or per has changed")
+
+    async def sweep_totals(self) -> None:
+        """An older flow may have a shorter window."""
+        flow = self._engine.flow
+        if await self._deploys.newest() == flow.digest:
+            await self._engine.totals.sweep({each.id: each.spec.within for each in flow.totals().values()}, time.time())
 
     async def keep_alive(self) -> None:
         self._is_newest = await self._deploys.keep_alive(self._engine.flow.digest, self._lease_seconds)
@@ -58,10 +69,13 @@ class Rechecks:
             stored.is_from_an_earlier_release and any(call.state == "running" for call in run.open_calls())
         ):
             return  # That release could not store the call's result in a run of this format.
-        computed = [call.number for call in run.open_calls() if call.has_computed_reviewers]
-        rejudged = await engine.rejudge(engine.flow, run, dict.fromkeys(computed, "reviewers"))
-        if rejudged.calls or rejudged.flow != run.flow:
-            await engine.changes.apply(stored, rejudged)
+        if any(call.lock for call in run.open_calls()):  # Its turn has come, and nobody may have woken it.
+            await engine.outbox.send(Advance(run=run.id, conversation=run.conversation))
+        wanted: dict[int, Depth] = {
+            call.number: "reviewers" for call in run.open_calls() if call.has_computed_reviewers
+        }
+        if wanted or run.flow != engine.flow.digest or any(call.delay for call in run.calls):
+            await engine.judge_and_apply(stored, lambda tally: engine.rejudge(engine.flow, stored.run, wanted, tally))
 
     async def stop(self) -> None:
         for task in self._under_way:

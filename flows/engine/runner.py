@@ -1,33 +1,33 @@
 """Takes a run as far as it can go: asks the agent, and starts each call whose turn has come."""
 
 import asyncio
-import re
-from collections.abc import Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import replace
 
-from flows import limits, values
+from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
-from flows.actions.schemas import declared_properties
 from flows.agent.base import AgentFailed, Filtered, RawCall, Response
-from flows.core import events, masking, routing
-from flows.core.events import Answered, Event, Invalid, Proposal
+from flows.core import events, routing
+from flows.core.events import Answered, Event
 from flows.core.jobs import Typing
-from flows.core.judgement import Judgement
 from flows.core.reasons import Refused
 from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Think, Wait, next_step
+from flows.engine import proposals
 from flows.engine.changes import StaleRead
 from flows.engine.engine import Engine, NewerFlow
-from flows.engine.judge import tool_for
+from flows.engine.judge import Depth, tool_for
 from flows.engine.retry import Later
+from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.messages import chat
-from flows.store import history
+from flows.store import history, locks
 from flows.store.lanes import Lease
-from flows.store.runs import OpenRequests, Runs, Stored
+from flows.store.runs import Stored
 
 _TYPING_EVERY = 3
+_MOST_REFUSED_STARTS = 5
+_LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
 
 
 class Runner:
@@ -35,7 +35,7 @@ class Runner:
 
     def __init__(self, engine: Engine, stored: Stored, lease: Lease) -> None:
         self.engine, self.stored, self.lease = engine, stored, lease
-        self.flow = engine.flow
+        self.flow, self._refused_starts = engine.flow, 0
 
     @property
     def run(self) -> Run:
@@ -48,13 +48,17 @@ class Runner:
         typing = asyncio.create_task(self._keep_typing())
         try:
             if not self.run.ended and self.run.flow != self.flow.digest:
-                await self._commit(await self.engine.rejudge(self.flow, self.run, {}))
+                await self.engine.judge_and_apply(self.stored, lambda tally: self._rejudged({}, tally), self.lease)
             while not stopping():
                 match next_step(self.run):
                     case Think():
                         await self._take_turn()
                     case Start(number):
-                        await self._start(self.run.call(number))
+                        if (call := self.run.call(number)).lock and not await locks.is_first(
+                            self.engine.store, self.run, call
+                        ):
+                            return  # Whoever is ahead of it wakes it.
+                        await self._start(call)
                     case Recover(number):
                         await self._recover(self.run.call(number))
                     case Wait() | Done():
@@ -70,21 +74,15 @@ class Runner:
             await asyncio.sleep(_TYPING_EVERY)
             await self.engine.outbox.send(Typing(chat=self.run.chat))
 
-    async def _take_turn(self) -> None:
-        event = await self._think()
-        if not isinstance(event, events.Proposed) or not any(map(_asks, event.proposals)):
-            await self._commit(event)
-            return
-        while True:  # The same person may be opening requests in another chat.
-            waiting = await Runs(self.engine.store).owned(self.run.owner)
-            event = replace(event, room=self.engine.open_requests - len(waiting), waiting=waiting.values())
-            with suppress(StaleRead):
-                await self.engine.changes.apply(
-                    self.stored, event, self.lease, reads=[OpenRequests(self.run.owner, len(waiting))]
-                )
-                return
+    async def _rejudged(self, wanted: Mapping[int, Depth], tally: Tally) -> events.Rejudged:
+        return await self.engine.rejudge(self.flow, self.run, wanted, tally)
 
-    async def _think(self) -> Event:
+    async def _take_turn(self) -> None:
+        if answer := await self._think():
+            await self._commit(answer)
+
+    async def _think(self) -> Answered | None:
+        """None if the agent has proposed calls."""
         if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
             return Answered(chat.FLOW_GONE, failed=True)
         if not self.run.frame.turns and not await self._admits(flow):
@@ -105,7 +103,8 @@ class Runner:
         if not response.calls and (arguments := draft.submission(review, run, text)):
             response = Response(calls=[RawCall("", draft.SUBMIT, arguments)], provider_data=response.provider_data)
         if response.calls:
-            return await self._proposed(flow, response, past.secrets)
+            await self._propose(flow, response, past.secrets)
+            return None
         return Answered(text, secrets=past.secrets, provider_data=response.provider_data)
 
     async def _admits(self, flow: Flow) -> bool:
@@ -116,40 +115,28 @@ class Runner:
             await self._commit(events.Identified(contact.person))
         return not routing.is_verified(run) or flow.admits(self.run.requester.addresses)
 
-    async def _proposed(self, flow: Flow, response: Response, secrets: Sequence[str]) -> events.Proposed:
-        proposals = await asyncio.gather(*(self._proposal(flow, call, secrets) for call in response.calls))
-        return events.Proposed(proposals, text=response.text, secrets=secrets, provider_data=response.provider_data)
-
-    async def _proposal(self, flow: Flow, call: RawCall, earlier_secrets: Sequence[str]) -> Proposal:
-        name = re.sub(r"[^A-Za-z0-9_-]", "_", call.name)[:64] or "unnamed"  # It goes back in the transcript.
-        raw, secrets = "{}", []
-        judged: Judgement | Invalid
-        try:
-            args = _parsed(call.arguments)
-            raw = values.dumps(args)
-            tool = flow.resolve(call.name, args)
-            args = tool.performer.prepare(args, [*earlier_secrets, *self.run.secrets])
-            if tool.policy.sensitive:  # An argument that the tool does not have may be a misspelt sensitive one.
-                known = declared_properties(await tool.performer.schema())
-                secrets = masking.secrets_in(args, [*tool.policy.sensitive, *(args.keys() - known if known else ())])
-            judged = await self.engine.judge.first(flow, self.run, tool, args)
-            name, secrets = (
-                judged.action.name,
-                secrets + masking.secrets_in(judged.action.args, tool.policy.sensitive),
-            )
-        except BadCall as error:
-            judged = Invalid(str(error))
-        except Unavailable as error:
-            judged = Invalid(str(error), unavailable=True)
-        if isinstance(judged, Invalid):
-            sensitive = {name for _, _, policy in flow.policies() for name in policy.sensitive}
-            secrets += masking.secrets_in_broken(call.arguments, sensitive)
-        return Proposal(name, call.id, raw, judged, secrets)
+    async def _propose(self, flow: Flow, response: Response, secrets: Sequence[str]) -> None:
+        engine = self.engine
+        calls = await asyncio.gather(
+            *(proposals.prepare(engine, flow, self.run, each, secrets) for each in response.calls)
+        )
+        turn = events.Proposed((), text=response.text, secrets=secrets, provider_data=response.provider_data)
+        while True:
+            event, reads = await proposals.judged(engine, self.run, calls, turn)
+            with suppress(StaleRead):
+                await engine.changes.apply(self.stored, event, self.lease, reads=reads)
+                return
 
     async def _start(self, call: Call) -> None:
-        rejudged = await self.engine.rejudge(self.flow, self.run, {call.number: "server"})
-        if not await self._commit(events.Started(call.number, rejudged), durable=True):
-            await self._perform(self.run.call(call.number))
+        async def started(tally: Tally) -> events.Started:
+            return events.Started(call.number, await self._rejudged({call.number: "server"}, tally))
+
+        if not await self.engine.judge_and_apply(self.stored, started, self.lease, durable=True):
+            self._refused_starts = 0
+            return await self._perform(self.run.call(call.number))
+        self._refused_starts += next_step(self.run) == Start(call.number)
+        if self._refused_starts > _MOST_REFUSED_STARTS:
+            raise Later("a call's facts or key keep changing just before it starts")
 
     async def _recover(self, call: Call, cause: str = "") -> None:
         performer = self._performer(call)
@@ -174,22 +161,17 @@ class Runner:
         try:
             result = await performer.perform(call.judgement.action.args, context)
         except NoAnswer as error:
-            return await self._recover(call, str(error))
+            await self._recover(call, str(error))
+            if error.late and self.run.call(call.number).tries == 1:
+                _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, error.late)))
+                task.add_done_callback(_LATE.discard)
+            return
         except Unavailable as error:
             result = Outcome(status="skipped", detail=str(error))
         # Without the lease: even a worker that was given up for dead knows best what happened.
         await self.engine.changes.apply(self.stored, events.Finished(call.number, result))
 
-
-def _asks(proposal: Proposal) -> bool:
-    return isinstance(proposal.judged, Judgement) and proposal.judged.ruling.do == "ask"
-
-
-def _parsed(arguments: str) -> values.Args:
-    try:
-        args = values.parse(arguments)
-    except ValueError as error:
-        raise BadCall(f"The arguments are not usable JSON: {error}") from None
-    if not isinstance(args, dict):
-        raise BadCall("The arguments must be a JSON object")
-    return args
+    async def _await_late_result(self, number: int, late: Callable[[], Awaitable[Outcome]]) -> None:
+        outcome = await late()
+        if stored := await self.engine.queries.run(self.run.id):
+            await self.engine.changes.apply(stored, events.Finished(number, outcome))

@@ -172,6 +172,7 @@ class Worker:
 
     async def _tidy(self) -> None:
         await self.runs.drop_expired(time.time())
+        await self.rechecks.sweep_totals()
         await self.lanes.dismiss(idle_for=2 * self.lease_seconds)
 
 

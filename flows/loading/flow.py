@@ -4,11 +4,12 @@ import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Literal
 
 from flows import values
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
-from flows.config.schema import FlowSpec, RuleSpec, is_address
+from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, is_address
 from flows.config.sources import Function
 from flows.config.templates import Element
 from flows.text import nearest
@@ -23,11 +24,30 @@ class Group:
 
 
 @dataclass(frozen=True)
+class RuleStage:
+    """With what it takes from its rule filled in."""
+
+    to: list[str]
+    quorum: int | Literal["all"]
+    condition: Condition | None = None
+    escalate: Escalation | None = None
+    counts_earlier: bool = False
+
+
+@dataclass(frozen=True)
+class Total:
+    name: str
+    id: str  # It changes with all of the definition but `within`.
+    spec: TotalSpec
+
+
+@dataclass(frozen=True)
 class Rule:
     name: str
     spec: RuleSpec  # With the flow's defaults filled in.
     condition: Condition | None = None
     template: tuple[Element, ...] = ()
+    stages: tuple[RuleStage, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -39,6 +59,8 @@ class Policy:
     sensitive: tuple[str, ...] = ()
     by_default: bool = False  # The action names no rule of its own.
     types_checked: bool = True  # False where only a server knows the arguments, which is after loading.
+    totals: tuple[Total, ...] = ()
+    one_at_a_time: list[str] | None = None  # What its key is made of.
 
     @property
     def always_denies(self) -> bool:
@@ -70,6 +92,7 @@ class ApiCaller:
 class Flow:
     path: Path
     spec: FlowSpec
+    label: str  # Its file, as the main flow names it. Empty for that one.
     digest: str = ""
     groups: dict[str, Group] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
@@ -114,13 +137,21 @@ class Flow:
             for name, policy in entry.policies.items():
                 yield name, entry.action.kind, policy
 
+    def totals(self) -> dict[str, Total]:
+        """Those of the whole family, by a name that says where each one is."""
+        return {
+            f"{flow.label} {name}.{total.name}".strip(): total
+            for flow in self.family()
+            for name, _, policy in flow.policies()
+            for total in policy.totals
+        }
+
     def reviewers(self) -> list[str]:
         """Everyone whom the file names as someone to ask."""
         names = [*(self.spec.human_in_the_loop.to or []), *self.groups]
         for _, _, policy in self.policies():
-            for spec in (rule.spec for rule in policy.rules):
-                names += [*(spec.to or []), *(spec.escalate.to if spec.escalate else [])]
-                names += [name for stage in spec.stages or [] for name in stage.to or []]
+            for stage in (stage for rule in policy.rules for stage in rule.stages):
+                names += [*stage.to, *(stage.escalate.to if stage.escalate else [])]
         return [address for address in self.people(names) if is_address(address)]
 
     async def offers(self) -> list[Offer]:

@@ -57,7 +57,7 @@ class _Loader:
         self.document = Document(os.path.normpath(path), sources.read(path))
         self.spec = validate(self.document)
         self.folder = path.parent
-        self.flow = Flow(path, self.spec)
+        self.flow = Flow(path, self.spec, sources.label(path.resolve()) if above else "")
         self.rules = RuleBook(self.flow, self.document, sources)
 
     def load(self) -> Flow:
@@ -108,7 +108,9 @@ class _Loader:
         if _offered_as(action) == key:
             self._check_tool_name(key)
         self.flow.entries.append(
-            Entry(action, {each.name: self.rules.policy(where, each) for each in action.subjects()})
+            Entry(
+                action, {each.name: self.rules.policy(where, each, kind.can_take_turns) for each in action.subjects()}
+            )
         )
 
     def _check_tool_name(self, name: str) -> None:

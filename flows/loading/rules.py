@@ -1,54 +1,23 @@
 """Turns `approval`, `risk` and the flow's defaults into each action's list of rules, and checks them."""
 
 import inspect
-import re
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
+from flows import values
 from flows.actions.base import Subject
-from flows.config.conditions import Condition
 from flows.config.document import Document
 from flows.config.errors import Mistake, Where, dotted
-from flows.config.placeholders import PLACEHOLDER, REQUESTER_FIELDS
-from flows.config.schema import Governed, RuleSpec, StageSpec, Terms, is_address
+from flows.config.schema import RuleSpec, StageSpec, Terms, is_address
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
 from flows.core.judgement import Do
-from flows.loading.flow import Flow, Policy, Rule
+from flows.loading.flow import Flow, Policy, Rule, RuleStage, Total
+from flows.loading.scope import Scope
 from flows.text import nearest, visible
 
 REQUESTER, AUTO = "requester", "auto"
 _RISK: dict[str, Do] = {"low": "allow", "medium": "log", "high": "ask"}
-
-
-def stages_of(rule: RuleSpec) -> list[StageSpec]:
-    """A stage that names no quorum takes the default one."""
-    return [
-        stage if "quorum" in stage.model_fields_set else StageSpec(to=stage.to, quorum=rule.quorum)
-        for stage in rule.stages or [StageSpec(to=rule.to or [AUTO])]
-    ]
-
-
-@dataclass(frozen=True)
-class Scope:
-    """What the rules of one subject can refer to."""
-
-    where: Where
-    governed: Governed
-    parameters: Mapping[str, Sequence[str]] | None  # With their types. None where only a server knows them.
-
-    def check_argument(self, name: str, *at: str | int) -> None:
-        if self.parameters is not None and name not in self.parameters:
-            raise Mistake(f'{self.where[-1]} has no argument "{name}". {nearest(name, self.parameters)}', *at)
-
-    def check_reference(self, root: str, field: str, *at: str) -> None:
-        if root == "args":
-            self.check_argument(field, *at)
-        elif root == "facts" and not self.governed.facts:
-            raise Mistake(f"it uses facts, but {self.where[-1]} has none. Add facts: file.py:function.", *at)
-        elif root == "requester" and field not in REQUESTER_FIELDS:
-            raise Mistake(f'the requester has no "{field}". {nearest(field, REQUESTER_FIELDS)}', *at)
 
 
 class RuleBook:
@@ -58,7 +27,7 @@ class RuleBook:
         self.sources = sources
         self.folder: Path = flow.path.parent
 
-    def policy(self, entry: Where, given: Subject) -> Policy:
+    def policy(self, entry: Where, given: Subject, can_take_turns: bool) -> Policy:
         subject = Scope((*entry, *given.where), given.governed, given.parameters)
         governed, default, terms = given.governed, given.default, given.terms
         origin, specs = self._source(subject, default)
@@ -73,9 +42,13 @@ class RuleBook:
             with self.document.at(*origin, index):
                 if index and not specs[index - 1].when:
                     raise Mistake("this rule is never reached. Give the one before it a when, or move it.")
+                if spec.name and spec.name in (other.name for other in specs[:index]):
+                    raise Mistake(f'another rule of this action is called "{spec.name}". Rename one.', "name")
                 name = dotted(origin) + (f"[{index + 1}]" if len(specs) > 1 else "")
                 rules.append(self._rule(subject, name, [*layers, ((*origin, index), spec)], spec))
-        facts = None
+        facts = one_at_a_time = None
+        with self.document.at(*subject.where, "one_at_a_time"):
+            one_at_a_time = _one_at_a_time(subject, rules, can_take_turns)
         with self.document.at(*subject.where):
             for name in governed.sensitive or ():
                 subject.check_argument(name, "sensitive")
@@ -87,7 +60,18 @@ class RuleBook:
             tuple(governed.sensitive or ()),
             origin == ("default_approval",),
             given.parameters is not None,
+            tuple(self._totals(subject, given.name)),
+            one_at_a_time,
         )
+
+    def _totals(self, subject: Scope, action: str) -> Iterator[Total]:
+        for name, spec in subject.governed.totals.items():
+            with self.document.at(*subject.where, "totals", name):
+                for path in spec.per:
+                    subject.check_path(path, "per")
+                if spec.sum:
+                    subject.check_path(spec.sum, "sum", is_amount=True)
+            yield Total(name, values.digest(self.flow.label, action, name, spec.sum, spec.per, length=10), spec)
 
     def _source(self, subject: Scope, default: Do | None) -> tuple[Where, list[RuleSpec]]:
         spec, governed = self.flow.spec, subject.governed
@@ -113,14 +97,12 @@ class RuleBook:
         condition = None
         if own.when:
             with self.document.at(*layers[-1][0], "when"):
-                condition = Condition(own.when)
-                for root, field in condition.references():
-                    subject.check_reference(root, field)
-                condition.check_types("args", subject.parameters or {})
+                condition = subject.condition(own.when)
         self._check_keys_apply(own)
         if own.do != "ask":
             return Rule(name, merged, condition)
-        self._check_people(merged, own, layers[-1][0], set_at)
+        stages = tuple(self._stages(subject, merged, layers[-1][0]))
+        self._check_people(merged, stages, layers[-1][0], set_at)
         for argument in own.editable or ():
             subject.check_argument(argument, "editable")
             if argument in (subject.governed.sensitive or ()):
@@ -131,27 +113,49 @@ class RuleBook:
                 with self.document.at(*set_at[key]):
                     if key == "template":
                         template = parse_template(text, self.sources.read(self.folder / text))
-                    _check_placeholders(subject, " ".join(texts_in(template)) or text)
-        return Rule(name, merged, condition, template)
+                    subject.check_placeholders(" ".join(texts_in(template)) or text)
+        return Rule(name, merged, condition, template, stages)
+
+    def _stages(self, subject: Scope, rule: RuleSpec, where: Where) -> Iterator[RuleStage]:
+        if not rule.to and not rule.stages:
+            raise Mistake("this asks, but there is nobody to ask. Add to: here or under human_in_the_loop.")
+        if rule.stages and all(stage.when for stage in rule.stages):
+            raise Mistake("every stage has a when, so nobody may be asked. Take it off one of them.", "stages")
+        for index, stage in enumerate(rule.stages or [StageSpec(to=rule.to or [])]):
+            condition, own = None, stage.model_fields_set
+            with self.document.at(*where, "stages", index, "when"):
+                condition = subject.condition(stage.when) if stage.when else None
+            with self.document.at(*where, "stages", index):
+                if stage.if_already_approved and not index:
+                    raise Mistake("nobody approves before the first stage. Remove this.", "if_already_approved")
+                if "escalate" in own and not stage.escalate and not rule.escalate:
+                    raise Mistake("this rule does not escalate anyway. Remove this.", "escalate")
+            with self.document.at(*where, "stages", index, "escalate", "to"):
+                self.check_names(stage.escalate.to if stage.escalate else [])
+            quorum, escalate = (
+                (stage if "quorum" in own else rule).quorum,
+                (stage if "escalate" in own else rule).escalate,
+            )
+            yield RuleStage(stage.to, quorum, condition, escalate, bool(stage.if_already_approved))
 
     def _check_keys_apply(self, own: RuleSpec) -> None:
         """A setting that is accepted and then ignored could leave a tool open."""
         if own.reason and own.do != "deny":
             raise Mistake("a reason goes with do: deny. Add that, or use description.", "reason")
         if own.do != "ask":
-            for key in sorted(own.model_fields_set - {"when", "do", "reason", "notify_requester"}):
+            for key in sorted(own.model_fields_set - {"name", "when", "do", "reason", "notify_requester"}):
                 raise Mistake(f"{key} has no effect with do: {own.do}. Remove one of them.", key)
         for key in sorted(own.model_fields_set & {"to", "quorum"}) if own.stages else ():
             raise Mistake(f"with stages, {key} goes inside each stage. Move it.", key)
 
-    def _check_people(self, rule: RuleSpec, own: RuleSpec, where: Where, set_at: dict[str, Where]) -> None:
-        if not rule.to and not rule.stages:
-            raise Mistake("this asks, but there is nobody to ask. Add to: here or under human_in_the_loop.")
+    def _check_people(
+        self, rule: RuleSpec, stages: Sequence[RuleStage], where: Where, set_at: dict[str, Where]
+    ) -> None:
         everyone: set[str] = set()
         needed, countable = 0, True
-        for index, stage in enumerate(stages_of(rule)):
+        for index, stage in enumerate(stages):
             inside = (*where, "stages", index)
-            with self.document.at(*((*inside, "to") if own.stages else set_at["to"])):
+            with self.document.at(*((*inside, "to") if rule.stages else set_at["to"])):
                 self.check_names(stage.to, (REQUESTER, AUTO))
             groups = self.flow.groups
             if any(name == AUTO or (name in groups and groups[name].function) for name in stage.to):
@@ -161,9 +165,10 @@ class RuleBook:
             quorum = 1 if stage.quorum == "all" else stage.quorum
             if quorum > len(people):
                 message = f"a quorum of {quorum} is more than the {len(people)} who can be asked. Lower it."
-                self.document.mistake((*inside, "quorum") if own.stages else set_at["quorum"], message)
+                self.document.mistake((*inside, "quorum") if rule.stages else set_at["quorum"], message)
                 return
-            everyone, needed = everyone | set(people), needed + quorum
+            if not stage.condition:
+                everyone, needed = everyone | set(people), needed + quorum - stage.counts_earlier
         if countable and needed > len(everyone):
             raise Mistake(f"the stages need {needed} different people, and have {len(everyone)}. Add people.", "stages")
         if rule.escalate:
@@ -189,11 +194,15 @@ class RuleBook:
         return function
 
 
-def _check_placeholders(subject: Scope, text: str) -> None:
-    if bare := re.search(r"(?<!\$)\{\s*((?:args|facts|requester)\.[\w.]+)\s*\}", text):
-        raise Mistake(f"{bare[0]} would be shown as it is. Write ${{{bare[1]}}}.")
-    for reference in PLACEHOLDER.findall(text):
-        root, _, rest = reference.partition(".")
-        if root not in ("args", "facts", "requester") or not rest:
-            raise Mistake(f"${{{reference}}} is not known here. Use ${{args.x}}, ${{facts.x}} or ${{requester.name}}.")
-        subject.check_reference(root, rest.partition(".")[0])
+def _one_at_a_time(subject: Scope, rules: Sequence[Rule], applies: bool) -> list[str] | None:
+    """Unless it is set, a rule that reads facts must not have them change under it."""
+    if "one_at_a_time" not in subject.governed.model_fields_set:
+        conditions = [rule.condition for rule in rules] + [stage.condition for rule in rules for stage in rule.stages]
+        return [] if applies and any(each and each.reads_facts for each in conditions) else None
+    if not applies:
+        raise Mistake("only a tool that the bot runs itself can have this. Remove it, and use totals for a limit.")
+    if not (setting := subject.governed.one_at_a_time):
+        return None
+    for path in setting.per or ():
+        subject.check_path(path, "per")
+    return setting.per or []

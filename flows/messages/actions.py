@@ -156,6 +156,8 @@ def holdup(run: Run, call: Call) -> str:
     """Why a call has no outcome yet."""
     if call.state != "ready":
         return "is running" if call.state == "running" else "waits for the agent that it handed off to"
+    if call.lock:
+        return "waits for the calls ahead of it, which run one at a time"
     if call.delay:
         return f"waits until it can be checked again ({one_line(run.mask(call.delay.cause))})"
     if call.request and call.request.status == "pending":

@@ -12,7 +12,12 @@ from flows.text import one_line
 
 def fill(text: str, judged: Judgement, requester: Person) -> str:
     """One pass, so that a value which looks like a placeholder stays as it is."""
-    scope = {"args": judged.action.shown_args, "facts": judged.facts, "requester": requester.as_dict()}
+    scope = {
+        "args": judged.action.shown_args,
+        "facts": judged.facts,
+        "totals": judged.totals,
+        "requester": requester.as_dict(),
+    }
 
     def value_of(found: re.Match[str]) -> str:
         value: Any = scope

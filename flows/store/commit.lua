@@ -40,6 +40,11 @@ for _, write in ipairs(plan.writes) do
     end
   elseif write[1] == 'RECHECK' then -- due runs, run, its flow. A replica of an earlier flow may have judged it.
     if redis.call('HGET', KEYS[1], 'flow') ~= write[4] then redis.call('ZADD', KEYS[write[2]], 0, write[3]) end
+  elseif write[1] == 'LEAVE' then -- a key's line, entry, due runs, time. The next in line is due, in case nobody wakes it.
+    local was_first = redis.call('LINDEX', KEYS[write[2]], 0) == write[3]
+    redis.call('LREM', KEYS[write[2]], 1, write[3])
+    local first = was_first and redis.call('LINDEX', KEYS[write[2]], 0)
+    if first then redis.call('ZADD', KEYS[tonumber(write[4])], 'LT', write[5], string.match(first, '%S+')) end
   elseif write[1] == 'HREPLACE' then -- hash, field, value
     if redis.call('HEXISTS', KEYS[write[2]], write[3]) == 1 then redis.call('HSET', KEYS[write[2]], write[3], write[4]) end
   elseif write[1] == 'DISMISS' then -- stream, consumer

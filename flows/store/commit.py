@@ -64,22 +64,22 @@ class Commit:
         self._entries: list[Entry] = []
         self._plan: dict[str, Any] = {"guards": self._guards, "writes": self._writes}
         if run_id:
-            self._plan["run"] = self._index(store.key("run", run_id))
+            self._plan["run"] = self.index(store.key("run", run_id))
         if token:
             self._plan["token"] = token
 
-    def _index(self, key: str) -> int:
+    def index(self, key: str) -> int:
         return self._keys.setdefault(key, len(self._keys) + 1)
 
     def guard(self, name: str, expected: object, command: str, key: str, *args: object) -> Self:
         """The command must give `expected`. A list counts as its length, and no value as ""."""
         self._names.append(name)
-        self._guards.append([str(expected), command, self._index(key), *map(str, args)])
+        self._guards.append([str(expected), command, self.index(key), *map(str, args)])
         return self
 
     def guard_at_most(self, name: str, most: int, command: str, key: str) -> Self:
         self._names.append(name)
-        self._guards.append([most, command, self._index(key)])
+        self._guards.append([most, command, self.index(key)])
         return self
 
     def depending_on(self, reads: Iterable[Read]) -> Self:
@@ -92,21 +92,25 @@ class Commit:
         return self.guard("once", 0, "EXISTS", key).write("SET", key, 1, "PX", round(seconds * 1000))
 
     def write(self, command: str, key: str, *args: object) -> Self:
-        self._writes.append([command, self._index(key), *map(str, args)])
+        self._writes.append([command, self.index(key), *map(str, args)])
+        return self
+
+    def write_first(self, command: str, key: str, *args: object) -> Self:
+        self._writes.insert(0, [command, self.index(key), *map(str, args)])
         return self
 
     def enqueue(self, *jobs: Job) -> Self:
         for job in jobs:
             queue, name = job.lane
             lane, stream = self.store.key("lane", queue, name), self.store.key("jobs", queue)
-            self._writes.append(["ENQUEUE", self._index(lane), str(Envelope.of(job)), self._index(stream), name])
+            self._writes.append(["ENQUEUE", self.index(lane), str(Envelope.of(job)), self.index(stream), name])
         return self
 
     def record(self, entries: Iterable[Entry]) -> Self:
         if entries := list(entries):
             self._entries += entries
             lines = "\n".join(map(values.dumps, entries))
-            self._writes.append(["RECORD", self._index(self.store.key("audit", "inbox")), lines])
+            self._writes.append(["RECORD", self.index(self.store.key("audit", "inbox")), lines])
         return self
 
     async def send(self, durable: bool = False) -> str:

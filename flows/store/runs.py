@@ -6,15 +6,15 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from flows.audit.entries import Entry
-from flows.core import reviews, routing
+from flows.core import reviews, routing, sharing
 from flows.core.change import Change
 from flows.core.deliveries import Delivery
 from flows.core.destinations import Destination
 from flows.core.jobs import Job
 from flows.core.records import FORMAT
 from flows.core.request import Request, asked
-from flows.core.run import Call, Done, Outcome, Run, Wait, next_step
-from flows.store import history, migrations
+from flows.core.run import Call, Done, Outcome, Run, Wait
+from flows.store import history, locks, migrations, totals
 from flows.store.commit import READ, Commit
 from flows.store.connection import pairs
 from flows.store.store import Store, check_format, read_record
@@ -92,10 +92,12 @@ class Runs:
             commit.write("ZREM", name, member)
         for (name, member), score in after.items() - before.items():
             commit.write("ZADD", name, score, member)
-        if run.chat and text != stored.text and not unchanged and next_step(run) in (Wait(), Done()):
+        if run.chat and text != stored.text and not unchanged and change.step in (Wait(), Done()):
             history.remember(commit, run, only_if_there=change.step_before == Done())
         self._schedule_recheck(commit, change)
-        if run.ended:
+        totals.write(commit, run, change.countings_before, sharing.countings(run), change.now)
+        locks.write(commit, run, change.places_before, places := sharing.places(run), change.now)
+        if run.ended and not places:
             commit.write("PEXPIREAT", key, round((run.ended_at + run.retain_for) * 1000))
         others = stored.others if unchanged else {**stored.others, "format": str(run.format)}
         return commit, Stored(run, version, text, others)
@@ -104,17 +106,19 @@ class Runs:
         run, key = change.run, self.store.key("recheck")
         if due := reviews.next_recheck(run, change.now):
             commit.write("ZADD", key, "LT", due, run.id)
-        if next_step(run) == Wait():
+        if change.step == Wait():
             commit.write("RECHECK", key, run.id, run.flow)
         elif run.ended and any(call.judged and call.judged.computed for call in run.calls):
             commit.write("ZREM", key, run.id)
 
     def index(self, run: Run) -> Index:
         key = self.store.key
-        if run.ended:
-            return {(key("ended"), run.id): run.ended_at + run.retain_for}
-        index = {(key("open"), run.id): run.started_at}
-        if run.chat:
+        index = (
+            {(key("ended"), run.id): run.ended_at + run.retain_for}
+            if run.ended
+            else {(key("open"), run.id): run.started_at}
+        )
+        if run.chat and not run.ended:
             index[key("runs_of", run.owner), run.id] = run.started_at
         if (due := reviews.next_timer(run)) is not None:
             index[key("timers"), run.id] = due

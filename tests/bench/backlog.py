@@ -1,4 +1,13 @@
-"""Fills a store with copies of one real paused run, in seconds where the bot would need a quarter of an hour."""
+"""Fills a store with copies of one real run, in seconds where the bot would need a quarter of an hour."""
+
+import time
+from dataclasses import replace
+
+from flows.core.sharing import countings
+from flows.store import totals
+from flows.store.commit import Commit
+from flows.store.runs import Runs
+from flows.store.store import connected
 
 _COPY = """
 local prefix, run, first, last, entries = ARGV[1], ARGV[2], tonumber(ARGV[3]), tonumber(ARGV[4]), tonumber(ARGV[5])
@@ -26,3 +35,15 @@ def fill(site, run_id, reviewer, runs, entries):
         site.redis.client.eval(_COPY, len(indexes), *indexes, site.key(""), run_id, first, last, entries // runs)
     assert site.redis.client.zcard(indexes[1]) > runs
     assert site.redis.client.xlen(site.key("audit:chain")) > entries
+
+
+async def fill_total(site, calls):
+    """Adds that many ended calls to the one total in the store, as copies of the one that it counts."""
+    async with connected(site.redis.url, site.namespace) as store:
+        (key,) = site.keys("run:*")
+        run = (await Runs(store).load(key.removeprefix("run:"))).run
+        (counted,) = countings(run)
+        for start in range(0, calls, 500):
+            copies = {replace(counted, call=number + 2) for number in range(start, min(start + 500, calls))}
+            totals.write(commit := Commit(store), run, (), copies, time.time())
+            await commit.send()

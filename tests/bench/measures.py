@@ -13,7 +13,7 @@ import uvloop
 from redis.asyncio import Redis
 
 from flows.store.store import connected
-from tests.bench.backlog import fill
+from tests.bench.backlog import fill, fill_total
 from tests.bench.rig import AT_ONCE, DESKS, FLOOR, rig, wait
 from tests.support.crowd import in_parallel
 from tests.support.model import LAST_WORD, call, completion
@@ -252,4 +252,29 @@ def connection(size):
     yield "That against redis-py's client", ratios(own, theirs), "times"
 
 
-MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, idle, burst, connection)}
+def totals(size):
+    """The earlier calls are counted by the store's own code, under the key that a real call made."""
+
+    def with_total(site):
+        total = "totals: {today: {sum: args.amount, within: 1d}}"
+        site.edit("issue_refund: {python: tools.py,", f"issue_refund: {{python: tools.py, {total},")
+
+    def judging(bench):
+        """Up to the card. The calls are then withdrawn, which gives their amounts back."""
+        people = bench.people(size.cycles // 2)
+        with bench.metered(len(people)) as cost:
+            bench.each(people, bench.pause, width=1)
+        bench.each(people, lambda user: bench.send(user.activity("message", text="cancel")))
+        return cost.bot + cost.redis
+
+    with rig(with_total) as few, rig(with_total) as many:
+        for bench, earlier in (few, 100), (many, size.backlog):
+            bench.each(bench.people(1), bench.cycle)
+            uvloop.run(fill_total(bench.site, earlier - 1))
+        long, short = in_turns(size, lambda: judging(many), lambda: judging(few))
+        assert f"today {(size.backlog + 1) * 80}" in wait(many.pause(many.people(1)[0])).popitem()[1].text
+    yield "CPU from a message to its card, with 100 earlier calls in its total", short, "ms"
+    yield f"With {size.backlog:,} earlier calls against that", ratios(long, short), "times"
+
+
+MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, totals, idle, burst, connection)}

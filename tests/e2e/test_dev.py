@@ -55,7 +55,10 @@ def test_it_reloads_keeps_paused_runs_and_outlives_a_faulty_flow(new_site):
     card = site.megan.card(alex)
 
     site.edit("First title", "Second title")
-    until(lambda: "Second title" in card.text)
+    until(lambda: "Reloaded" in site.bot.log)
+    site.settle()
+    site.megan.say("pending")
+    site.megan.card("Second title")
     site.edit('_note("refund"', '_note("new refund"', "tools.py")
     until(lambda: site.bot.log.count("Reloaded") == 2)
     shutil.copy(site.folder / "flow.yaml", site.folder / "good.yaml")

@@ -17,6 +17,7 @@ FLOW = f"""
     tools:
       refund: {{python: tools.py, facts: "directory.py:facts", approval: {{to: megan@contoso.com, editable: amount}}}}
       by_boss: {{python: "tools.py:refund", approval: {{to: boss}}}}
+      two: {{python: "tools.py:refund", approval: {{stages: [{{to: adele@contoso.com}}, {{to: boss}}]}}}}
     callers: {{script: {{key: "{KEY}"}}}}
     external: {{deploy: {{callers: script, facts: "directory.py:facts", approval: {{to: lee@contoso.com}}}}}}
 """
@@ -157,3 +158,15 @@ def test_in_a_rolling_deploy_every_request_reaches_the_new_reviewer_whichever_re
     until(lambda: not any("Approve" in card.buttons for card in site.diego.messages()))
     site.megan.approve(askers[0])
     assert askers[0].results()[0]["approved_by"] == ["Megan Bowen"]
+
+
+def test_someone_whom_a_deploy_removed_cannot_reject_while_another_stages_function_is_down(new_site):
+    site = made(new_site)
+    (alex := site.newcomer()).ask(call("two", order="1", amount=80))
+    card = site.adele.card(alex).as_it_is_now()
+    site.edit("to: adele@contoso.com", "to: diego@contoso.com")
+    site.write("down", "")
+    site.restart()
+    until(lambda: site.bot.events("delayed"))
+    assert "not a reviewer" in site.adele.click(card, "Reject")
+    site.diego.card(alex)

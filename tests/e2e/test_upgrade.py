@@ -164,3 +164,21 @@ def test_side_by_side_nothing_is_lost_stripped_or_run_twice(site):
     assert site.output("jobs", "list") == "No job is set aside.\n"
     assert "written in format 2" in site.run("runs", "list", **released()).stderr
     assert "The chain verifies" in site.output("audit", "verify")
+
+
+def test_a_card_that_the_release_could_not_redraw_after_an_edit_is_replaced(site):
+    async def away(request, body):
+        return refusal(503)
+
+    alex, old = site.paused("pair")
+    card = site.diego.card(alex)
+    site.settle()
+    site.teams.fault = away
+    site.diego.click(card, "Approve", **{"arg.amount": "40"})
+    site.bot.kill()
+    site.teams.fault = None
+    site.start()
+    until(lambda: site.megan.card(alex).id != old.id)
+    site.megan.approve(alex)
+    alex.results()
+    assert site.effects() == ["refund 1 40"]

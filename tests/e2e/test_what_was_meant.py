@@ -19,6 +19,8 @@ FLOW = f"""
     instructions: You help.
     reviewers:
       finance: {{members: [adele@contoso.com, lee@contoso.com], channel: "{CHANNEL}"}}
+      audit: {{members: [diego@contoso.com], channel: "{CHANNEL}"}}
+      boss: {{python: bank.py}}
     human_in_the_loop: {{to: megan@contoso.com}}
     tools:
       refund: {{python: tools.py, approval: ask}}
@@ -27,6 +29,13 @@ FLOW = f"""
         approval:
           - {{when: args.amount > 500, to: lee@contoso.com, escalate: {{after: 7d, to: nestor@contoso.com}}}}
           - {{editable: amount, escalate: {{after: 0.1s, to: diego@contoso.com}}}}
+      by_amount:
+        python: tools.py:refund
+        approval: {{to: boss, editable: amount, escalate: {{after: 2s, to: nestor@contoso.com}}}}
+      risky:
+        python: tools.py:refund
+        facts: bank.py:risk
+        approval: [{{when: facts.risky, to: audit}}, {{to: finance}}]
       twice: {{python: "tools.py:refund", approval: {{stages: [{{to: requester}}, {{to: megan@contoso.com}}]}}}}
       three:
         python: tools.py:mail
@@ -42,6 +51,14 @@ FLOW = f"""
     external: {{deploy: {{callers: script, approval: {{to: nestor@contoso.com}}}}}}
 """
 BANK = """
+    import os
+
+    def boss(args):
+        return "adele@contoso.com" if args["amount"] > 500 else "lee@contoso.com"
+
+    def risk(order):
+        return {"risky": os.path.exists(order)}
+
     def transfer(ibans: dict[str, int] | list[str]):
         return {iban: "sent" for iban in ibans}
 
@@ -66,6 +83,32 @@ def site(shared_site):
 
 def refund(tool="refund", order="1"):
     return call(tool, order=order, amount=80)
+
+
+def test_a_deputy_cannot_edit_past_the_person_whom_a_function_then_names(site, alex):
+    alex.ask(refund("by_amount"))
+    site.nestor.click(site.nestor.card(alex), "Approve", **{"arg.amount": "90000"})
+    site.adele.card(alex)
+
+
+def test_a_request_that_opens_again_gets_a_new_card_though_the_old_one_was_never_updated(site, alex):
+    channel = Room(site, CHANNEL, [site.adele, site.diego])
+    alex.ask(refund("risky", order="now-risky"))
+    card = channel.card(alex)
+    site.settle()
+    site.write("now-risky", "")
+
+    async def no_updates(request, body):
+        return refusal(429, **{"Retry-After": "1"}) if request.method == "PUT" else None
+
+    site.teams.fault = no_updates
+    site.adele.click(card, "Approve")
+    until(lambda: "asked_again" in site.output("runs", "show", card.run_id))
+    site.teams.fault = None
+    until(lambda: channel.card(alex).id != card.id)
+    site.diego.click(channel.card(alex), "Approve")
+    alex.results()
+    site.settle()
 
 
 def test_an_edit_does_not_inherit_another_rules_escalation(site, alex):

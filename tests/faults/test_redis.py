@@ -1,8 +1,7 @@
 """Real Redis servers that restart, fill up, lose replies and fail over."""
 
 import re
-
-from tests.support.servers import fetch, free_portimport signal
+import signal
 
 from redis.crc import key_slot
 

@@ -15,6 +15,7 @@ from flows.core.run import Outcome, Run, Start, next_step
 from flows.engine.changes import jobs_of
 from flows.engine.engine import new_run
 from flows.engine.judge import Judge
+from flows.engine.tally import Tally
 from flows.loading.load import load_flow
 from tests.support.messages import Message
 
@@ -41,7 +42,12 @@ class Story:
 
     def judged(self, amount, **args):
         args = {"amount": amount, **args}
-        return asyncio.run(self.judge.first(self.flow, self.run, self.flow.resolve("refund", args), args))
+
+        async def judge():
+            prepared = await self.judge.prepare(self.flow, self.run, self.flow.resolve("refund", args), args)
+            return await self.judge.first(prepared, 1, Tally(None))
+
+        return asyncio.run(judge())
 
     def apply(self, event):
         """Returns why it was refused, if it was."""

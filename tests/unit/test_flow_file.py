@@ -77,6 +77,15 @@ def refund(settings):
         ("approval: {when: \"'80' != args.amount\"}", "args.amount is a number, and '80' is text"),
         ("approval: {title: 'Refund {args.amount}'}", "Write ${args.amount}"),
         ("sensitive: [card]", 'no argument "card"'),
+        ("totals: {t: {sum: args.amont, within: 1d}}", 'Did you mean "amount"?'),
+        ("totals: {t: {sum: args.order, within: 1d}}", "number"),
+        ("totals: {t: {per: facts.id, within: 1d}}", "has none"),
+        ("totals: {t: {per: order, within: 1d}}", "args"),
+        ("totals: {t: {sum: args.amount}}", "within"),
+        ("totals: {today: {within: 1d}}, approval: {when: totals.todya > 1}", 'Did you mean "today"?'),
+        ("one_at_a_time: {per: args.oder}", 'Did you mean "order"?'),
+        ("approval: {stages: [{to: leads, when: args.amount > 5}]}", "when"),
+        ("approval: [{name: A, when: args.amount > 5}, {name: A}]", '"A"'),
         ("risk: severe", '"severe" is not allowed here'),
         ("facts: tools.py:order_fact", 'Did you mean "order_facts"?'),
     ],
@@ -200,3 +209,12 @@ def test_a_damaged_flow_is_refused_or_still_protects_refunds(tmp_path_factory, d
         assert all(fault.line and fault.message for fault in outcome.faults)
     else:
         assert "allow" not in [row["rule"] for row in check.table(outcome) if row["action"] == "issue_refund"]
+
+
+def test_check_warns_where_one_escalation_could_replace_every_stage(load):
+    def warnings(last):
+        rule = f"{{escalate: {{after: 1d, to: leads}}, stages: [{{to: a@x.io}}, {{to: cfo@x.io{last}}}]}}"
+        return check.warnings(load(HEAD + refund(f"approval: {rule}")))
+
+    assert "leads could replace every stage's reviewer" in warnings("")[0]
+    assert warnings(", escalate: false") == []

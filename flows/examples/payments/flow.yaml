@@ -27,5 +27,5 @@ tools:
     retry_safe: true
     sensitive: [card_number]
     approval:
-      - {when: "args.amount > 1000", stages: [{to: manager}, {to: finance}]}
+      - {when: "args.amount > 1000", stages: [{to: manager}, {to: finance, escalate: false}]}
       - {editable: [amount]}

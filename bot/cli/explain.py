@@ -1,0 +1,146 @@
+"""What `check --call` says about one call. It runs the call's facts and reviewer functions, and never its tool."""
+
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from bot.cli.common import Failure
+from bot.dev.local_redis import local_folder, redis_program
+from bot.settings import Settings
+from bot.store import open_store
+from flows import values
+from flows.actions.base import BadCall, Performer, Unavailable
+from flows.agent.typed import Typed
+from flows.core import request as requests
+from flows.core.judgement import Judgement
+from flows.core.people import Person
+from flows.engine.engine import new_run
+from flows.engine.evaluation import Evaluation, LookUpFailed
+from flows.engine.operators import Operators
+from flows.engine.tally import Shares, Tally
+from flows.loading.flow import Flow, Tool
+from flows.messages import reasons
+from flows.text import nearest, sentence
+
+
+@dataclass(frozen=True)
+class Question:
+    name: str
+    args: values.Args
+    requester: str
+    facts: values.Args | None  # These two take the place of the real ones.
+    totals: values.Args | None
+
+
+async def explain(main: Flow, settings: Settings, question: Question) -> dict[str, Any]:
+    *path, name = question.name.split(".")
+    if not (flow := main.at(tuple(path))):
+        raise Failure(f'There is no hand-off "{".".join(path)}".')
+    email = question.requester.strip().lower()
+    requester = Person(id=email or "someone", name=email or "Someone", email=email, aliases=(email,) if email else ())
+    try:
+        tool, args = _resolved(flow, name, question.args)
+        _check_given(tool, question)
+        evaluation = Evaluation(flow, new_run(main, "", "", requester, "", None), tool, Typed())
+        args = await tool.performer.validate(args)
+        wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
+        async with _tally(main, settings, bool(wanted)) as (tally, source):
+            judged = await _judged(evaluation, args, question, tally)
+    except (BadCall, Unavailable) as error:
+        raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
+    finally:
+        await main.close()
+    return _verdict(evaluation, judged, requester) | {"totals_from": source if judged.totals else ""}
+
+
+def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Args]:
+    for entry in reversed(flow.entries):
+        if isinstance(entry.action, Performer) and name in entry.policies:
+            return Tool(entry.action, entry.policies[name]), entry.action.sample_args(args)
+    return flow.resolve(name, args), args
+
+
+def _check_given(tool: Tool, question: Question) -> None:
+    known = [total.name for total in tool.policy.totals]
+    if question.facts is not None and not tool.policy.facts:
+        raise Failure(f"{question.name} has no facts, so --facts would have no effect.")
+    for name, total in (question.totals or {}).items():
+        if name not in known:
+            raise Failure(f'--totals: {question.name} has no total "{name}". {nearest(name, known)}')
+        if isinstance(total, bool | str | list | dict | None):
+            raise Failure(f"--totals: {name} must be a number.")
+
+
+@asynccontextmanager
+async def _tally(flow: Flow, settings: Settings, wanted: bool) -> AsyncIterator[tuple[Tally, str]]:
+    if wanted and (settings.redis_url or (redis_program() and local_folder(flow.name).is_dir())):
+        async with open_store(settings, flow.name, patience=3) as opened:
+            yield Operators(opened.store).tally(), "this call and those in the store"
+    else:
+        yield Tally(None), "this call alone, because there is no store" if wanted else "as given"
+
+
+async def _judged(evaluation: Evaluation, args: values.Args, question: Question, tally: Tally) -> Judgement:
+    async def count(shares: Shares) -> values.Args:
+        return await tally.count(1, {}, shares) | (question.totals or {})
+
+    facts: values.Args = {}
+    try:
+        facts = await evaluation.look_up_facts(args) if question.facts is None else question.facts
+        return await evaluation.judge(args, facts, tally, count)
+    except LookUpFailed as error:
+        return evaluation.denied(args, facts, error)
+
+
+def _verdict(evaluation: Evaluation, judged: Judgement, requester: Person) -> dict[str, Any]:
+    ruling = judged.ruling
+    applying = {stage.position for stage in ruling.stages}
+    of_the_rule = evaluation.steps[-1][0].stages if applying else ()
+    if reason := requests.shortfall(requests.Request(versions=(judged,)), requester):
+        ruling = ruling.but(do="deny", reason=reasons.worded(reason), stages=())
+    return {
+        "call": judged.action.called,
+        "args": judged.action.shown_args,
+        "facts": judged.facts,
+        "totals": judged.totals,
+        "tried": [{"rule": rule.name, "when": rule.spec.when or "", "matched": met} for rule, met in evaluation.steps],
+        "rule": ruling.rule,
+        "rule_name": ruling.name,
+        "do": ruling.do,
+        "reason": ruling.reason,
+        "stages": [
+            {
+                "to": "auto: the model chooses" if stage.label == judged.chosen else stage.label,
+                "quorum": stage.quorum,
+                "people": [seat.address for seat in stage.seats],
+                "when": condition.source if (condition := of_the_rule[stage.position].condition) else "",
+                "earlier_approval_counts": stage.counts_earlier,
+            }
+            for stage in ruling.stages
+        ],
+        "stages_not_asked": [
+            {"to": " or ".join(stage.to), "when": stage.condition.source}
+            for position, stage in enumerate(of_the_rule)
+            if stage.condition and position not in applying
+        ],
+    }
+
+
+def told(verdict: dict[str, Any]) -> Iterator[str]:
+    yield f"{verdict['call']} {values.dumps(verdict['args'])}"
+    if verdict["facts"]:
+        yield f"Looked up: {values.dumps(verdict['facts'])}"
+    if verdict["totals"]:
+        yield f"Totals: {values.dumps(verdict['totals'])} ({verdict['totals_from']})"
+    for step in verdict["tried"]:
+        because = f"{step['when']} is {str(step['matched']).lower()}" if step["when"] else "it has no condition"
+        yield f"  {step['rule']} {'matches' if step['matched'] else 'does not match'}: {because}"
+    named = f', by "{verdict["rule_name"]}"' if verdict["rule_name"] else ""
+    yield f"Result: {verdict['do']}{named}" + (f". {sentence(verdict['reason'])}" if verdict["reason"] else "")
+    for number, stage in enumerate(verdict["stages"], start=1):
+        because = f", because {stage['when']}" if stage["when"] else ""
+        counts = ". An earlier approval counts." if stage["earlier_approval_counts"] else ""
+        yield f"  Stage {number}: {stage['quorum']} of {stage['to']} ({', '.join(stage['people'])}){because}{counts}"
+    for stage in verdict["stages_not_asked"]:
+        yield f"  Not asked: {stage['to']}, because {stage['when']} is false"

@@ -1,0 +1,54 @@
+"""What a call shares with other runs, as follows from its state: its part in totals, and its place in line."""
+
+from dataclasses import dataclass
+
+from flows.core.judgement import Share
+from flows.core.run import Call, Recover, Run, Start, Step
+
+
+@dataclass(frozen=True)
+class Counting:
+    """A share counts while its call is open, and for its total's window after `ended_at`."""
+
+    call: int
+    share: Share
+    ended_at: float | None
+
+
+def countings(run: Run) -> set[Counting]:
+    return {
+        Counting(call.number, share, call.counted_at)
+        for call in run.calls
+        if (judged := call.judged) and judged.shares and (not call.outcome or call.counted_at)
+        for share in judged.shares.values()
+    }
+
+
+def places(run: Run) -> set[tuple[str, int]]:
+    """Each key that a call holds or waits for, with the call's number."""
+    return {(call.lock, call.number) for call in run.calls if call.lock}
+
+
+def settle(run: Run, step: Step, now: float) -> None:
+    for call in run.calls:
+        if (judged := call.judged) and (judged.shares or judged.lock or call.lock):
+            call.counted_at = (call.counted_at or now) if judged.shares and _may_have_happened(call) else None
+            _settle_lock(call, step if run.performed_by == "bot" else None, now)
+
+
+def _may_have_happened(call: Call) -> bool:
+    outcome = call.outcome
+    return bool(outcome and outcome.status in ("ran", "unknown") and (call.tries or outcome.is_resolved))
+
+
+def _settle_lock(call: Call, step: Step | None, now: float) -> None:
+    """A call joins the line when its turn comes. It holds no key while it waits for people or for a look-up."""
+    wanted = call.judgement.lock
+    if step == Start(call.number):
+        call.lock = call.lock or (wanted.key if wanted else "")
+    elif call.lock and call.outcome and call.outcome.status == "unknown":  # Its tool may still be at work.
+        call.locked_until = call.locked_until or now + (wanted.timeout if wanted else 0)
+        if call.locked_until <= now:
+            call.lock, call.locked_until = "", None
+    elif step != Recover(call.number):
+        call.lock, call.locked_until = "", None

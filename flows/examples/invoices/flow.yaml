@@ -1,0 +1,43 @@
+name: invoices
+instructions: >
+  You help accounts payable to pay suppliers' invoices. Pass on each invoice exactly as it is written,
+  with its lines. The suppliers are Fabrikam, Northwind and Müller & Söhne.
+
+examples:
+  - Pay Fabrikam's invoice F-100 over 490 euros, for the office
+  - Pay Northwind's invoice N-7 over 8,000 dollars, for engineering
+  # Typed calls, offered when there is no model. Try the first one twice, and then the second.
+  - /pay_invoice supplier=Fabrikam invoice_no=F-100 amount=490 currency=EUR cost_centre=office
+  - /pay_invoice supplier=Fabrikam invoice_no=F-101 amount=490 currency=EUR cost_centre=office
+  - /pay_invoice supplier=Northwind invoice_no=N-7 amount=8000 currency=USD cost_centre=engineering
+  - >-
+    /pay_invoice supplier=Müller invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering
+    lines='[{"item": "Lathe", "quantity": 1, "unit_price": 60000}, {"item": "Chuck", "quantity": 3, "unit_price": 637.50}]'
+
+reviewers:
+  manager: {python: tools.py}
+  owner: {python: tools.py}
+  treasury: [adele@contoso.com, lee@contoso.com]
+  cfo: [nestor@contoso.com]
+
+tools:
+  list_payments: {python: tools.py, approval: allow}
+  pay_invoice:
+    python: tools.py
+    facts: tools.py:invoice_facts
+    one_at_a_time: {per: facts.supplier_id}
+    totals:
+      today: {sum: facts.eur, per: facts.supplier_id, within: 1d}
+      copies: {per: [facts.supplier_id, facts.invoice_key], within: 400d}
+    approval:
+      - {name: Duplicate, when: totals.copies > 1, do: deny, reason: This invoice was already submitted.}
+      - {name: Lines, when: "!facts.lines_cover_it", do: deny, reason: That is more than its lines come to.}
+      - {name: Small sums, when: totals.today < 500 && !facts.bank_changed, do: log}
+      - name: Delegation of authority
+        title: Pay ${args.amount} ${args.currency} to ${facts.supplier}
+        editable: [amount]
+        stages:
+          - {to: manager, escalate: {after: 2d, to: treasury}}
+          - {to: owner, when: facts.eur > 5000, if_already_approved: skip}
+          - {to: treasury, when: facts.bank_changed}
+          - {to: cfo, when: totals.today > 50000}

@@ -1,0 +1,101 @@
+"""Accounts payable on a SQLite ledger in INVOICES_FOLDER. The ledger takes any payment: only the flow protects it."""
+
+import os
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, Field
+
+Money = Annotated[Decimal, Field(gt=0, decimal_places=2)]
+EUROS_FOR_ONE = {"EUR": Decimal(1), "USD": Decimal("0.92")}
+OWNERS = {"office": "megan@contoso.com", "engineering": "diego@contoso.com"}
+
+SETUP = """
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS suppliers (id TEXT PRIMARY KEY, name TEXT, iban TEXT, last_paid_iban TEXT);
+CREATE TABLE IF NOT EXISTS payments (supplier_id TEXT, invoice_no TEXT, amount TEXT, currency TEXT, iban TEXT);
+INSERT OR IGNORE INTO suppliers VALUES
+    ('S-1', 'Fabrikam', 'DE02120300000000202051', 'DE02120300000000202051'),
+    ('S-2', 'Northwind Traders', 'GB33BUKB20201555555555', 'GB33BUKB20201555555555'),
+    ('S-3', 'Müller & Söhne GmbH', 'LT601010012345678901', 'DE75512108001245126199');
+COMMIT;
+"""
+
+
+class Line(BaseModel):
+    item: str
+    quantity: Annotated[int, Field(gt=0)]
+    unit_price: Money
+
+
+@contextmanager
+def _ledger() -> Iterator[sqlite3.Connection]:
+    folder = Path(os.environ.get("INVOICES_FOLDER", ".approval-bot/invoices-data"))
+    folder.mkdir(parents=True, exist_ok=True)
+    with closing(sqlite3.connect(folder / "ledger.db", timeout=30)) as db:
+        db.row_factory = sqlite3.Row
+        db.executescript(SETUP)
+        with db:
+            yield db
+
+
+def _supplier(db: sqlite3.Connection, name: str) -> sqlite3.Row:
+    rows: list[sqlite3.Row] = db.execute("SELECT * FROM suppliers").fetchall()
+    found = [row for row in rows if name.strip().casefold() in row["name"].casefold()]
+    if len(found) != 1:
+        raise LookupError(f"There is not exactly one supplier called {name}")
+    return found[0]
+
+
+def manager(requester: dict[str, str]) -> str:
+    """A real one would ask the company's directory."""
+    return "diego@contoso.com" if requester["email"] == "megan@contoso.com" else "megan@contoso.com"
+
+
+def owner(args: dict[str, Any]) -> str:
+    return OWNERS[args["cost_centre"]]
+
+
+def invoice_facts(
+    supplier: str, invoice_no: str, amount: Decimal, currency: str, lines: list[Line] | None
+) -> dict[str, Any]:
+    """The keys of the totals come from here, so that no other spelling of a name or a number gets round them."""
+    with _ledger() as db:
+        row = _supplier(db, supplier)
+    return {
+        "supplier": row["name"],
+        "supplier_id": row["id"],
+        "invoice_key": re.sub(r"[\W_]|(?<![0-9])0+(?=[0-9])", "", invoice_no).upper(),
+        "eur": round(amount * EUROS_FOR_ONE[currency], 2),
+        "bank_changed": row["iban"] != row["last_paid_iban"],
+        "lines_cover_it": not lines or amount <= sum(line.quantity * line.unit_price for line in lines),
+    }
+
+
+def pay_invoice(
+    supplier: str,
+    invoice_no: str,
+    amount: Money,
+    currency: Literal["EUR", "USD"],
+    cost_centre: Literal["office", "engineering"],
+    lines: list[Line] | None = None,
+) -> dict[str, str]:
+    """Pay a supplier's invoice."""
+    with _ledger() as db:
+        row = _supplier(db, supplier)
+        payment = [row["id"], invoice_no, str(amount), currency, row["iban"]]
+        number = db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?)", payment).lastrowid
+        db.execute("UPDATE suppliers SET last_paid_iban = iban WHERE id = ?", [row["id"]])
+    return {"reference": f"PAY-{number:04}"}
+
+
+def list_payments(supplier: str) -> list[dict[str, str]]:
+    """What has been paid to a supplier."""
+    with _ledger() as db:
+        query = "SELECT invoice_no, amount, currency FROM payments WHERE supplier_id = ?"
+        return [dict(row) for row in db.execute(query, [_supplier(db, supplier)["id"]])]
