@@ -8,6 +8,8 @@ from flows.config.schema import Escalation, TotalSpec
 from flows.loading.flow import Entry, Flow, Policy, Rule, RuleStage
 from flows.text import listed, span
 
+_THEN = ", then "
+
 
 def _policies(flow: Flow, prefix: str = "") -> Iterator[tuple[str, Entry, Policy, Flow]]:
     for entry in flow.entries:
@@ -24,12 +26,21 @@ def table(main: Flow) -> list[dict[str, str]]:
             "kind": entry.action.kind,
             "when": rule.spec.when or ("otherwise" if len(policy.rules) > 1 else "always"),
             "rule": rule.spec.do,
-            "who": ", then ".join(_who(flow, rule, stage) for stage in rule.stages),
+            "who": _THEN.join(_who(flow, rule, stage) for stage in rule.stages),
             "also": ", ".join(_terms(rule)),
         }
         for name, entry, policy, flow in _policies(main)
         for rule in policy.rules
     ]
+
+
+def on_lines(rules: list[dict[str, str]]) -> list[dict[str, str]]:
+    """The table for a terminal, with each further stage on a line of its own."""
+    rows = []
+    for rule in rules:
+        first, *later = rule["who"].split(_THEN)
+        rows += [rule | {"who": first}, *(dict.fromkeys(rule, "") | {"who": f"then {stage}"} for stage in later)]
+    return rows
 
 
 def limits(main: Flow) -> list[dict[str, str]]:

@@ -93,7 +93,7 @@ def check(
         print_json({"flow": loaded.name, "rules": rules, "limits": limits, "warnings": warnings})
         return
     print(f"{loaded.path} is valid.\n")
-    print_rows(rules, False, "The agent has no actions.")
+    print_rows(report.on_lines(rules), False, "The agent has no actions.")
     if limits:
         print()
         print_rows(limits, False)

@@ -38,6 +38,8 @@ def settle(run: Run, step: Step, now: float) -> None:
 
 def _may_have_happened(call: Call) -> bool:
     outcome = call.outcome
+    if outcome and call.state == "entered":  # However it ended, the other agent was set to work.
+        return True
     return bool(outcome and outcome.status in ("ran", "unknown") and (call.tries or outcome.is_resolved))
 
 

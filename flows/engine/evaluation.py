@@ -102,7 +102,7 @@ class Evaluation:
     async def _lock(self, action: Action, scope: values.Args, tally: Tally) -> Lock | None:
         if (per := self.tool.policy.one_at_a_time) is None:
             return None
-        key = await tally.key(self.flow.label, action.name, [comparable(value_at(path, scope)) for path in per])
+        key = await tally.key(self.flow.scope, action.name, [comparable(value_at(path, scope)) for path in per])
         return Lock(key=key, timeout=self.tool.performer.timeout)
 
     def _holds(self, condition: Condition | None, scope: values.Args) -> bool:

@@ -113,9 +113,13 @@ class Judge:
     async def _on_its_own_facts(
         self, evaluation: Evaluation, old: Judgement, args: values.Args, fresh: Judgement, tally: Tally
     ) -> Judgement:
-        """Today's fill in for any fact or total that a deploy has added."""
+        """Today's fill in for any fact or total that a deploy has added.
+
+        A new total starts empty, and may be a renamed one. So here it is no lower than those that the deploy removed.
+        """
         facts = {**fresh.facts, **old.facts} if evaluation.tool.policy.facts else {}
-        totals = {name: old.totals.get(name, total) for name, total in fresh.totals.items()}
+        removed = [total for name, total in old.totals.items() if name not in fresh.totals]
+        totals = {name: old.totals.get(name, max([total, *removed])) for name, total in fresh.totals.items()}
         if (args, facts, totals) == (fresh.action.args, fresh.facts, fresh.totals):
             return fresh
 

@@ -28,7 +28,7 @@ class Rechecks:
         self._is_newest = True
         definitions = {name: total.id for name, total in self._engine.flow.totals().items()}
         for name in await self._engine.totals.note_definitions(definitions):
-            log.warning("total starts empty", total=name, cause="its sum or per has changed")
+            log.warning("total starts empty", total=name, cause="it is new or renamed, or its sum or per has changed")
 
     async def sweep_totals(self) -> None:
         """An older flow may have a shorter window."""

@@ -104,6 +104,11 @@ class Flow:
         return self.spec.name
 
     @property
+    def scope(self) -> str:
+        """Keeps its totals and keys apart from those of the rest of its family, wherever its file is."""
+        return self.name if self.label else ""
+
+    @property
     def has_agent(self) -> bool:
         return self.spec.instructions is not None
 
@@ -140,7 +145,7 @@ class Flow:
     def totals(self) -> dict[str, Total]:
         """Those of the whole family, by a name that says where each one is."""
         return {
-            f"{flow.label} {name}.{total.name}".strip(): total
+            f"{flow.scope} {name}.{total.name}".strip(): total
             for flow in self.family()
             for name, _, policy in flow.policies()
             for total in policy.totals

@@ -71,7 +71,7 @@ class RuleBook:
                     subject.check_path(path, "per")
                 if spec.sum:
                     subject.check_path(spec.sum, "sum", is_amount=True)
-            yield Total(name, values.digest(self.flow.label, action, name, spec.sum, spec.per, length=10), spec)
+            yield Total(name, values.digest(self.flow.scope, action, name, spec.sum, spec.per, length=10), spec)
 
     def _source(self, subject: Scope, default: Do | None) -> tuple[Where, list[RuleSpec]]:
         spec, governed = self.flow.spec, subject.governed

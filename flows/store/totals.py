@@ -65,17 +65,12 @@ class Totals:
         return Reading(share.key, left, version or "", until if due else None)
 
     async def note_definitions(self, definitions: Mapping[str, str]) -> list[str]:
-        """Takes each total's ID by its name, and returns the names whose ID has changed."""
-        if not definitions:
-            return []
-        meta, fields = self._store.key("meta"), [f"total {name}" for name in definitions]
-        known = await self._redis.call("HMGET", meta, *fields)
-        await self._redis.call(
-            "HSET", meta, *(part for pair in zip(fields, definitions.values(), strict=True) for part in pair)
-        )
-        return [
-            name for name, before in zip(definitions, known, strict=True) if before not in (None, definitions[name])
-        ]
+        """Takes each total's ID by its name. Returns the names that the flow before did not have, or had otherwise."""
+        meta = self._store.key("meta")
+        known = values.loads(await self._redis.call("HGET", meta, "totals") or "{}")
+        if known != definitions:
+            await self._redis.call("HSET", meta, "totals", values.dumps(definitions))
+        return [name for name, total in definitions.items() if known and total not in known.values()]
 
     async def sweep(self, windows: Mapping[str, float], now: float) -> None:
         """Delete the totals that count nothing any more. `windows` has today's, which may be longer than before."""

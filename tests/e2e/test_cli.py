@@ -48,7 +48,7 @@ def test_help_and_version_load_neither_botbuilder_nor_openai(site, args):
 
 def test_check_prints_who_approves_what_and_warns_about_what_nothing_protects(site):
     lines = [" ".join(line.split()) for line in site.output("check", ".").splitlines()]
-    assert "refund python args.amount > 500 ask leads, then 2 of finance" in lines
+    assert lines[lines.index("refund python args.amount > 500 ask leads") + 1] == "then 2 of finance"
     assert "refund python otherwise ask leads" in lines
     assert lines[-1].startswith("Warning: nothing protects look_up")
 

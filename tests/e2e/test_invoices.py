@@ -32,7 +32,7 @@ def payments(site, supplier):
 
 
 def test_an_invoice_that_two_clerks_submit_is_refused_the_second_time(site):
-    people = all_ask(site, [invoice(800, "Fabrikam", number="F-100"), invoice(800, "fabrikam ", number="f 0100")])
+    people = all_ask(site, [invoice(800, "Fabrikam", number="F-100"), invoice(800, "fabrikam ", number="f 100")])
     site.settle()
     (refused,) = [each for each in people if each.has_read("This invoice was already submitted")]
     (asked,) = [each for each in people if each is not refused]

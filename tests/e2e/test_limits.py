@@ -140,3 +140,39 @@ def test_totals_survive_a_deploy_and_leave_nothing_after_their_window(new_site, 
     site.edit("totals.today <= 500", "totals.today <= 450")
     site.restart()
     assert total_for(site, order) == 400
+
+
+def test_renaming_a_total_is_logged_and_takes_no_stage_from_a_waiting_request(new_site):
+    stages = "[{to: megan@contoso.com}, {to: diego@contoso.com, when: totals.today > 100}]"
+    tool = "python: tools.py, totals: {today: {sum: args.amount, within: 1d}}"
+    site = new_site(f"name: a\ninstructions: b\ntools: {{refund: {{{tool}, approval: {{stages: {stages}}}}}}}").open()
+    first, _ = site.paused()
+    site.megan.approve(first)
+    first.results()
+    second, _ = site.paused()
+    site.megan.approve(second)
+    site.diego.card(second)
+    site.edit("today", "daily")
+    site.restart()
+    site.settle()
+    assert [event["total"] for event in site.bot.events("total starts empty")] == ["refund.daily"]
+    assert site.effects(second) == []
+    site.diego.approve(second)
+    assert second.results()[0]["status"] == "ran"
+
+
+def test_a_hand_off_that_was_entered_keeps_counting_after_a_cancel_and_a_move_of_its_file(new_site):
+    rules = "totals: {n: {within: 1d}}, approval: [{when: totals.n > 1, do: deny}, {do: log}]"
+    site = new_site(f"name: a\ninstructions: b\nhandoffs: {{other: {{flow: other.yaml, description: c, {rules}}}}}")
+    other = "name: o\ninstructions: b\ntools: {refund: {python: tools.py, approval: {to: megan@contoso.com}}}"
+    site.write("other.yaml", other)
+    alex = site.open().newcomer()
+    alex.ask(call("other", task=site.model.script("Refund it", call("refund", order="1", amount=80))))
+    site.megan.card(alex)
+    alex.say("cancel")
+    alex.reads("ancelled")
+    site.write("moved.yaml", other)
+    site.edit("other.yaml", "moved.yaml")
+    site.restart()
+    alex.ask(call("other", task="Again"))
+    assert alex.results()[0]["status"] == "denied"

@@ -12,14 +12,15 @@ from tests.support.users import Room
 from tests.support.waiting import until
 
 KEY = "a key that is long enough"
-CHANNEL = "19:finance@thread.tacv2"
+CHANNEL, SHARED = "19:finance@thread.tacv2", "19:shared@thread.tacv2"
 IBAN = "DE89370400440532013000"
 FLOW = f"""
     name: support
     instructions: You help.
     reviewers:
       finance: {{members: [adele@contoso.com, lee@contoso.com], channel: "{CHANNEL}"}}
-      audit: {{members: [diego@contoso.com], channel: "{CHANNEL}"}}
+      sales: {{members: [adele@contoso.com], channel: "{SHARED}"}}
+      audit: {{members: [diego@contoso.com], channel: "{SHARED}"}}
       boss: {{python: bank.py}}
     human_in_the_loop: {{to: megan@contoso.com}}
     tools:
@@ -35,7 +36,7 @@ FLOW = f"""
       risky:
         python: tools.py:refund
         facts: bank.py:risk
-        approval: [{{when: facts.risky, to: audit}}, {{to: finance}}]
+        approval: [{{when: facts.risky, to: audit}}, {{to: sales}}]
       twice: {{python: "tools.py:refund", approval: {{stages: [{{to: requester}}, {{to: megan@contoso.com}}]}}}}
       three:
         python: tools.py:mail
@@ -92,7 +93,7 @@ def test_a_deputy_cannot_edit_past_the_person_whom_a_function_then_names(site, a
 
 
 def test_a_request_that_opens_again_gets_a_new_card_though_the_old_one_was_never_updated(site, alex):
-    channel = Room(site, CHANNEL, [site.adele, site.diego])
+    channel = Room(site, SHARED, [site.adele, site.diego])
     alex.ask(refund("risky", order="now-risky"))
     card = channel.card(alex)
     site.settle()

@@ -64,13 +64,13 @@ def owner(args: dict[str, Any]) -> str:
 def invoice_facts(
     supplier: str, invoice_no: str, amount: Decimal, currency: str, lines: list[Line] | None
 ) -> dict[str, Any]:
-    """The keys of the totals come from here, so that no other spelling of a name or a number gets round them."""
+    """The keys of the totals come from here, so that a short name, or other case and punctuation, is no way round."""
     with _ledger() as db:
         row = _supplier(db, supplier)
     return {
         "supplier": row["name"],
         "supplier_id": row["id"],
-        "invoice_key": re.sub(r"[\W_]|(?<![0-9])0+(?=[0-9])", "", invoice_no).upper(),
+        "invoice_key": re.sub(r"[\W_]", "", invoice_no).upper(),
         "eur": round(amount * EUROS_FOR_ONE[currency], 2),
         "bank_changed": row["iban"] != row["last_paid_iban"],
         "lines_cover_it": not lines or amount <= sum(line.quantity * line.unit_price for line in lines),
