@@ -71,10 +71,9 @@ class Click:
 
     def is_about(self, run: Run, call: Call) -> bool:
         """Whether its card showed the request as it is now."""
-        return bool(call.request) and (self.digest, self.revision) == (
-            run.digest(call),
-            call.request and call.request.revision,
-        )
+        request = call.request
+        assert request
+        return self.digest == run.digest(call) and (self.revision or request.first_revision) == request.revision
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ class Request(Frozen):
     status: Status = "unsent"
     decisions: tuple[Decision, ...] = ()
     revision: int = 0  # Counts the changes to what a card asks its reader to approve.
+    first_revision: int = 0  # That of a card which names none, because format 1 drew it.
     opened_at: float = 0
     reminded_at: float = 0
     waits: tuple[StageWait, ...] = ()

@@ -23,7 +23,8 @@ def run_from_1(text: str) -> str:
             _escalation_into_stages(judgement["ruling"])
         if "request" in call:
             _waits_by_rule(call["request"])
-            call["request"]["revision"] = len(call["request"]["versions"]) - 1  # A card may still show the first.
+            edits = len(call["request"]["versions"]) - 1  # A card may still show the first version, or the last.
+            call["request"] |= {"revision": edits, "first_revision": edits}
     return json.dumps(run)
 
 

@@ -141,9 +141,11 @@ def test_dev_reloads_keeps_paused_runs_and_keeps_the_last_good_flow(new_site, vi
     site.edit("title: Refund", "titel: Give back", "mine/flow.yaml")
     expect(playground.page.locator("#error")).to_contain_text('Did you mean "title"?')
     site.edit("titel:", "title:", "mine/flow.yaml")
+    expect(playground.page.locator("#error")).to_be_hidden()
+    site.settle()
+    playground.type("pending", MEGAN)
     expect(playground.card(MEGAN, "Give back 80")).to_be_visible()
     site.edit('{"reference": idempotency_key}', '"The new code ran."', "mine/tools.py")
-    expect(playground.page.locator("#error")).to_be_hidden()
 
     assert site.bot.stop() == 0
     assert "(open)" in site.output("runs", "list", "--flow", "mine")
