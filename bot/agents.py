@@ -46,7 +46,7 @@ def _azure_token(settings: Settings) -> Callable[[], Awaitable[str]]:
                 raise NoToken(f"OPENAI_API_KEY is not set, and nor is the bot's own identity. {missing[0]}")
             return await credentials.token()
         except NoToken as error:
-            raise AgentFailed(MODEL_SIGN_IN_FAILED, f"no token for Azure OpenAI: {error}") from None
+            raise AgentFailed(MODEL_SIGN_IN_FAILED(), f"no token for Azure OpenAI: {error}") from None
 
     return token
 

@@ -1,42 +1,133 @@
-"""A call's arguments on a card: all of them, whole and literal."""
+"""A call's arguments and facts on a card: all of them, whole and literal."""
 
+import itertools
 from collections.abc import Iterator, Mapping
+from decimal import Decimal
 from typing import Any
 
 from adaptivecards.containers import ColumnSet, Container
 
-from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, literal
+from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, folded, literal
+from cards.literal import is_plain
 from flows import values
 from flows.core.judgement import Editable
 from flows.engine.inputs import as_input
 from flows.messages import cards as words
+from flows.messages.shown import ITEMS, YES, Values
 from flows.text import visible
 
-_FITS_BESIDE_ITS_NAME = 40
-_INDENT = "\u00b7 "  # Renderers collapse leading spaces.
+_FITS_BESIDE_ITS_NAME, _WORD_BESIDE_ITS_NAME, _WORD_IN_A_TABLE = 40, 20, 10
+_MOST_COLUMNS = 4
+_UNFOLDED_ITEMS, _UNFOLDED_LINES, _UNFOLDED_CHARS = 3, 8, 600
+_INDENT = "\u00b7 "
 
 
-def rows(args: values.Args, editable: Mapping[str, Editable], typed: Mapping[str, str] | None) -> Iterator[Any]:
-    for name, value in args.items():
-        text = _text(value)
-        short = len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text
-        shown = literal(text, "none", fontType="monospace") if isinstance(value, dict | list) else literal(text, "none")
-        if value is None or value == "":
-            shown = literal(text, "none", isSubtle=True, italic=True)
-        label = literal(name, "none" if short else "small", isSubtle=True)
-        field = _input(editable[name], value, short, typed) if name in editable else None
-        if short:
-            yield ColumnSet(
-                columns=[Cell(width=2, items=[label]), Cell(width=3, items=[field or shown])], spacing="small"
-            )
-        else:  # In a box of its own, so that its lines cannot pass for other arguments. An input may hide its end.
-            yield from filter(None, [label, Container(items=[shown], style="default", spacing="small"), field])
+class Rows:
+    def __init__(self, shown: Values, structured: bool, folds: bool) -> None:
+        """Unless it is `structured`, a list or an object is an outline, which takes far less room."""
+        self._shown, self._structured, self._folds = shown, structured, folds
+        self._numbers = itertools.count(1)
+
+    def of(
+        self,
+        parent: str,
+        named: values.Args,
+        editable: Mapping[str, Editable] | None = None,
+        typed: Mapping[str, str] | None = None,
+    ) -> Iterator[Any]:
+        for name, label in self._shown.labels(parent, named).items():
+            path, value, field = f"{parent}.{name}", named[name], (editable or {}).get(name)
+            nested = isinstance(value, dict | list) and bool(value)
+            text = "\n".join(_outline(value, "")) if nested else self._shown.text(path, value, named)
+            short = len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text and _longest(text) <= _WORD_BESIDE_ITS_NAME
+            inputs = [_input(field, value, short, typed)] if field else []
+            if nested and self._structured and "." not in parent and (drawn := self._structure(path, value)):
+                is_long = len(value) > (_UNFOLDED_ITEMS if isinstance(value, list) else _UNFOLDED_LINES)
+                yield from self._block(label, drawn, ITEMS(len(value)) if is_long else _size(text, lines=False), inputs)
+            elif short:
+                is_in_its_input = field and (text == as_input(field, value) or not _is_a_number(value))
+                yield _beside(label, [*([] if is_in_its_input else [_value(text, value)]), *inputs])
+            else:
+                yield from self._block(label, [_value(text, value)], _size(text), inputs)
+
+    def fold(self, size: str, items: list[Any], spacing: str = "small") -> list[Any]:
+        """Without a size, nothing is folded."""
+        return folded(f"fold{next(self._numbers)}", size, items, spacing) if size and self._folds else items
+
+    def _block(self, label: str, items: list[Any], size: str, inputs: list[Input]) -> Iterator[Any]:
+        """In a box of its own, so that its lines cannot pass for other arguments. An input may hide its end."""
+        box = Container(items=items, style="default", spacing="small")
+        if len(drawn := self.fold(size, [box])) > 1:
+            yield from [_beside(label, drawn[:1]), drawn[1], *inputs]
+        else:
+            yield from [literal(label, isSubtle=True), box, *inputs]
+
+    def _structure(self, path: str, value: Any) -> list[Any]:
+        """Empty for a list that is not one of objects."""
+        if isinstance(value, dict):
+            return [*self.of(path, value)]
+        if not all(isinstance(item, dict) and item for item in value):
+            return []
+        return self._table(path, value) or [
+            Container(items=[*self.of(path, item)], separator=index > 0) for index, item in enumerate(value)
+        ]
+
+    def _table(self, path: str, items: list[values.Args]) -> list[ColumnSet]:
+        """Empty where its columns would not fit on a phone. Teams' own Table is erratic there."""
+        labels = self._shown.labels(path, items[0])
+        if len(labels) > _MOST_COLUMNS or any(item.keys() != labels.keys() for item in items):
+            return []
+        if any(isinstance(cell, dict | list) for item in items for cell in item.values()):
+            return []
+        lines = [[*labels.values()], *([self._shown.text(f"{path}.{n}", i[n], i) for n in labels] for i in items)]
+        if any("\n" in t or (_longest(t) > _WORD_IN_A_TABLE and not is_plain(t)) for line in lines for t in line):
+            return []
+        widths = [min(max(len(line[n]) for line in lines), 16) + 2 for n in range(len(labels))]
+        numeric = [all(_is_a_number(item[name]) for item in items) for name in labels]
+
+        def cell(text: str, column: int, is_head: bool) -> Cell:
+            looks = {"isSubtle": True} if is_head else {}
+            block = literal(text, "small", _longest(text) > _WORD_IN_A_TABLE, **looks)
+            if numeric[column]:
+                block.horizontalAlignment = "right"
+            return Cell(width=widths[column], items=[block])
+
+        return [
+            ColumnSet(columns=[cell(text, n, not row) for n, text in enumerate(line)], spacing="small")
+            for row, line in enumerate(lines)
+        ]
 
 
 def draft(text: str, editable: Editable | None) -> Iterator[Any]:
     yield literal(text)
     if editable:
-        yield TextInput(id="draft", label=words.EDIT_THE_DRAFT, value=as_input(editable, text), multiline=True)
+        yield TextInput(id="draft", label=words.EDIT_THE_DRAFT(), value=as_input(editable, text), multiline=True)
+
+
+def _is_a_number(value: object) -> bool:
+    return type(value) in (int, Decimal)
+
+
+def _longest(text: str) -> int:
+    return max(map(len, text.split(" ")))
+
+
+def _size(text: str, lines: bool = True) -> str:
+    """Empty if it is not long enough to be folded."""
+    if lines and text.count("\n") >= _UNFOLDED_LINES:
+        return words.LINES(text.count("\n") + 1)
+    return words.CHARACTERS(len(text)) if len(text) > _UNFOLDED_CHARS else ""
+
+
+def _beside(label: str, items: list[Any]) -> ColumnSet:
+    name = literal(label, "none", narrow=_longest(label) > 14, isSubtle=True)
+    return ColumnSet(columns=[Cell(width=2, items=[name]), Cell(width=3, items=items)], spacing="small")
+
+
+def _value(text: str, value: object) -> Any:
+    if value is None or value in ("", [], {}):
+        return literal(text, "none", isSubtle=True, italic=True)
+    return literal(text, "none", fontType="monospace") if isinstance(value, dict | list) else literal(text, "none")
 
 
 def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, str] | None) -> Input:
@@ -49,7 +140,7 @@ def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, s
     name = visible(editable.name)
     match editable.type:
         case "boolean" if common["value"]:
-            return Toggle(title=words.YES, **common)
+            return Toggle(title=YES(), **common)
         case "boolean" | "choice":
             choices = editable.choices or ("true", "false")
             return ChoiceInput(
@@ -61,14 +152,6 @@ def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, s
             "text" | "json" | "number" | "integer"
         ):  # Input.Number goes through a float, and drops what it cannot read.
             return TextInput(multiline=not short or "\n" in common["value"], placeholder=name, **common)
-
-
-def _text(value: object) -> str:
-    if value is None or value == "":
-        return words.NOT_SET if value is None else words.EMPTY
-    if isinstance(value, dict | list) and value:
-        return "\n".join(_outline(value, ""))
-    return values.spelled(value).replace("\r\n", "\n")
 
 
 def _outline(value: dict[str, Any] | list[Any], indent: str) -> Iterator[str]:

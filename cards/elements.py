@@ -7,18 +7,30 @@ from typing import Any
 
 from adaptivecards.adaptivecard import AdaptiveCard
 from adaptivecards.baseobject import BareObject, Element, PropertyType
-from adaptivecards.containers import Column
+from adaptivecards.containers import Column, Container
 from adaptivecards.elements import RichTextBlock, TextBlock, TextRun
 
-from cards.literal import pieces
+from cards.literal import has_a_long_word, is_plain, pieces
 from flows import values
-from flows.text import visible
+from flows.messages import cards as words
+from flows.text import as_written
 
 Card = dict[str, Any]
+MOST_BYTES = 79_000  # Teams takes about 100 KB, counted as UTF-16, and advises 80.
+NBSP = "\u00a0"
 
 
 class Cell(Column):
-    width = PropertyType(type=int)
+    width = PropertyType(type=(int, str))
+    action = PropertyType(type=Element, key_name="selectAction")
+
+
+class Box(Container):
+    action = PropertyType(type=Element, key_name="selectAction")
+
+
+class Piece(TextRun):
+    action = PropertyType(type=Element, key_name="selectAction")
 
 
 class Input(Element):
@@ -52,12 +64,25 @@ class Submit(Element):
     element_type = "Action.Submit"
     title = PropertyType(type=str)
     data = PropertyType(type=dict)
+    style = PropertyType(type=str)
 
 
 class Execute(Submit):
     element_type = "Action.Execute"
     verb = PropertyType(type=str)
     fallback = PropertyType(type=Submit)
+
+
+class OpenUrl(Element):
+    element_type = "Action.OpenUrl"
+    title = PropertyType(type=str)
+    url = PropertyType(type=str)
+
+
+class Reveal(Element):
+    element_type = "Action.ToggleVisibility"
+    title = PropertyType(type=str)
+    targets = PropertyType(type=list, key_name="targetElements")
 
 
 @dataclass(frozen=True)
@@ -74,12 +99,38 @@ class Mention:
 
 
 def runs(text: str, **looks: object) -> list[TextRun]:
-    """`card` splits these further, so that they stay literal."""
-    return [TextRun(text=visible(text), **looks)]
+    """`card` splits these further, so that they stay literal. Renderers would collapse an indent of spaces."""
+    indented = re.sub(r"(?m)^ +", lambda spaces: NBSP * len(spaces[0]), as_written(text))
+    return [Piece(text=indented, **looks)]
 
 
-def literal(text: str, spacing: str = "small", **looks: object) -> RichTextBlock:
+def literal(text: str, spacing: str = "small", narrow: bool = False, **looks: object) -> Element:
+    """Only a TextBlock breaks a word that is wider than the card, and it is safe only for text with no Markdown."""
+    if (narrow or has_a_long_word(text)) and is_plain(text):
+        return TextBlock(text=text, wrap=True, spacing=spacing, **looks)
     return RichTextBlock(inlines=runs(text, **looks), spacing=spacing)
+
+
+def folded(name: str, size: str, items: list[Any], spacing: str = "small") -> list[Box]:
+    """`size` says how much is behind Show. `name` is unique on the card."""
+    both = [f"{name}-size", name]
+    closed = RichTextBlock(inlines=[*runs(f"{size} "), *runs(words.SHOW(), color="accent", weight="bolder")])
+    hide = Box(items=[literal(words.HIDE(), color="accent")], action=Reveal(title=words.HIDE(), targets=both))
+    return [
+        Box(id=both[0], items=[closed], action=Reveal(title=words.SHOW(), targets=both), spacing=spacing),
+        Box(id=name, visible=False, items=[hide, *items], spacing=spacing),
+    ]
+
+
+def button(title: str, verb: str, data: dict[str, str], for_the_emulator: bool, **looks: str) -> Submit:
+    """The Emulator ignores Action.Execute, and its fallback too."""
+    submit = Submit(title=title, data={"verb": verb, **data}, **looks)
+    return submit if for_the_emulator else Execute(title=title, verb=verb, data=submit.data, fallback=submit, **looks)
+
+
+def fitted(body: list[Any], mentions: Sequence[Mention] = ()) -> Card:
+    """For a card that is not decided on, and whose text is too big only once it is split for phones."""
+    return whole if size(whole := card(body, mentions)) <= MOST_BYTES else card(body, mentions, for_phones=False)
 
 
 def card(body: list[Any], mentions: Sequence[Mention] = (), for_phones: bool = True) -> Card:

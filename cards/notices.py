@@ -1,21 +1,61 @@
-"""A card with a few words and messages to click: the welcome, and the pages of `pending`."""
+"""The cards that decide nothing: the welcome, lists, receipts and notes."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
-from adaptivecards.containers import ActionSet
+from adaptivecards.containers import ActionSet, ColumnSet, Container
 
-from cards.elements import Card, Mention, Submit, card, literal
+from cards.elements import Box, Card, Cell, Mention, Submit, fitted, literal
+from flows.core.jobs import Tone
+from flows.messages import cards as words
 from flows.text import one_line
 
+_FITS_ON_A_BUTTON = 30
+_MARKS: dict[Tone, tuple[str, str]] = {
+    "done": ("✓", "good"),
+    "not_done": ("✕", "attention"),
+    "unknown": ("?", "warning"),
+}
 
-def offer_card(title: str, paragraphs: Sequence[str], messages: Sequence[str]) -> Card:
+
+@dataclass(frozen=True)
+class Item:
+    """An entry of a list, with a button that stands for a message."""
+
+    title: str
+    notes: Sequence[str]
+    button: str = ""
+    message: str = ""
+
+
+def menu_card(title: str, paragraphs: Sequence[str], items: Sequence[Item], messages: Sequence[str]) -> Card:
     body: list[Any] = [literal(title, weight="bolder", size="medium"), *map(literal, paragraphs)]
-    for message in messages:  # One set each, because Teams folds a set of more than six into a menu.
-        button = Submit(title=one_line(message, 120), data={"say": message})
-        body.append(ActionSet(actions=[button], spacing="small"))
-    return card(body)
+    for item in items:
+        notes = [literal(note, "none", isSubtle=True, size="small") for note in item.notes]
+        button = [ActionSet(actions=[Submit(title=item.button, data={"say": item.message})])] if item.button else []
+        columns = [Cell(width="stretch", items=[literal(item.title), *notes]), Cell(width="auto", items=button)]
+        body.append(ColumnSet(columns=columns, separator=True))
+    return fitted([*body, *map(_suggested, messages)])
 
 
-def notice_card(text: str, mentions: Sequence[Mention]) -> Card:
-    return card([literal(text)], mentions)
+def _suggested(message: str) -> Any:
+    """One set each, because Teams folds a set of more than six into a menu. A button would cut a long title short."""
+    action = Submit(title=one_line(message, 120), data={"say": message})
+    if len(message) <= _FITS_ON_A_BUTTON:
+        return ActionSet(actions=[action], spacing="small")
+    return Box(items=[literal(message, color="accent")], action=action, style="emphasis", spacing="small")
+
+
+def receipt_card(text: str, tones: Sequence[Tone]) -> Card:
+    """The model can only send text, so it cannot imitate this."""
+    lines = []
+    for line, (mark, colour) in zip(text.split("\n"), map(_MARKS.__getitem__, tones), strict=True):
+        columns = [Cell(width="18px", items=[literal(mark, color=colour, weight="bolder")])]
+        lines.append(ColumnSet(columns=[*columns, Cell(width="stretch", items=[literal(line)])], spacing="small"))
+    heading = literal(words.RECEIPT(), size="small", weight="bolder", isSubtle=True)
+    return fitted([Container(items=[heading, *lines], style="emphasis", bleed=True)])
+
+
+def notice_card(text: str, mentions: Sequence[Mention] = ()) -> Card:
+    return fitted([literal(text)], mentions)

@@ -1,6 +1,7 @@
 """Shaping text for people to read."""
 
 import difflib
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -17,14 +18,27 @@ _BLANK = frozenset(
         ],
     )
 )
+_EMOJI = "[\u00a9\u00ae\u203c\u2049\u2122\u2139\u2194-\u2b55\u3030\u303d\u3297\u3299\U0001f000-\U0001faff]"
+_JOINING = "[\u0620-\u06ff\u0900-\u0dff]"  # Arabic and Indic scripts spell with joiners.
+_ORDINARY = re.compile(
+    f"([\t\u00a0\u202f\u3000]|(?<={_EMOJI})\ufe0f?\u200d(?={_EMOJI})|(?<={_EMOJI})\ufe0f|(?<=[0-9#*])\ufe0f(?=\u20e3)"
+    f"|(?<={_JOINING})[\u200c\u200d](?={_JOINING}))"
+)
 UNITS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 
 
 def visible(text: str) -> str:
-    """Spell out every character that would hide itself or reorder its neighbours. Target feeds stay."""
+    """Spell out every character that would hide itself or reorder its neighbours. Line feeds stay."""
     if text.isascii() and text.isprintable():
         return text
     return "".join(f"<U+{ord(char):04X}>" if _hides(char) else char for char in text)
+
+
+def as_written(text: str) -> str:
+    """Like `visible`, but what ordinary writing has stays: tabs, no-break spaces, and the parts of an emoji."""
+    if text.isascii() and text.isprintable():
+        return text
+    return "".join(part if index % 2 else visible(part) for index, part in enumerate(_ORDINARY.split(text)))
 
 
 def _hides(char: str) -> bool:
@@ -36,7 +50,7 @@ def clip(text: str, most: int) -> str:
 
 
 def one_line(text: str, most: int = 300) -> str:
-    return clip(visible(" ".join(text.split())), most)
+    return clip(as_written(re.sub(r"[^\S\u00a0\u202f]+", " ", text).strip()), most)
 
 
 def sentence(text: str) -> str:

@@ -1,19 +1,28 @@
 """The answers to the chat commands, which never reach the model."""
 
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from dataclasses import dataclass
 
+from cards.notices import Item
+from flows import limits
 from flows.agent.typed import Typed, is_typed, ready_made
 from flows.core import routing
-from flows.core.jobs import Command, Show
+from flows.core.destinations import Destination
+from flows.core.jobs import Command, Listing, Show
 from flows.core.people import Chat, Person
+from flows.core.run import Call, Run, owner_key
 from flows.engine.engine import Engine
-from flows.engine.requesters import Cancelled, Requesters, WhichOne
+from flows.engine.queries import FIRST, Stored
+from flows.engine.requesters import ALL, Cancelled, Requesters, TooLate, WhichOne
+from flows.messages import actions, cards
 from flows.messages import chat as said
-from flows.text import listed
+from flows.messages.language import listed, moment
+from flows.messages.shown import subject
 
 _CARDS_ON_A_PAGE = 5
-_LINES = 20
+_ITEMS_ON_A_PAGE = 10
+_WHICH = "which"  # `status`, as the answer to a `cancel` that could mean several.
+NamesIn = Callable[[str, Iterable[Call]], Awaitable[cards.Names]]
 
 
 @dataclass(frozen=True)
@@ -24,23 +33,27 @@ class Menu:
     paragraphs: Sequence[str]
     messages: Sequence[str] = ()
     cards: Sequence[Show] = ()
+    items: Sequence[Item] = ()
 
 
 class Commands:
-    def __init__(self, engine: Engine) -> None:
-        self.engine, self.queries = engine, engine.queries
+    def __init__(self, engine: Engine, names_in: NamesIn | None = None) -> None:
+        self.engine, self.queries, self._names_in = engine, engine.queries, names_in
 
     async def answer(self, job: Command) -> Menu | str:
         chat, by = job.chat, job.by
         match job.name:
             case "pending":
-                return await self._pending(chat, by, int(job.argument or 1))
+                return await self._pending(chat, by, max(int(job.argument or 1), 1))
+            case "status" if job.argument == _WHICH:
+                return await self._status(chat, by, 1, said.WHICH_TO_CANCEL())
             case "status":
-                return await self._status(chat, by)
+                return await self._status(chat, by, max(int(job.argument or 1), 1))
             case "cancel":  # Only format 1 queued this, and the next.
-                return await self.act(job)
+                answer = await self.act(job)
+                return answer if isinstance(answer, str) else await self.answer(answer)
             case "reset":
-                return said.FORGOTTEN
+                return said.FORGOTTEN()
             case "whoami":
                 return said.whoami(chat, by)
             case _:
@@ -48,47 +61,84 @@ class Commands:
 
     async def welcome(self) -> Menu:
         flow = self.engine.flow
-        also = said.ALSO.format(commands=listed(said.COMMANDS, "or"))
+        also = said.ALSO(commands=listed(said.COMMANDS, any_one=True))
         if not flow.has_agent:
-            return Menu(flow.name, [said.WELCOME_NO_AGENT, also])
+            return Menu(flow.name, [said.WELCOME_NO_AGENT(), also])
         if isinstance(self.engine.agent, Typed):
-            return Menu(flow.name, [said.WELCOME_NO_MODEL, also], await ready_made(flow))
-        return Menu(flow.name, [said.WELCOME, also], [text for text in flow.spec.examples if not is_typed(text)])
+            return Menu(flow.name, [said.WELCOME_NO_MODEL(), also], await ready_made(flow))
+        return Menu(flow.name, [said.WELCOME(), also], [text for text in flow.spec.examples if not is_typed(text)])
 
     async def _pending(self, chat: Chat, by: Person, page: int) -> Menu | str:
-        first = (max(page, 1) - 1) * _CARDS_ON_A_PAGE
-        waiting, count = await self.queries.waiting_for(chat.tenant, by.addresses, first, _CARDS_ON_A_PAGE)
-        if not waiting:
-            return await self._pending(chat, by, 1) if first and count else said.NOTHING_PENDING
-        cards = [
-            Show.of(run, call.number, to, also_in=chat.id)
-            for run, call in waiting
-            if (to := routing.card_of(run, call, by))
-        ]
-        last = first + len(waiting)
-        paged = [said.PENDING_PAGE.format(first=first + 1, last=last)] if count > len(waiting) else []
-        more = [f"pending {max(page, 1) + 1}"] if last < count else []
-        return Menu(said.PENDING.format(count=count), paged, more, cards)
+        """A page starts where the one before it ended, however many of that one's have been answered since."""
+        engine, owner = self.engine, owner_key(chat.tenant, by)
+        most = limits.CHECKLIST_ROWS if engine.flow.has_checklists else _CARDS_ON_A_PAGE
+        after = await engine.lists.end_of_page(owner, page - 1) if page > 1 else FIRST
+        skipped = 0 if after else min(page - 1, 100) * most
+        found, count = await self.queries.waiting_for(chat.tenant, by.addresses, after or FIRST, skipped + most + 1)
+        if not (found := found[skipped:]):
+            return await self._pending(chat, by, 1) if page > 1 and count else said.NOTHING_PENDING()
+        alone = [index for index, (run, call) in enumerate(found) if not run.may_be_on_a_checklist(call)]
+        shown = found[: min([most, *alone[_CARDS_ON_A_PAGE:]])]
+        run, call = shown[-1]
+        assert call.request
+        if has_more := len(found) > len(shown):
+            place = call.request.opened_at, run.id, call.number
+            await engine.lists.note_end_of_page(owner, page, place, engine.flow.spec.retain_for)
+        which = [(said.PENDING_NEXT if page > 1 else said.PENDING_FIRST)(len(shown))] if count > len(shown) else []
+        return Menu(said.PENDING(count=count), which, [f"pending {page + 1}"] * has_more, _copies(chat, by, shown))
 
-    async def _status(self, chat: Chat, by: Person) -> str:
-        lines = [line for each in await self.queries.own_runs(chat, by) for line in said.open_requests(each.run)]
-        return _cut(lines) if lines else said.NOTHING_OPEN_HERE if chat.shared else said.NOTHING_OPEN
+    async def _status(self, chat: Chat, by: Person, page: int, title: str = "") -> Menu | str:
+        runs = await self.queries.own_runs(chat, by)
+        found = [(each, call) for each in runs for call in each.run.open_calls() if call.protected]
+        if not found:
+            return said.NOTHING_OPEN_HERE() if chat.shared else said.NOTHING_OPEN()
+        found.sort(key=lambda each: each[1].is_cleared)  # What still waits for people comes first.
+        page = min(page, (len(found) - 1) // _ITEMS_ON_A_PAGE + 1)
+        shown = found[(page - 1) * _ITEMS_ON_A_PAGE : page * _ITEMS_ON_A_PAGE]
+        names = await self._names_in(chat.tenant, [call for _, call in shown]) if self._names_in else {}
+        messages = [f"status {page + 1}"] if page * _ITEMS_ON_A_PAGE < len(found) else []
+        messages += [f"cancel {ALL}"] if len(found) > 1 else []
+        return Menu(title or said.OPEN(len(found)), [], messages, items=[_item(*each, names) for each in shown])
 
-    async def act(self, command: Command) -> str:
-        """Cancels or resets, and returns the answer."""
+    async def act(self, command: Command) -> Command | str:
+        """Cancels or resets, and returns the answer, or the command that gives it."""
         chat, requesters = command.chat, Requesters(self.engine)
         if command.name == "reset":
             await requesters.reset(chat, command.by)
-            return said.FORGOTTEN
+            return said.FORGOTTEN()
         match await requesters.cancel(chat, command.by, command.argument):
-            case WhichOne(runs):
-                return f"{said.WHICH_TO_CANCEL}\n\n{_cut([line for run in runs for line in said.open_requests(run)])}"
+            case WhichOne():
+                return command.but(name="status", argument=_WHICH)
+            case TooLate(call):
+                return said.ALREADY_CLOSED() if call.outcome else said.TOO_LATE()
             case Cancelled(runs) if runs:  # Each says so itself, in its own chat.
-                return "\n".join(said.CANCELLED_ELSEWHERE.format(run=run.id) for run in runs if run.chat != chat)
+                return said.CANCELLED_ELSEWHERE() if any(run.chat != chat for run in runs) else ""
             case Cancelled():
-                return said.NOTHING_TO_CANCEL.format(which=f" {command.argument}".rstrip())
+                return (
+                    said.NOTHING_TO_CANCEL() if command.argument in ("", ALL) else said.NO_SUCH_ID(id=command.argument)
+                )
 
 
-def _cut(lines: list[str]) -> str:
-    more = [said.AND_MORE.format(count=len(lines) - _LINES)] if len(lines) > _LINES else []
-    return "\n\n".join(lines[:_LINES] + more)
+def _copies(chat: Chat, by: Person, requests: Sequence[tuple[Run, Call]]) -> list[Show]:
+    """Each destination's cards are kept by a lane of its own, so each has its own checklist."""
+    shows, lists = [], dict[Destination, list[tuple[Run, Call]]]()
+    for run, call in requests:
+        if (to := routing.card_of(run, call, by)) and run.may_be_on_a_checklist(call):
+            lists.setdefault(to, []).append((run, call))
+        elif to:
+            shows.append(Show.of(run, call.number, to, also_in=chat.id))
+    for to, rows in lists.items():
+        listing = Listing(requests=tuple(run.request_id(call) for run, call in rows), reader=by.id)
+        shows.append(Show.of(rows[0][0], rows[0][1].number, to, also_in=chat.id, listing=listing))
+    return shows
+
+
+def _item(stored: Stored, call: Call, names: cards.Names) -> Item:
+    run, notes = stored.run, [actions.holdup(stored.run, call)]
+    if call.request and call.request.status == "pending":
+        asked = routing.destinations(run, routing.asked(run, call))
+        missed = sum(bool(stored.delivery(call.number, to).problem) for to in asked)
+        notes += [cards.waiting(run, call.request, names), said.NOT_REACHED(missed) if missed else ""]
+    notes.append(f"{said.ASKED_AT(at=moment(run.started_at))} · {run.request_id(call)}")
+    button = said.CANCEL() if call.state == "ready" else ""
+    return Item(subject(run, call), [*filter(None, notes)], button, f"cancel {run.request_id(call)}")

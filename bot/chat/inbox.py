@@ -10,12 +10,13 @@ from flows.agent.typed import Typed, is_typed
 from flows.core.jobs import Command, Job, Say, say
 from flows.core.people import Chat, Person
 from flows.engine.engine import Engine
-from flows.engine.requesters import Requesters
+from flows.engine.requesters import ALL, Requesters
 from flows.messages import chat as said
-from flows.text import span
+from flows.messages.language import span
 
 _COMMAND = re.compile(
-    r"/?(?:(help|status|reset|whoami)|(pending)(?:\s+([0-9]{1,5}))?|(cancel)(?:\s+([0-9a-f]{8,16})(?:-[0-9]+)?)?)",
+    r"/?(?:(help|reset|whoami)|(pending|status)(?:\s+([0-9]{1,5}))?"
+    r"|(cancel)(?:\s+(all|[0-9a-f]{4,16}(?:-[0-9]{1,6})?):?)?)",
     re.IGNORECASE,
 )
 _VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more likely a task for the agent.
@@ -24,6 +25,7 @@ _VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more like
     re.IGNORECASE,
 )
 _REDELIVERY_SECONDS = 600
+_SURELY_AN_ID = 8
 
 
 @dataclass(frozen=True)
@@ -65,10 +67,12 @@ class Inbox:
         person = f"messages:{chat.tenant}:{by.id}"
         wait = await self.engine.store.pace(twin or key, {person: [(self._most, 60)]})
         command = _command(chat, by, text)
+        if command and command.name == "cancel" and not await self._names_a_request(command):
+            command = None
         if command and command.name in ("cancel", "reset"):  # These act now, however long their answer has to queue.
             return await self._act(twin or key, command, first, quietly=bool(wait))
         if wait:
-            refusal = said.TOO_MANY_MESSAGES.format(most=self._most, wait=span(wait + 1))
+            refusal = said.TOO_MANY_MESSAGES(most=self._most, wait=span(wait + 1))
             await self.enqueue_once(person, Say(chat=chat, text=refusal), seconds=2)
         elif command:
             await self.enqueue_once(twin or key, *first, command)
@@ -76,13 +80,23 @@ class Inbox:
             await self.enqueue_once(twin or key, *first, *jobs)
         else:
             task = text if isinstance(self.engine.agent, Typed) else message.words.for_the_model
-            unread = [Say(chat=chat, text=said.ATTACHMENTS_UNREAD)] if message.words.has_attachments else []
+            unread = [Say(chat=chat, text=said.ATTACHMENTS_UNREAD())] if message.words.has_attachments else []
             await self.requesters.message(key, chat, by, task, twin, [*first, *unread])
+
+    async def _names_a_request(self, command: Command) -> bool:
+        """`cancel 1042` and `cancel beef` are tasks for the agent, unless an ID of theirs starts like that."""
+        start = command.argument.partition("-")[0]
+        if start in ("", ALL) or len(start) >= _SURELY_AN_ID or not (start.isdigit() or start.isalpha()):
+            return True
+        return any(
+            each.run.id.startswith(start) for each in await self.engine.queries.own_runs(command.chat, command.by)
+        )
 
     async def _act(self, key: str, command: Command, first: Sequence[Job], quietly: bool) -> None:
         if not await self.engine.outbox.was_sent(key):  # A redelivery must not reach a later run.
             answer = await Commands(self.engine).act(command)
-            await self.enqueue_once(key, *first, *([] if quietly else say(command.chat, answer)))
+            jobs = say(command.chat, answer) if isinstance(answer, str) else [answer]
+            await self.enqueue_once(key, *first, *([] if quietly else jobs))
 
     async def enqueue_once(self, key: str, *jobs: Job, seconds: float = _REDELIVERY_SECONDS) -> None:
         seconds = min(seconds, self.engine.flow.spec.retain_for)
@@ -93,9 +107,9 @@ class Inbox:
             _VERDICT.fullmatch(_bare(text))
             and (await self.engine.queries.waiting_for(chat.tenant, by.addresses, most=1))[1]
         ):
-            return [Say(chat=chat, text=said.USE_THE_CARD), Command(chat=chat, by=by, name="pending")]
+            return [Say(chat=chat, text=said.USE_THE_CARD()), Command(chat=chat, by=by, name="pending")]
         if not text:
-            return [Say(chat=chat, text=said.NO_TEXT)]
+            return [Say(chat=chat, text=said.NO_TEXT())]
         if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
             return [Command(chat=chat, by=by, name="help")]
         return []

@@ -4,8 +4,6 @@ import asyncio
 import logging
 import secrets
 import sys
-from collections.abc import Iterator
-from typing import Any
 
 from bot import logs
 from bot.agents import agent_for, describe_agent
@@ -13,7 +11,9 @@ from bot.chat.commands import Commands
 from bot.chat.inbox import Inbox, Message, Words
 from bot.settings import Settings
 from bot.store import open_in_memory
-from cards.request import fits, statement
+from cards.request import fits
+from cards.statement import Statement
+from cards.text import lines_of
 from flows.core import routing
 from flows.core.destinations import SameChat
 from flows.core.events import Click
@@ -26,7 +26,8 @@ from flows.engine.retry import Attempt, Handlers
 from flows.engine.reviewers import Reviewers
 from flows.engine.worker import Worker
 from flows.loading.flow import Flow
-from flows.text import visible
+from flows.messages.language import speaking
+from flows.text import as_written
 from flows.threads import Threads
 
 _CHAT = Chat(tenant="terminal", id="terminal", stand_in=True)
@@ -42,7 +43,8 @@ async def chat(flow: Flow, settings: Settings) -> None:
         print(f"Agent: {describe_agent(settings, flow.spec.model)}. End a line with \\ to go on, and Ctrl-D to leave.")
         await worker.start()
         try:
-            await terminal.converse()
+            with speaking(flow.locale):
+                await terminal.converse()
         finally:
             await worker.stop(grace=1)
             await engine.agent.close()
@@ -59,16 +61,14 @@ class Terminal:
         """The prompt takes the place of cards and notices."""
 
     async def _say(self, job: Say | Nudge, attempt: Attempt) -> None:
-        print(visible(job.text), flush=True)
+        print(as_written(job.text), flush=True)
 
     async def _command(self, job: Command, attempt: Attempt) -> None:
         answer = await Commands(self.engine).answer(job)
-        lines = (
-            [answer]
-            if isinstance(answer, str)
-            else [*answer.paragraphs, *(_as_typed(each) for each in answer.messages)]
-        )
-        print(visible("\n".join(lines)), flush=True)
+        lines = [answer] if isinstance(answer, str) else [*answer.paragraphs, *map(_as_typed, answer.messages)]
+        for item in () if isinstance(answer, str) else answer.items:
+            lines += [item.title, *(f"  {note}" for note in item.notes)]
+        print(as_written("\n".join(lines)), flush=True)
 
     async def converse(self) -> None:
         text: str | None = "help"
@@ -90,7 +90,8 @@ class Terminal:
     async def _review(self, run: Run, call: Call) -> None:
         assert call.request
         address = routing.stands_in_for(run, call, SameChat())
-        print("\n" + "\n".join(f"| {line}" for line in _lines(statement(run, call)["body"])))
+        statement = Statement(run, call, {}, folds=False)
+        print("\n" + "\n".join(f"| {line}" for line in lines_of([*statement.whole(), statement.footer()], "  ")))
         verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
         comment, remember = "", False
         if verdict == "approve" and call.terms.remember:
@@ -133,17 +134,3 @@ def _line() -> bytes:
 
 async def _agrees(question: str) -> bool:
     return (await _read(question) or "").strip().lower() in ("y", "yes")
-
-
-def _lines(elements: list[dict[str, Any]], indent: str = "") -> Iterator[str]:
-    """A card as text, so that the terminal shows exactly what a reviewer would see."""
-    for element in elements:
-        if "columns" in element:
-            yield indent + ": ".join(" ".join(_lines(column.get("items", []))) for column in element["columns"])
-        elif "items" in element:
-            yield from _lines(element["items"], indent + "  ")
-        elif "facts" in element:
-            yield from (f"{indent}{fact.get('title', '')} {fact.get('value', '')}" for fact in element["facts"])
-        else:
-            text = "".join(part.get("text", "") for part in element.get("inlines", [element]))
-            yield from (indent + line for line in text.split("\n"))

@@ -80,7 +80,9 @@ def _terms(rule: Rule) -> Iterator[str]:
     if spec.name:
         yield f'"{spec.name}"'
     if spec.do == "ask":
-        yield from (flag for flag in ("remember", "allow_self") if getattr(spec, flag))
+        yield from (flag for flag in ("remember", "allow_self", "batch") if getattr(spec, flag))
+        if not spec.wait_for_all:
+            yield "does not wait for all"
         if spec.editable:
             yield f"may edit {listed(spec.editable)}"
         if spec.escalate:

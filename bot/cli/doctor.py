@@ -20,7 +20,7 @@ from bot.teams.auth import Credentials, NoToken, TokenGate
 from bot.teams.connector import Connector, Target, TeamsError, card_activity
 from bot.teams.keys import KeysUnavailable
 from bot.teams.members import Members, Unreachable
-from cards.notices import offer_card
+from cards.notices import menu_card
 from cards.request import fits
 from flows.actions.base import Offer, Unavailable
 from flows.actions.mcp import McpServer
@@ -159,7 +159,7 @@ async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> As
             yield Finding("ok", address, f"{contact.person.name} can be reached.")
         else:
             perhaps = not contact and ("@" not in address or address in in_channels)
-            why = contact.problem if contact else said.NOT_MET
+            why = contact.problem if contact else said.NOT_MET.english
             yield Finding("warn" if perhaps else "FAIL", address, f"cannot be reached in private: {why}.", _INSTALL)
 
 
@@ -168,7 +168,7 @@ async def _send_test(
 ) -> Finding:
     engine, target = Engine(flow, opened.store, Typed(), fits, 0), Target(settings.tenant)
     connector = Connector(session, engine, Credentials(settings), settings.send_rate)
-    card = offer_card(said.TEST_TITLE.format(name=flow.name), [said.TEST_CARD], [])
+    card = menu_card(said.TEST_TITLE(name=flow.name), [said.TEST_CARD()], [], [])
     try:
         contact = await Members(engine, connector).private_chat(target, address)
         await connector.send(target, contact.chat, card_activity(card, "A test card"))

@@ -7,9 +7,11 @@ from typing import Any
 from flows import values
 from flows.audit.entries import Entry
 from flows.core import request as requests
+from flows.core import routing
 from flows.core.run import Call, Run, Wait, next_step
 from flows.engine.queries import Stored
-from flows.messages import actions
+from flows.messages import actions, cards
+from flows.messages.shown import subject
 from flows.text import moment, one_line
 
 _UNTOLD = ("seq", "at", "event", "run", "flow", "request", "tool", "by", "by_id", "prev", "hash", "digest", "waited")
@@ -41,9 +43,12 @@ def story(stored: Stored, entries: list[Entry]) -> dict[str, Any]:
 
 def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:
     run = stored.run
-    yield f"{run.request_id(call)}: {actions.described(run, call)} {actions.holdup(run, call)}."
+    yield f"{run.request_id(call)}: {subject(run, call)}. {actions.holdup(run, call)}".strip()
+    if call.delay:
+        yield f"  Since {moment(call.delay.since)}: {run.mask(call.delay.cause)}"
     if call.request and call.request.status == "pending":
-        for to in call.audience:
+        yield f"  {cards.waiting(run, call.request, {})}"
+        for to in routing.destinations(run, routing.asked(run, call)):
             delivery = stored.delivery(call.number, to)
             if not delivery.copies:
                 yield f"  No card has reached {to}: {delivery.problem or 'it is still queued, or being retried'}."

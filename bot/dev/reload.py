@@ -18,7 +18,8 @@ _OLD_SERVERS_LIVE_ON = 120  # A call may still be running on one.
 class Reloader:
     def __init__(self, worker: Worker, files: set[Path]) -> None:
         self.error = ""
-        self._worker, self._files = worker, files
+        self._worker, self._files = worker, files  # The running flow adds each file that it imports later.
+        self._failed: set[Path] = set()  # What a load that failed had read.
         self._tasks: set[asyncio.Task[None]] = set()
 
     @asynccontextmanager
@@ -32,30 +33,39 @@ class Reloader:
             await asyncio.wait(self._tasks)
 
     async def _watch(self) -> None:
-        seen = _stamps(self._files)
+        seen = _stamps(self._watched())
         while True:
             await asyncio.sleep(_EVERY)
-            if (now := _stamps(self._files)) != seen:
+            now = _stamps(self._watched())
+            # A file that has only now been imported has not changed. A new one may be what a faulty flow lacks.
+            if any(seen.get(path, None if self.error else stamp) != stamp for path, stamp in now.items()):
                 await asyncio.sleep(0.1)  # An editor may be halfway through saving.
-                if _stamps(self._files) == now:
-                    await self._reload()
-                    seen = _stamps(self._files) | now
+                if _stamps(self._watched()) != now:
+                    continue
+                await self._reload()
+                now = _stamps(self._watched()) | now
+            seen = now
+
+    def _watched(self) -> set[Path]:
+        """Also each module's neighbours, which a tool may import only when it runs."""
+        files = {*self._files, *self._failed}
+        return files | {path for folder in {file.parent for file in files} for path in folder.glob("*.py")}
 
     async def _reload(self) -> None:
         engine, files = self._worker.engine, set[Path]()
         try:
             flow = await asyncio.to_thread(load_flow, engine.flow.path, files)
-        except Faults as faults:
-            self.error = f"{faults}\nThe last good flow keeps running."
+        except Exception as error:
+            cause = error if isinstance(error, Faults) else f"{engine.flow.path}: {type(error).__name__}: {error}"
+            self.error, self._failed = f"{cause}\nThe last good flow keeps running.", files
             print(self.error, file=sys.stderr, flush=True)
         else:
             retiring = asyncio.create_task(_retire(engine.flow))
             self._tasks = {task for task in self._tasks if not task.done()} | {retiring}
-            engine.flow, self.error = flow, ""
+            engine.flow, self.error, self._files, self._failed = flow, "", files, set()
             await self._worker.rechecks.announce()
             print(f"Reloaded {flow.path}.", flush=True)
             self._tasks.add(asyncio.create_task(flow.connect()))
-        self._files |= files
 
 
 async def _retire(flow: Flow) -> None:

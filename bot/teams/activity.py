@@ -74,6 +74,7 @@ class Inbound(Wire):
     conversation: Conversation
     channel_data: ChannelData | None = None
     text: str | None = None
+    local_timezone: Any = None
     entities: list[Entity] | None = None
     attachments: list[Attachment] | None = None
     name: str | None = None
@@ -108,6 +109,11 @@ class Inbound(Wire):
         """Without addresses, which no activity carries. None for someone whom Teams does not identify."""
         object_id = self.sender.aad_object_id if self.channel_id == TEAMS else self.sender.id.lower()
         return Person(id=object_id, name=one_line(self.sender.name or "Someone", 100)) if object_id else None
+
+    @property
+    def zone(self) -> str:
+        """Not every client tells it."""
+        return self.local_timezone if isinstance(self.local_timezone, str) else ""
 
     @property
     def exact_time(self) -> str:

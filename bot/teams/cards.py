@@ -1,157 +1,169 @@
 """The jobs that reach reviewers in Teams: a request's cards, and notes about it."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-
+from bot.teams import checklists
+from bot.teams.checklists import Checklists
 from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, text_activity
 from bot.teams.members import Members, Unreachable
-from cards.elements import Card, Mention
+from bot.teams.posts import GONE, Posts
+from cards import question
 from cards.notices import notice_card
 from cards.request import closed_card, request_card, summary
 from flows import values
+from flows.core import request as requests
 from flows.core import routing
 from flows.core.deliveries import Copy, Delivery
-from flows.core.destinations import Channel, Destination, Private, SameChat
-from flows.core.jobs import Job, Nudge, Show, say
-from flows.core.people import Chat
-from flows.core.run import Call, Run
+from flows.core.destinations import Channel, Destination, Private, Requester, SameChat
+from flows.core.jobs import Nudge, Show, say
+from flows.core.run import Call, Run, split_request_id
 from flows.engine.engine import Engine
-from flows.engine.retry import Attempt, GiveUp, Later
+from flows.engine.queries import Stored
+from flows.engine.retry import Attempt, GiveUp
 from flows.messages import chat as said
-from flows.messages.cards import CLOSED
+from flows.messages.language import speaking
+from flows.messages.shown import subject
 
-GONE = (403, 404)
 _SPARE_COPIES = 5
-_MOST_MENTIONS = 20
+_TOLD_ONCE_SECONDS = 86400
 
 
 class Cards:
     def __init__(self, engine: Engine, connector: Connector, members: Members) -> None:
         self.engine, self.connector, self.members = engine, connector, members
+        self.posts = Posts(connector, members)
+        self.checklists = Checklists(engine, self.posts)
 
     async def nudge(self, job: Nudge, attempt: Attempt) -> None:
         stored = await self.engine.queries.run(job.run)
         if not stored or (job.while_open and not routing.awaited(stored.run, stored.run.call(job.call), job.to)):
             return
         run, call, activity = stored.run, stored.run.call(job.call), text_activity(job.text)
-        if mentions := await self._mentions(run, call, job.to):
+        if mentions := await self.posts.mentions(run, call, job.to):
             activity = card_activity(notice_card(job.text, mentions), summary(call))
         threads = [copy.chat for copy in stored.delivery(job.call, job.to).copies if not copy.spare]
         try:
             if isinstance(job.to, Channel) and threads:
                 await self.connector.send(Target(run.tenant, urgent=False), threads[-1], activity)
             else:
-                await self._post(run, job.to, activity)
+                await self.posts.post(run, job.to, activity)
         except (Unreachable, TeamsError) as error:
             await self.engine.outbox.note_reviewer_unreached(run, call, job.to, str(error))
 
     async def show(self, job: Show, attempt: Attempt) -> None:
         if not (stored := await self.engine.queries.run(job.run)):
-            return
+            return await self._go_on_listing(job)
         run, call, to = stored.run, stored.run.call(job.call), job.to
-        assert call.request
-        live, revision = bool(routing.awaited(run, call, to)), call.request.revision
-        entered = job.to_confirm if live and job.to_confirm and job.to_confirm.revision == revision else None
-        card = request_card(run, call, to, [] if job.also_in else await self._mentions(run, call, to), entered)
-        view, activity = values.digest(card, length=8), card_activity(card, summary(call))
-        target, before = Target(run.tenant, urgent=bool(job.chat or job.also_in)), stored.delivery(job.call, to)
-        copies, problem, delivered = await self._still_theirs(run, to, before.copies, live), before.problem, False
-        jobs: list[Job] = []
+        before, live = stored.delivery(job.call, to), bool(routing.awaited(run, call, to))
+        address = to.address if isinstance(to, Private) else ""
+        contact = await self.engine.people.find(run.tenant, address) if address else None
+        copies, problem = list(before.copies), before.problem
+        if live and address:  # It may have changed hands.
+            copies = [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
+        had = [(copy.activity, copy.view) for copy in copies]
         try:
-            for copy in list(copies):
-                if to == SameChat():  # The Emulator redraws nothing, so each new view is a new card.
-                    copies = [each for each in copies if each.view == view or each.spare]
-                elif not live and copy.view != view:
-                    redrawn = await self._redraw(target, copy, activity)
-                    copies = [*(each for each in copies if each != copy), *[copy.but(view=view, live=False)] * redrawn]
-                elif live and not (copy.live and copy.revision == revision):
-                    # Not redrawn: that would notify nobody, and would throw away what its reader has typed.
-                    await self._close(target, copy, closed_card(run, call, changed=copy.revision != revision))
-                    copies.remove(copy)
-            if live and job.also_in:
-                posted = await self.connector.send(target, job.also_in, activity)
-                spare = to != SameChat() or bool(entered)
-                copies.append(Copy(chat=job.also_in, activity=posted, view=view, revision=revision, spare=spare))
-            elif live and all(copy.spare for copy in copies):
-                chat, posted = await self._post(run, to, activity)
-                copies.append(Copy(chat=chat, activity=posted, view=view, revision=revision))
-                problem, delivered = "", True
-            for copy in [copy for copy in copies if copy.spare][:-_SPARE_COPIES]:
-                if to != SameChat():
-                    await self._close(target, copy, closed_card(run, call, changed=False))
-                copies.remove(copy)
+            with speaking(run.locale, contact.zone if contact else ""):
+                await (self._questions(run, call, copies) if to == Requester() else self._cards(job, stored, copies))
         except (Unreachable, TeamsError) as error:
             if (problem := str(error)) != before.problem and live:
-                jobs = await self._tell_requester(run, call, to, problem)
+                await self._tell_requester(run, call, to, problem)
             if isinstance(error, TeamsError) and error.status not in GONE:
                 raise GiveUp(problem) from None
         finally:
-            after = Delivery(copies=tuple(copies), problem=problem)
-            await self.engine.outbox.note_delivery(stored, call, to, after, delivered, jobs)
+            posted = any(copy.live and not copy.spare and (copy.activity, copy.view) not in had for copy in copies)
+            after = Delivery(copies=tuple(copies), problem="" if posted else problem)
+            await self.engine.outbox.note_delivery(stored, call, to, after, posted)
 
-    async def _still_theirs(self, run: Run, to: Destination, copies: Sequence[Copy], live: bool) -> list[Copy]:
-        """The address may have changed hands."""
-        if not (live and copies and isinstance(to, Private)):
-            return list(copies)
-        contact = await self.engine.people.find(run.tenant, to.address)
-        return [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
+    async def _cards(self, job: Show, stored: Stored, copies: list[Copy]) -> None:
+        """Keeps `copies` true to what has been sent, whatever is raised."""
+        run, call, to = stored.run, stored.run.call(job.call), job.to
+        assert call.request
+        live, revision = bool(routing.awaited(run, call, to)), call.request.revision
+        drawn: list[tuple[str, Activity]] = []
 
-    async def _close(self, target: Target, copy: Copy, card: Card) -> None:
-        await self._redraw(target, copy, card_activity(card, CLOSED))
+        async def draw() -> tuple[str, Activity]:
+            if not drawn:
+                drawn.append(await self._drawn(job, run, call))
+            return drawn[0]
 
-    async def _mentions(self, run: Run, call: Call, to: Destination) -> list[Mention]:
-        """A post in a channel notifies only those who follow it, and those whom it mentions."""
-        if not isinstance(to, Channel):
-            return []
-        target, channel = Target(run.tenant, urgent=False), Chat(tenant=run.tenant, id=to.id, shared=True)
-        found = {}
-        for seat in routing.awaited(run, call, to)[:_MOST_MENTIONS]:
-            with suppress(Later):  # The card matters more than a mention.
-                if contact := await self.members.find(target, seat.address, channel):
-                    found[contact.person.id] = Mention(contact.member or contact.person.id, contact.person.name)
-        return list(found.values())
+        for copy in list(copies):
+            if copy.checklist:
+                if not checklists.is_on(run, call, to, copy.revision) or copy.view != routing.stands_in_for(
+                    run, call, to
+                ):
+                    await self.checklists.refresh(run, to, copy)
+                    copies.remove(copy)
+            elif to == SameChat():  # The Emulator redraws nothing, so each new view is a new card.
+                if copy.view != (await draw())[0] and not copy.spare:
+                    copies.remove(copy)
+            elif not live:
+                view, activity = await draw()
+                if copy.view != view:
+                    redrawn = await self.posts.redraw(run, copy, activity)
+                    copies[:] = [
+                        *(each for each in copies if each != copy),
+                        *[copy.but(view=view, live=False)] * redrawn,
+                    ]
+            elif not (copy.live and copy.revision == revision):
+                # Not redrawn: that would notify nobody, and would throw away what its reader has typed.
+                await self._close(run, call, copy, changed=copy.revision != revision)
+                copies.remove(copy)
+        listed = None
+        if live and (job.also_in or all(copy.spare for copy in copies)):
+            listed = await self.checklists.post(job, stored) if job.listing or not job.also_in else None
+            if not listed:
+                view, activity = await draw()
+                chat, posted = await self.posts.post(run, to, activity, job.also_in)
+                spare = bool(job.also_in) and (to != SameChat() or bool(job.to_confirm))
+                copies.append(Copy(chat=chat, activity=posted, view=view, revision=revision, spare=spare))
+        if listed:
+            copies.append(listed)
+        else:
+            await self._go_on_listing(job)
+        for copy in [copy for copy in copies if copy.spare][:-_SPARE_COPIES]:
+            await (self.checklists.close(run, copy) if copy.checklist else self._close(run, call, copy, changed=False))
+            copies.remove(copy)
 
-    async def _redraw(self, target: Target, copy: Copy, activity: Activity) -> bool:
-        """False if that copy is gone."""
-        try:
-            if copy.activity:
-                await self.connector.update(target, copy.chat, copy.activity, activity)
-        except TeamsError as error:
-            if error.status not in GONE:
-                raise
-            return False
-        return True
+    async def _go_on_listing(self, job: Show) -> None:
+        """Its first request is not on a list, so the next one starts it."""
+        if job.listing and (rest := job.listing.requests[1:]):
+            run_id, number = split_request_id(rest[0])
+            await self.engine.outbox.send(job.but(run=run_id, call=number, listing=job.listing.but(requests=rest)))
 
-    async def _tell_requester(self, run: Run, call: Call, to: Destination, why: str) -> list[Job]:
+    async def _drawn(self, job: Show, run: Run, call: Call) -> tuple[str, Activity]:
+        assert call.request
+        live = bool(routing.awaited(run, call, job.to))
+        entered = (
+            job.to_confirm if live and job.to_confirm and job.to_confirm.revision == call.request.revision else None
+        )
+        mentions = [] if job.also_in else await self.posts.mentions(run, call, job.to)
+        card = request_card(run, call, job.to, await self.members.names_in(run.tenant, [call]), mentions, entered)
+        return values.digest(card, length=8), card_activity(card, summary(call, live))
+
+    async def _close(self, run: Run, call: Call, copy: Copy, changed: bool) -> None:
+        await self.posts.redraw(run, copy, card_activity(closed_card(run, call, changed), summary(call, live=False)))
+
+    async def _questions(self, run: Run, call: Call, copies: list[Copy]) -> None:
+        """One card for each. Here a copy's revision is its question's number."""
+        assert call.request
+        for number in range(1, len(call.request.questions) + 1):
+            copy = next((copy for copy in copies if copy.revision == number), None)
+            if (is_open := question.is_open(call, number)) == bool(copy):
+                continue
+            activity = card_activity(question.question_card(run, call, number), question.summary(call, number))
+            if is_open:
+                chat, posted = await self.posts.post(run, Requester(), activity)
+                copies.append(Copy(chat=chat, activity=posted, view="", revision=number))
+            elif copy:
+                await self.posts.redraw(run, copy, activity)
+                copies.remove(copy)
+
+    async def _tell_requester(self, run: Run, call: Call, to: Destination, why: str) -> None:
+        """Once for each stage of a turn, however many people and requests it has."""
+        assert call.request
+        if not run.chat:
+            return
         who, _ = await self.members.name_of(run, to)
-        text = said.UNREACHABLE.format(who=who, call=call.judgement.action.called, why=why)
-        return say(run.chat, text, run.id) if run.chat else []
-
-    async def _post(self, run: Run, to: Destination, activity: Activity) -> tuple[str, str]:
-        """The chat and the activity. Raises Unreachable or TeamsError."""
-        target = Target(run.tenant, urgent=to == SameChat())
-        match to:
-            case SameChat():
-                assert run.chat
-                return run.chat.id, await self.connector.send(target, run.chat.id, activity)
-            case Channel(channel):
-                try:
-                    return await self.connector.post_to_channel(target, channel, activity)
-                except TeamsError as error:
-                    raise Unreachable(said.NOT_IN_TEAM) if error.status in GONE else error from None
-            case Private(address):
-                return await self._post_in_private(target, run, address, activity)
-
-    async def _post_in_private(self, target: Target, run: Run, address: str, activity: Activity) -> tuple[str, str]:
-        for last_try in False, True:
-            contact = await self.members.private_chat(target, address, run.chat)
-            try:
-                return contact.chat, await self.connector.send(target, contact.chat, activity)
-            except TeamsError as error:
-                if error.status not in GONE:
-                    raise
-                if error.status == 403 or last_try:
-                    await self.members.note(run.tenant, contact, problem=said.BLOCKED)
-                    break
-                await self.members.note(run.tenant, contact, chat="")
-        raise Unreachable(said.BLOCKED)
+        others = [said.MAYBE_OTHERS()] if len(routing.destinations(run, routing.asked(run, call))) > 1 else []
+        text = " ".join([said.UNREACHABLE(who=who, subject=subject(run, call), why=said.problem(why)), *others])
+        key = values.digest(run.id, run.turn_of(call)[:1], sorted(requests.open_stages(call.request, run.requester)))
+        seconds = min(run.retain_for, _TOLD_ONCE_SECONDS)
+        await self.engine.outbox.send_once(f"unreached:{key}", seconds, *say(run.chat, text, run.id))

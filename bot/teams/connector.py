@@ -21,6 +21,7 @@ from flows import values
 from flows.core.deliveries import Route
 from flows.engine.engine import Engine
 from flows.engine.retry import Later
+from flows.messages.markdown import as_markdown
 from flows.text import one_line
 
 Activity = dict[str, Any]
@@ -50,6 +51,11 @@ class Target:
 def text_activity(text: str) -> Activity:
     """Teams shows a single line feed as a space."""
     return {"type": "message", "text": re.sub(r"(?<!\n)\n(?!\n)", "\n\n", text), "textFormat": "plain"}
+
+
+def reply_activity(text: str) -> Activity:
+    markdown = as_markdown(text)
+    return {"type": "message", "text": markdown, "textFormat": "markdown"} if markdown else text_activity(text)
 
 
 def card_activity(card: Card, summary: str) -> Activity:

@@ -3,17 +3,22 @@
 from contextlib import suppress
 
 from bot.chat.commands import Commands
-from bot.teams.cards import GONE, Cards
-from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, text_activity
+from bot.teams.cards import Cards
+from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, reply_activity, text_activity
 from bot.teams.members import Members, Unreachable
-from cards.notices import offer_card
+from bot.teams.posts import GONE
+from cards.notices import menu_card, receipt_card
 from flows.core.destinations import Destination
-from flows.core.jobs import Announce, Command, Meet, Nudge, Say, Show, Typing
+from flows.core.jobs import Announce, Command, Meet, Nudge, Say, Show, Typing, say
 from flows.core.people import Chat
+from flows.core.run import Run
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
+from flows.messages import actions
 from flows.messages import chat as said
-from flows.text import listed
+from flows.messages.cards import RECEIPT
+from flows.messages.language import listed, speaking
+from flows.messages.shown import subject
 
 
 class Sender:
@@ -39,7 +44,11 @@ class Sender:
                 raise GiveUp(str(error)) from None
 
     async def _say(self, job: Say, attempt: Attempt) -> None:
-        await self._tell(job.chat, text_activity(job.text), job.run)
+        if job.receipt:
+            activity = card_activity(receipt_card(job.text, job.receipt), RECEIPT())
+        else:
+            activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
+        await self._tell(job.chat, activity, job.run)
 
     async def _typing(self, job: Typing, attempt: Attempt) -> None:
         if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
@@ -55,12 +64,13 @@ class Sender:
             try:
                 private = Chat(tenant=chat.tenant, id=(await self.members.private_chat(target, job.by.id)).chat)
             except (Unreachable, TeamsError):
-                return await self._tell(chat, text_activity(said.PENDING_NEEDS_PRIVATE))
-            await self._tell(chat, text_activity(said.PENDING_IN_PRIVATE))
+                return await self._tell(chat, text_activity(said.PENDING_NEEDS_PRIVATE()))
+            await self._tell(chat, text_activity(said.PENDING_IN_PRIVATE()))
             return await self.engine.outbox.send(job.but(chat=private))
-        answer = await Commands(self.engine).answer(job)
+        with speaking(self.engine.flow.locale, contact.zone if contact and not chat.shared else ""):
+            answer = await Commands(self.engine, self.members.names_in).answer(job)
         if not isinstance(answer, str):
-            menu = offer_card(answer.title, answer.paragraphs, answer.messages)
+            menu = menu_card(answer.title, answer.paragraphs, answer.items, answer.messages)
             await self._tell(chat, card_activity(menu, answer.title))
             await self.engine.outbox.send(*answer.cards)
         elif answer:
@@ -70,18 +80,25 @@ class Sender:
         if not (stored := await self.engine.queries.run(job.run)):
             return
         run = stored.run
-        by_audience: dict[tuple[Destination, ...], list[str]] = {}
-        for call, asked in zip(map(run.call, job.calls), job.audiences, strict=True):
-            by_audience.setdefault(asked, []).append(call.judgement.action.called)
+        groups: dict[tuple[str, tuple[Destination, ...], int], list[str]] = {}
+        for index, call in enumerate(map(run.call, job.calls)):
+            assert call.request
+            decided = call.request.decisions[: job.after[index]][-1:] if job.after else ()
+            progress = " ".join(filter(None, actions.approvals(run, call, [*decided]))) if decided else ""
+            key = progress, job.audiences[index], job.missing[index] if job.missing else 1
+            groups.setdefault(key, []).append(subject(run, call))
         lines = []
-        for asked, names in by_audience.items():
-            people = dict([await self.members.name_of(run, to) for to in asked])
-            reached = [name for name, reachable in people.items() if reachable]
-            counts = {name: names.count(name) for name in names}
-            calls = listed(
-                name if n == 1 else said.SEVERAL_CALLS.format(name=name, count=n) for name, n in counts.items()
-            )
-            lines.append(
-                (said.SENT if reached else said.NEEDS_REVIEW).format(people=listed(reached or people), calls=calls)
-            )
-        await self._tell(job.chat, text_activity("\n".join(lines)), run.id)
+        for (progress, asked, missing), subjects in groups.items():
+            head = (said.NOW_WAITING if progress else said.WAITING)(who=await self._who(run, asked, missing))
+            one = len(subjects) == 1
+            lines.append(f"{progress} {head} {subjects[0]}.".strip() if one else f"{progress} {head}".strip())
+            lines += [] if one else [f"• {each}" for each in subjects]
+        for part in say(job.chat, "\n".join(lines), run.id):
+            await self._say(part, attempt)
+
+    async def _who(self, run: Run, asked: tuple[Destination, ...], missing: int) -> str:
+        people = dict([await self.members.name_of(run, to) for to in asked])
+        names = [name for name, reachable in people.items() if reachable or missing > 1] or [*people]
+        if missing > 1 and len(names) > missing:
+            return said.SOME_OF(count=missing, who=listed(names))
+        return listed(names, any_one=missing == 1)

@@ -1,6 +1,5 @@
 """`POST /api/messages`. It authenticates, commits and answers: Teams allows a click five seconds."""
 
-import asyncio
 import secrets
 from typing import Any
 
@@ -14,35 +13,29 @@ from pydantic import ValidationError
 from bot.chat.inbox import Inbox, Message, Words
 from bot.teams.activity import Inbound
 from bot.teams.auth import Forbidden, Gate
-from bot.teams.connector import Target, TeamsError
+from bot.teams.buttons import Buttons
 from bot.teams.keys import KeysUnavailable
 from bot.teams.members import Members
 from bot.teams.words import words_in
 from cards.click import read_click, suggestion
-from cards.request import request_card
 from flows import values
 from flows.config.errors import dotted
-from flows.core import routing
-from flows.core.events import Click
 from flows.core.jobs import Command, Meet, Say
 from flows.core.people import Person
-from flows.core.run import Wait, next_step
 from flows.engine.engine import Engine
-from flows.engine.retry import Later
-from flows.engine.reviewers import Accepted, Reviewers
 from flows.messages import chat as said
 from flows.messages import clicks
+from flows.messages.language import speaking
 from flows.store.errors import StoreDown, WrongStore
 
 log = structlog.get_logger()
 _ANSWER_SECONDS = 4
-_LOOK_UP_SECONDS = 1.5
 
 
 class Handler(ActivityHandler):
     def __init__(self, gate: Gate, engine: Engine, inbox: Inbox, members: Members) -> None:
         self._adapter = CloudAdapter(gate)
-        self.inbox, self.members, self.reviewers = inbox, members, Reviewers(engine)
+        self.engine, self.inbox, self.members, self.buttons = engine, inbox, members, Buttons(engine, members)
         self.store, self.people, self.outbox = engine.store, engine.people, engine.outbox
 
     async def route(self, request: web.Request) -> web.Response:
@@ -79,20 +72,15 @@ class Handler(ActivityHandler):
         inbound: Inbound = turn_context.activity.channel_data
         if not inbound.tenant:
             raise web.HTTPBadRequest(text="channelData.tenant.id is missing.")
-        await super().on_turn(turn_context)
+        with speaking(self.engine.flow.locale):
+            await super().on_turn(turn_context)
 
     async def on_message_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
         chat, words = inbound.chat, Words(clicked) if (clicked := suggestion(inbound.value)) else words_in(inbound)
         async with self.store.within(_ANSWER_SECONDS):
-            if read_click(inbound.value) or (
-                inbound.value is not None and not words.text
-            ):  # Action.Submit cannot return a card.
-                answer = await self._decide(inbound, read_click(inbound.value))
-                waits = isinstance(answer, Accepted) and not inbound.has_members and next_step(answer.run) == Wait()
-                if isinstance(answer, str) or waits:
-                    await self.outbox.send(Say(chat=chat, text=clicks.COUNTED if waits else str(answer)))
-                return
+            if read_click(inbound.value) or (inbound.value is not None and not words.text):
+                return await self.buttons.submitted(inbound, read_click(inbound.value))
             by, jobs = await self.members.arrive(inbound, before_a_run=True)
             if by:
                 await self.inbox.take(
@@ -100,7 +88,7 @@ class Handler(ActivityHandler):
                 )
             else:
                 await self.inbox.enqueue_once(
-                    f"nameless:{chat.id}", Say(chat=chat, text=said.NOT_IDENTIFIED), seconds=60
+                    f"nameless:{chat.id}", Say(chat=chat, text=said.NOT_IDENTIFIED()), seconds=60
                 )
 
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
@@ -113,44 +101,12 @@ class Handler(ActivityHandler):
         by_hand = inbound.value.get("trigger") in (None, "manual")  # A refresh fires by itself.
         try:
             async with self.store.within(_ANSWER_SECONDS):
-                answer = await self._decide(
-                    inbound, read_click(action.get("data"), action.get("verb")) if by_hand else None
-                )
+                pressed = read_click(action.get("data"), action.get("verb")) if by_hand else None
+                answer = await self.buttons.executed(inbound, pressed)
         except (StoreDown, WrongStore) as error:
             log.error("click not taken", cause=str(error))
-            return _invoked(500, "error", {"code": "StoreUnavailable", "message": clicks.STORE_DOWN})
-        if isinstance(answer, str):
-            return _invoked(200, "activity.message", answer)
-        seen_at = routing.clicked_in(inbound.chat)
-        if inbound.chat.shared and routing.awaited(
-            answer.run, answer.call, seen_at
-        ):  # Others may be typing in the card.
-            return _invoked(200, "activity.message", clicks.COUNTED_IN_A_CHANNEL)
-        return _invoked(200, "card.adaptive", request_card(answer.run, answer.call, seen_at))
-
-    async def _decide(self, inbound: Inbound, click: Click | None) -> Accepted | str:
-        if not click:
-            return clicks.NOT_A_BUTTON
-        chat = inbound.chat
-        by, jobs = await self.members.arrive(inbound)
-        if not by:
-            return said.NOT_IDENTIFIED
-        if jobs:
-            await self.outbox.send(*jobs)
-            if not by.aliases:  # A flow may name them by e-mail, and a card in a channel reaches strangers too.
-                by = await self._looked_up(inbound, by)
-        return await self.reviewers.click(chat, by, click) if by else clicks.NOT_LOOKED_UP
-
-    async def _looked_up(self, inbound: Inbound, by: Person) -> Person | None:
-        try:
-            async with asyncio.timeout(_LOOK_UP_SECONDS):
-                member = await self.members.connector.member(Target(inbound.tenant), inbound.chat.id, inbound.sender.id)
-        except TeamsError:
-            return by
-        except (Later, TimeoutError):
-            return None
-        contact = await self.members.learn(inbound.chat, member, own_chat=False)
-        return contact.person if contact and contact.person.id == by.id else by
+            return _invoked(500, "error", {"code": "StoreUnavailable", "message": clicks.STORE_DOWN()})
+        return _invoked(200, "activity.message" if isinstance(answer, str) else "card.adaptive", answer)
 
     async def on_conversation_update_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
@@ -178,7 +134,7 @@ class Handler(ActivityHandler):
         async with self.store.within(_ANSWER_SECONDS):
             contact = await self.people.get(inbound.tenant, inbound.person.id) if inbound.person else None
             if contact and not inbound.chat.shared:
-                await self.people.save(inbound.tenant, contact.but(problem=said.REMOVED))
+                await self.people.save(inbound.tenant, contact.but(problem=said.REMOVED.english))
 
 
 def _parsed(body: bytes) -> Inbound:

@@ -11,6 +11,7 @@ from bot.settings import Settings
 from flows.config.errors import Fault, Faults
 from flows.loading.flow import Flow
 from flows.messages import chat as said
+from flows.messages.language import speaking
 from flows.text import one_line
 
 MANIFEST_VERSION = "1.25"
@@ -22,7 +23,8 @@ def write_package(path: Path, flow: Flow, settings: Settings, developer: str, we
     """Raises Faults."""
     if faults := list(_faults(settings, website, version)):
         raise Faults(faults)
-    manifest = _manifest(flow, settings.app_id, developer, website, version)
+    with speaking(flow.locale):
+        manifest = _manifest(flow, settings.app_id, developer, website, version)
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as package:
         package.writestr("manifest.json", json.dumps(manifest, indent=2))
         for name in manifest["icons"].values():
@@ -40,7 +42,7 @@ def _faults(settings: Settings, website: str, version: str) -> Iterator[Fault]:
 
 
 def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: str) -> dict[str, Any]:
-    commands = [{"title": name, "description": about} for name, about in said.COMMANDS.items()]
+    commands = [{"title": name, "description": about()} for name, about in said.COMMANDS.items()]
     return {
         "$schema": f"https://developer.microsoft.com/json-schemas/teams/v{MANIFEST_VERSION}/MicrosoftTeams.schema.json",
         "manifestVersion": MANIFEST_VERSION,
@@ -54,8 +56,8 @@ def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: st
         },
         "name": {"short": one_line(flow.name, 30), "full": one_line(f"{flow.name} approvals", 100)},
         "description": {
-            "short": said.APP_DESCRIPTION,
-            "full": said.WELCOME if flow.has_agent else said.WELCOME_NO_AGENT,
+            "short": said.APP_DESCRIPTION(),
+            "full": said.WELCOME() if flow.has_agent else said.WELCOME_NO_AGENT(),
         },
         "icons": {"color": "color.png", "outline": "outline.png"},
         "accentColor": "#5B5FC7",

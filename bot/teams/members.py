@@ -2,18 +2,21 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 from contextlib import suppress
 
 from bot.teams.activity import STAND_IN_TENANT, Inbound, Member
 from bot.teams.connector import Connector, Target, TeamsError
+from flows.config.schema import is_time_zone
 from flows.core.deliveries import Contact, Route
 from flows.core.destinations import Destination, Private
 from flows.core.jobs import Job, Meet, Show
 from flows.core.people import Chat, Person
-from flows.core.run import Run, conversation_key
+from flows.core.run import Call, Run, conversation_key
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, Later
 from flows.messages import chat as said
+from flows.messages.cards import Names, named_in
 from flows.text import one_line
 
 _ASK_AGAIN_AFTER = 86400  # People marry, and their addresses change.
@@ -42,6 +45,8 @@ class Members:
         if not person or not inbound.has_members:
             return person, []
         contact = await self.people.get(chat.tenant, person.id)
+        if inbound.zone not in ("", contact and contact.zone) and is_time_zone(inbound.zone):
+            await self.people.save(chat.tenant, (contact or Contact(person=person)).but(zone=inbound.zone))
         before = conversation_key(chat, person.id) if before_a_run else ""
         meet = Meet(chat=chat, member=inbound.sender.id, person=person, before=before)
         known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
@@ -99,22 +104,34 @@ class Members:
                 contact = await self.learn(near, await self.connector.member(target, near.id, address), own_chat=False)
         return contact if contact and contact.person.has(address) else None
 
+    async def names_in(self, tenant: str, calls: Iterable[Call]) -> Names:
+        """Of the people whom these requests' cards name, where the bot has met them."""
+        waiting = (call.request for call in calls if call.request and call.request.status == "pending")
+        addresses = list({address for request in waiting for address in named_in(request)})
+        found = await asyncio.gather(*(self.people.find(tenant, address) for address in addresses))
+        return {address: contact.person.name for address, contact in zip(addresses, found, strict=True) if contact}
+
+    async def zone_in(self, chat: Chat, by: Person) -> str:
+        """The reader's own time zone, in a private chat."""
+        contact = None if chat.shared else await self.people.get(chat.tenant, by.id)
+        return contact.zone if contact else ""
+
     async def name_of(self, run: Run, to: Destination) -> tuple[str, bool]:
         """What to call a destination, and whether a card can get there."""
         if not isinstance(to, Private):
-            return said.THE_CHANNEL, True
+            return said.THE_CHANNEL(), True
         if run.tenant == STAND_IN_TENANT:
-            return (said.YOU if to.address == run.requester.id else to.address), True
+            return (said.YOU() if to.address == run.requester.id else to.address), True
         with suppress(Later):
             if contact := await self.find(Target(run.tenant), to.address, run.chat):
                 return contact.person.name, not contact.problem
-        return (to.address, False) if "@" in to.address else (said.A_REVIEWER, True)
+        return (to.address, False) if "@" in to.address else (said.A_REVIEWER(), True)
 
     async def private_chat(self, target: Target, address: str, near: Chat | None = None) -> Contact:
         """Their contact, with a chat in it. Raises Unreachable."""
         contact = await self.find(target, address, near)
         if not contact and "@" in address:
-            raise Unreachable(said.NOT_MET)
+            raise Unreachable(said.NOT_MET.english)
         contact = contact or Contact(person=Person(id=address, name=address))
         if contact.problem:
             raise Unreachable(contact.problem)
@@ -124,8 +141,8 @@ class Members:
             except TeamsError as refusal:
                 if refusal.status not in (403, 404):
                     raise
-                await self.note(target.tenant, contact, problem=said.BLOCKED)
-                raise Unreachable(said.BLOCKED) from None
+                await self.note(target.tenant, contact, problem=said.BLOCKED.english)
+                raise Unreachable(said.BLOCKED.english) from None
             await self.note(target.tenant, contact.but(chat=""), chat=contact.chat)
         return contact
 

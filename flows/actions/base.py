@@ -70,6 +70,8 @@ class Subject:
     where: Where = ()  # Inside its entry in the flow file.
     default: Do | None = None  # This and `terms` go before the flow's own defaults.
     terms: Terms | None = None
+    schema: Schema | None = None  # Of its arguments, where that is known.
+    stands_alone: tuple[str, ...] = ()  # The terms that have no effect on it.
 
 
 class Kind:
@@ -130,7 +132,8 @@ class Performer(Kind):
         return self.offer.name
 
     def subjects(self) -> list[Subject]:
-        return [Subject(self.subject, self.spec, argument_types(self.offer.schema))]
+        schema, alone = self.offer.schema, ("wait_for_all",) if self.for_callers else ()
+        return [Subject(self.subject, self.spec, argument_types(schema), schema=schema, stands_alone=alone)]
 
     def find(self, name: str, args: values.Args, remote: str = "") -> "Performer | None":
         return self if name == self.name else None

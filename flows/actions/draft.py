@@ -31,7 +31,10 @@ class Draft(Performer):
         self.target = f"reply of {place.flow.name}"
 
     def subjects(self) -> list[Subject]:
-        return [Subject(self.subject, self.spec, {"draft": ["string"]}, default="ask", terms=self.spec)]
+        alone = "batch", "wait_for_all"
+        return [
+            Subject(self.subject, self.spec, {"draft": ["string"]}, default="ask", terms=self.spec, stands_alone=alone)
+        ]
 
     async def offers(self) -> list[tuple[str, Offer]]:
         return await super().offers() if self.spec.mode == "tool" else []
@@ -68,5 +71,5 @@ def last_word(review: ReplyReview | None, run: Run) -> str | None:
     if not review or len(drafts) < review.max_attempts:
         return None
     if review.on_exhausted == "send":
-        return chat.NOT_APPROVED.format(draft=drafts[-1].judgement.action.args["draft"])
-    return chat.WITHHELD.format(attempts=len(drafts))
+        return chat.NOT_APPROVED(draft=drafts[-1].judgement.action.args["draft"])
+    return chat.WITHHELD(count=len(drafts))

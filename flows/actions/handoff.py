@@ -11,7 +11,7 @@ from flows.core.judgement import Traits
 
 class Handoff(Performer):
     kind, section, selector = "handoff", "handoffs", "flow"
-    traits = Traits(wording="handoff", shows_target=True, relays_message=True)
+    traits = Traits(wording="handoff", relays_message=True)
 
     def __init__(self, key: str, spec: HandoffSpec, place: Place) -> None:
         super().__init__(key, spec, place)

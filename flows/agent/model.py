@@ -93,9 +93,9 @@ class Model:
         try:
             api, completion = await self._negotiate(flow, prompt)
             if completion.ending == "filtered":
-                raise Filtered(said.ANSWER_FILTERED)
+                raise Filtered(said.ANSWER_FILTERED())
             if not completion.calls and not completion.text.strip():
-                raise AgentFailed(said.MODEL_OUT_OF_ROOM if completion.ending == "cut_off" else said.MODEL_EMPTY)
+                raise AgentFailed(said.MODEL_OUT_OF_ROOM() if completion.ending == "cut_off" else said.MODEL_EMPTY())
         except AgentFailed as error:
             log.error("model failed", model=self.name_for(flow), cause=error.cause or str(error))
             raise
@@ -159,15 +159,15 @@ class Model:
                 raise quirks.error_in(200, answer)
             completion = api.decode(answer)
         except (TimeoutError, openai.APITimeoutError):
-            raise AgentFailed(said.MODEL_TIMED_OUT.format(time=span(timeout))) from None
+            raise AgentFailed(said.MODEL_TIMED_OUT(time=span(timeout))) from None
         except openai.APIStatusError as error:
             raise quirks.error_in(error.status_code, error.body) from None
         except openai.APIError as error:
             cause = f"{self._host} cannot be reached ({type(error.__cause__ or error).__name__})"
-            raise AgentFailed(said.MODEL_UNREACHABLE, cause) from None
+            raise AgentFailed(said.MODEL_UNREACHABLE(), cause) from None
         except (ValueError, ArithmeticError, RecursionError):
             cause = f"{self._host} answered {api.PATH} with something other than that API's JSON"
-            raise AgentFailed(said.MODEL_NONSENSE, cause) from None
+            raise AgentFailed(said.MODEL_NONSENSE(), cause) from None
         if self._observe:
             self._observe(time.monotonic() - started, completion.tokens_in, completion.tokens_out)
         return completion
@@ -176,10 +176,10 @@ class Model:
         status = ", ".join(filter(None, [str(error.status), error.code]))
         cause = f"{status}: {quirks.scrubbed(error.message, prompt, self._client.api_key)}"
         if error.filtered:
-            return Filtered(said.MESSAGE_FILTERED, cause)
+            return Filtered(said.MESSAGE_FILTERED(), cause)
         if error.too_long:
-            return AgentFailed(said.MESSAGE_TOO_LONG, cause)
-        return AgentFailed(said.MODEL_ERROR.format(status=status), cause)
+            return AgentFailed(said.MESSAGE_TOO_LONG(), cause)
+        return AgentFailed(said.MODEL_ERROR(status=status), cause)
 
     async def shutdown_date(self, flow: Flow) -> str:
         """Empty unless the provider has announced one."""

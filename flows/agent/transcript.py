@@ -8,8 +8,8 @@ from msgspec import Raw
 from flows import values
 from flows.core.records import Frozen
 from flows.core.run import Call, Frame, ProviderData, Run
-from flows.messages import actions, chat, reasons
-from flows.text import clip
+from flows.messages import chat, reasons
+from flows.text import clip, listed
 
 _ADVICE = {
     "failed": "The tool reported an error.",
@@ -19,7 +19,7 @@ _ADVICE = {
     "rejected": "It did not run. Do not propose it again. Tell the user.",
     "changes": "It was not sent. Revise the draft as the reviewer asks.",
     "expired": "It did not run. Tell the user.",
-    "cancelled": "It did not run.",
+    "cancelled": "The user withdrew it, so it did not run. Do not propose it again.",
     "skipped": "It did not run.",
     "duplicate": "The same call already awaits approval, and runs if it is approved. Tell the user.",
 }
@@ -104,9 +104,13 @@ def _result(run: Run, call: Call) -> str:
         afresh = outcome.status == "rejected" and call.is_draft
         result |= {"by": outcome.by, "reason": reasons.cause(outcome)}
         result["note"] = _START_AFRESH if afresh else _ADVICE[outcome.status]
+        if outcome.status == "changes" and call.request:
+            result["draft_as_the_reviewer_edited_it"] = call.request.decisions[-1].draft
     if call.request and call.request.status == "approved":
         result["comments"] = " ".join(each.comment for each in call.request.approvals if each.comment)
-        if edits := actions.edits(call.request):
-            result["edited"] = f"{edits} That is final: do not make up the difference."
+        first, last = call.request.versions[0].action.args, call.judgement.action.args
+        if changed := [name for name in {**first, **last} if first.get(name) != last.get(name)]:
+            editors = listed(each.by.name for each in call.request.decisions if each.edited) or "The tool"
+            result["edited"] = f"{editors} changed {listed(changed)}. That is final: do not make up the difference."
             result["approved_arguments"] = call.judgement.action.args
     return values.dumps({key: value for key, value in result.items() if value != ""})

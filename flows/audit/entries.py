@@ -7,19 +7,17 @@ from flows import values
 from flows.core import masking
 from flows.core.change import Change, Recorded
 from flows.core.judgement import Action
+from flows.core.looks import Locale
 from flows.core.people import Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Outcome, Run
 from flows.messages import clicks, reasons
+from flows.messages.language import speaking
 from flows.text import clip
 
 Entry = dict[str, Any]
-_FROM_OUTSIDE = (
-    "facts",
-    "totals",
-    "comment",
-    "detail",
-)  # The model chooses what is sensitive, so the bot's own words stay.
+# The model chooses what is sensitive, so the bot's own words are not masked.
+_FROM_OUTSIDE = ("facts", "totals", "comment", "detail", "draft")
 
 
 def entry(event: str, now: float, by: Person | None = None, **details: object) -> Entry:
@@ -49,6 +47,7 @@ def _written(run: Run, call: Call | None, name: str, value: object) -> object:
         case Outcome():
             return clip(run.mask(reasons.cause(value)), 500)
         case Refused() if call:
-            return run.mask(clicks.refusal(run, call, value))
+            with speaking(Locale()):
+                return run.mask(clicks.refusal(run, call, value))
         case _:
             return masking.mask_deep(value, run.secrets) if name in _FROM_OUTSIDE else value

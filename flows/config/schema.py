@@ -1,8 +1,10 @@
 """Every key of the flow file. The descriptions are what an editor shows."""
 
+import difflib
 import re
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo, available_timezones
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
 
@@ -85,11 +87,35 @@ def _total_name(text: str) -> str:
     return text
 
 
+def _locale(text: str) -> str:
+    from babel import Locale, UnknownLocaleError
+
+    try:
+        return str(Locale.parse(text.replace("-", "_"))).replace("_", "-")
+    except (ValueError, UnknownLocaleError):
+        raise ValueError(f'"{text}" is not a locale. Write it like en-GB or de-DE.') from None
+
+
+def is_time_zone(text: str) -> bool:
+    try:
+        return bool(ZoneInfo(text))
+    except (KeyError, ValueError, OSError):
+        return False
+
+
+def _time_zone(text: str) -> str:
+    if not is_time_zone(text):
+        close = difflib.get_close_matches(text, available_timezones(), n=1)
+        raise ValueError(f'"{text}" is not a time zone. Write it like {[*close, "Europe/Berlin"][0]}.')
+    return text
+
+
 def _group(value: object) -> object:
     return value if isinstance(value, dict) else {"members": value}
 
 
 Text = Annotated[str, Field(min_length=1)]
+Label = Annotated[str, Field(min_length=1, max_length=80)]
 Name = Annotated[str, AfterValidator(_name)]
 Address = Annotated[str, AfterValidator(_address)]
 Span = Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)]
@@ -137,6 +163,10 @@ class Terms(Part):
     """How many must approve: a number, or all. One rejection rejects."""
     allow_self: StrictBool = False
     """true: requesters may approve their own requests."""
+    batch: StrictBool = False
+    """true: its requests may be decided together, on a checklist."""
+    wait_for_all: StrictBool = True
+    """false: each call runs once it is approved, and does not wait for the other requests of its turn."""
     remind_every: Span | None = None
     """How often those who have not answered are reminded."""
     escalate: Escalation | None = None
@@ -192,7 +222,36 @@ class OneAtATime(Part):
     """Only calls with the same values of these wait for each other."""
 
 
+class ShowSpec(Part):
+    label: Label | None = None
+    """In place of its name made readable."""
+    currency: Text | None = None
+    """It is money: a code such as EUR, or the value that holds one, such as args.currency."""
+
+
+class WarningSpec(Part):
+    when: Text
+    """A CEL condition."""
+    text: Annotated[str, Field(min_length=1, max_length=300)]
+    """Shown at the top of the card while the condition holds. It can have placeholders."""
+
+
+class LinkSpec(Part):
+    title: Annotated[str, Field(min_length=1, max_length=40)]
+    url: Annotated[str, Field(min_length=1, max_length=1000)]
+    """https with a fixed host, and placeholders after it. Or one whole ${facts.x}."""
+
+
+Show = Annotated[ShowSpec | None, BeforeValidator(_off, json_schema_input_type=ShowSpec | Literal[False])]
+
+
 class Governed(Part):
+    label: Label | None = None
+    """What people call it. The default is its name made readable."""
+    show: dict[Text, Show] = {}
+    """How args.x, args.x.column, facts.x and totals.x are shown. false leaves a fact or a total off the card."""
+    warnings: Annotated[list[WarningSpec], Field(max_length=10)] = []
+    links: Annotated[list[LinkSpec], Field(max_length=5)] = []
     approval: Rules | None = None
     """A word, one rule, or a list of rules in which the first match wins."""
     risk: Risk | None = None
@@ -324,6 +383,10 @@ class FlowSpec(Part):
     """Passed to the model's API as they are, such as {reasoning: {effort: low}}."""
     examples: Annotated[list[Text], Field(max_length=20)] = []
     """Offered in the welcome. Those that start with / are typed calls, offered when there is no model."""
+    locale: Annotated[str, AfterValidator(_locale)] = "en-US"
+    """The language of the bot's own words, and how money and dates are written."""
+    time_zone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
+    """For times on cards. In a private chat, the person's own wins once Teams has told it."""
     max_turns: Annotated[StrictInt, Field(ge=1, le=200)] = 20
     requesters: Names | None = None
     """The groups and people who may chat. The default is anyone in the tenant."""

@@ -9,8 +9,8 @@ from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.destinations import Destination, SameChat
 from flows.core.events import Answered, Enter, Interrupted, Invalid, Proposed, Reply, Resolved, Result, Reviewed
-from flows.core.judgement import Action, Judgement, Seat
-from flows.core.notices import LateResult, OutcomeUnknown, Receipt, RunEnded
+from flows.core.judgement import Action, Judgement, Ruling, Seat
+from flows.core.notices import LateResult, OutcomeUnknown, RunEnded
 from flows.core.people import Person
 from flows.core.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.request import Request
@@ -93,6 +93,7 @@ def grounds(judged: Judgement) -> dict[str, Any]:
         "rule_name": ruling.name,
         "condition": ruling.condition,
         "stages": [stage.label for stage in ruling.stages],
+        "warnings": [each.text if each.checked else f"? {each.text}" for each in judged.warnings],
     }
 
 
@@ -100,7 +101,7 @@ def _final_answer(earlier: Sequence[Call], judged: Judgement) -> Outcome | None:
     """People have said no to this very call, or it may already have happened."""
     fingerprint = judged.action.fingerprint
     for call in earlier:
-        if call.outcome and call.outcome.status in ("rejected", "changes", "expired", "unknown"):
+        if call.outcome and call.outcome.status in ("rejected", "changes", "expired", "cancelled", "unknown"):
             versions = call.request.versions if call.request else [call.judgement]
             if any(version.action.fingerprint == fingerprint for version in versions):
                 return call.outcome
@@ -112,7 +113,7 @@ def follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
     judged, run = call.judgement, change.run
     call.granted_by = None
     if judged.ruling.do == "deny":
-        deny(change, call, judged.ruling.reason)
+        deny(change, call, judged.ruling)
     elif judged.ruling.do == "ask":
         call.granted_by = next((each.number for each in earlier if _covers(run, each, judged)), None)
         if not call.granted_by:
@@ -121,7 +122,7 @@ def follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
 
 
 def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
-    if not (judged.ruling.remember and earlier.request and requests.grants(earlier.request)):
+    if judged.warnings or not (judged.ruling.remember and earlier.request and requests.grants(earlier.request)):
         return False
     granted = earlier.judgement
     return (
@@ -221,7 +222,7 @@ def finish(change: Change, number: int, result: Result) -> None:
             conclude(change, call, result)
             if result.status == "unknown":
                 change.outbox += [OutcomeUnknown(number, to) for to in _approvers_chats(run, call)]
-                _skip(change, run.calls[number:], "after_unknown")
+                _skip(change, run.turn_calls(run.frame), "after_unknown")
     _go_on(change)
 
 
@@ -273,8 +274,8 @@ def _skip(change: Change, calls: Sequence[Call], because: ReasonCode) -> None:
             conclude(change, call, Outcome(status="skipped", reason=Reason(code=because)))
 
 
-def deny(change: Change, call: Call, reason: str) -> None:
-    conclude(change, call, Outcome(status="denied", detail=reason))
+def deny(change: Change, call: Call, ruling: Ruling) -> None:
+    conclude(change, call, Outcome(status="denied", detail=ruling.reason, reason=ruling.because))
 
 
 def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) -> None:
@@ -282,8 +283,8 @@ def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) ->
     if call.request and call.request.status in ("unsent", "pending"):
         call.request = call.request.but(status="withdrawn")
     change.record("outcome", call, status=outcome.status, detail=outcome)
-    if tell:
-        change.outbox.append(Receipt(call.number))
+    if tell and change.run.chat:
+        change.run.untold.append(call.number)
 
 
 def answer(change: Change, event: Answered) -> None:
@@ -319,6 +320,17 @@ def cancel(change: Change, by: Person) -> Refused | None:
     run.stopping = True
     if not any(call.state == "running" for call in run.open_calls()):
         end(change, "cancelled")
+    return None
+
+
+def cancel_one(change: Change, by: Person, number: int) -> Refused | None:
+    """The rest of its turn goes on without it."""
+    call = change.run.call(number)
+    if call.outcome or call.state != "ready":
+        return WRONG_STATE
+    change.record("cancelled", call, by)
+    conclude(change, call, Outcome(status="cancelled", by=by.name))
+    _go_on(change)
     return None
 
 

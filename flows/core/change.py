@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass
 
+from flows.core import questions, routing, sharing
 from flows.core import request as requests
-from flows.core import routing, sharing
-from flows.core.destinations import Channel, Destination
+from flows.core.destinations import Channel
 from flows.core.jobs import Advance, Announce, Job, Show
-from flows.core.notices import Notice, Progress
+from flows.core.notices import Notice, Progress, Receipt
 from flows.core.people import Person
 from flows.core.reasons import Refused
-from flows.core.run import Call, Done, Run, Wait, next_step
+from flows.core.run import Call, Done, Recover, Run, Start, Wait, next_step
 
 
 @dataclass(frozen=True)
@@ -32,6 +32,8 @@ class Change:
         self.outbox: list[Job | Notice] = []
         self.refused: Refused | None = None
         self.step_before = self.step = next_step(run)
+        # Whether no worker may be on it: it is paused, or its next call stands in a line.
+        self._was_idle = self.step == Wait() or (isinstance(self.step, Start) and bool(run.call(self.step.number).lock))
         self.countings_before, self.places_before = sharing.countings(run), sharing.places(run)
         self.before = {call.number: (call.request, call.outcome) for call in run.calls}
 
@@ -45,23 +47,53 @@ class Change:
         return [call for call in self.run.calls if self.before.get(call.number) != (call.request, call.outcome)]
 
     def close(self) -> None:
-        """Add what follows from the difference: cards to draw, and a paused run to wake."""
+        """Add what follows from the difference: a receipt, cards to draw, and a paused run to wake."""
         run, changed, step = self.run, self.changed_calls(), next_step(self.run)
         sharing.settle(run, step, self.now)
         self.step = step
+        if run.untold and (run.stopping or not isinstance(step, Start | Recover)):  # Calls in a row share a receipt.
+            self.outbox.insert(0, Receipt(tuple(sorted(run.untold))))
+            run.untold = []
+        for call in changed:
+            if call.request and call.request.questions:
+                call.request = questions.settled(call.request, run.requester, self.now)
         progress = [notice for call in changed for notice in self._progress(call)]
-        widened = {
-            call.number: new for call in changed if (new := self._widen_audience(call)) and call.terms.notify_requester
-        }
-        if widened and run.chat:
-            self.outbox.append(
-                Announce(chat=run.chat, run=run.id, calls=tuple(widened), audiences=tuple(widened.values()))
-            )
+        self._announce([call for call in changed if self._widen_audience(call) or self._has_moved_on(call)])
         for call in changed:
             self.show(call)
         self.outbox += progress
-        if run.performed_by == "bot" and self.step_before == Wait() and step not in (Wait(), Done()):
+        has_work = step != self.step_before and not isinstance(step, Wait | Done | Recover)
+        if run.performed_by == "bot" and self._was_idle and has_work:
             self.outbox.append(Advance(run=run.id, conversation=run.conversation))
+
+    def _announce(self, calls: list[Call]) -> None:
+        run = self.run
+        told = {call.number: call.request for call in calls if call.request and call.terms.notify_requester}
+        if told and run.chat:
+            seats = (requests.asked(request, run.requester) for request in told.values())
+            announcement = Announce(
+                chat=run.chat,
+                run=run.id,
+                calls=tuple(told),
+                audiences=tuple(tuple(dict.fromkeys(map(routing.addressee, each))) for each in seats),
+                missing=tuple(max(n.missing for n in requests.needs(each, run.requester)) for each in told.values()),
+                after=tuple(len(each.decisions) * self._was_decided(run.call(n)) for n, each in told.items()),
+            )
+            self.outbox.append(announcement)
+
+    def _was_decided(self, call: Call) -> bool:
+        before, _ = self.before.get(call.number, (None, None))
+        return bool(before and call.request and len(call.request.decisions) > len(before.decisions))
+
+    def _has_moved_on(self, call: Call) -> bool:
+        """It waits for another stage than before, or is asked about afresh."""
+        (before, _), after, requester = self.before.get(call.number, (None, None)), call.request, self.run.requester
+        if not (before and after and after.status == "pending"):
+            return False
+        stages = requests.open_stages
+        return before.status == "approved" or (
+            self._was_decided(call) and stages(before, requester) != stages(after, requester)
+        )
 
     def _progress(self, call: Call) -> list[Progress]:
         """For each channel whose card stays open although someone has approved, or more people are asked there."""
@@ -78,9 +110,9 @@ class Change:
             and (decided or not {*now} <= {*earlier})
         ]
 
-    def _widen_audience(self, call: Call) -> tuple[Destination, ...]:
-        """Returns who is asked now, if any of them is new."""
-        seats, known = routing.asked(self.run, call), set(call.audience)
-        new = [to for to in routing.destinations(self.run, seats) if to not in known]
+    def _widen_audience(self, call: Call) -> bool:
+        """Returns whether anyone is asked now who has not been before."""
+        known = set(call.audience)
+        new = [to for to in routing.destinations(self.run, routing.asked(self.run, call)) if to not in known]
         call.audience += new
-        return tuple(dict.fromkeys(map(routing.addressee, seats))) if new else ()
+        return bool(new)

@@ -10,6 +10,7 @@ class Contact(Frozen):
     chat: str = ""  # Their private chat with the bot.
     problem: str = ""  # Why nothing is sent to them until they install the app or write.
     met_at: float = 0
+    zone: str = ""  # Their time zone, once a client has told it.
 
 
 class Route(Frozen):
@@ -28,6 +29,15 @@ class Copy(Frozen):
     revision: int = 0  # Of its request, when it was posted.
     live: bool = True
     spare: bool = False  # It answers a `pending`.
+    checklist: str = ""  # Set if it is a row of that checklist.
+
+
+class Checklist(Frozen):
+    """An open card that stands for several requests."""
+
+    rows: dict[str, int]  # Each request's ID, with the revision that it shows.
+    reader: str = ""  # Whose private chat it is in.
+    answered: int = 0  # How many decisions of theirs it shows.
 
 
 class Delivery(Frozen):

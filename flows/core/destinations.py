@@ -32,12 +32,23 @@ class SameChat:
         return "chat"
 
 
-def _read(value: "str | Private | Channel | SameChat") -> Private | Channel | SameChat:
+@dataclass(frozen=True)
+class Requester:
+    """The requester's chat, for the reviewers' questions."""
+
+    def __str__(self) -> str:
+        return "requester"
+
+
+_Kind = Private | Channel | SameChat | Requester
+
+
+def _read(value: str | _Kind) -> _Kind:
     if not isinstance(value, str):
         return value
     if value.startswith("channel:"):
         return Channel(value.removeprefix("channel:"))
-    return SameChat() if value == "chat" else Private(value)
+    return SameChat() if value == "chat" else Requester() if value == "requester" else Private(value)
 
 
-Destination = Annotated[Private | Channel | SameChat, PlainValidator(_read), PlainSerializer(str, return_type=str)]
+Destination = Annotated[_Kind, PlainValidator(_read), PlainSerializer(str, return_type=str)]

@@ -2,13 +2,17 @@
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal
 
 from flows.core.jobs import Job
 from flows.core.judgement import Judgement
+from flows.core.looks import Locale
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.request import Verdict
 from flows.core.run import Call, Outcome, ProviderData, Run
+
+LISTED_DIGEST = 12
 
 
 @dataclass(frozen=True)
@@ -61,19 +65,22 @@ class Click:
     run: str
     call: int
     digest: str
-    verdict: Verdict
+    verdict: Verdict | Literal["ask"]
     comment: str = ""
     remember: bool = False
     inputs: Mapping[str, str] | None = None  # None where there was no form, as in a terminal.
     played: str = ""  # The reviewer whom a stand-in plays.
     revision: int = 0
     confirmed: tuple[str, ...] = ()  # The arguments that its card said would be emptied.
+    listed: bool = False  # It was made on a checklist, which has room for only the start of a digest.
 
     def is_about(self, run: Run, call: Call) -> bool:
         """Whether its card showed the request as it is now."""
         request = call.request
         assert request
-        return self.digest == run.digest(call) and (self.revision or request.first_revision) == request.revision
+        digest = run.digest(call)[:LISTED_DIGEST] if self.listed else run.digest(call)
+        is_current = self.digest == digest and (self.revision or request.first_revision) == request.revision
+        return is_current and (not self.listed or run.may_be_on_a_checklist(call))
 
 
 @dataclass(frozen=True)
@@ -122,6 +129,7 @@ class Rejudged:
     calls: Mapping[int, Reviewed | Invalid]
     replaces: str = ""  # The flow that had judged the run when this was worked out.
     complete: bool = True  # False if it skipped look-ups that the run is due.
+    locale: Locale | None = None
 
 
 @dataclass(frozen=True)
@@ -131,6 +139,23 @@ class Clicked:
     chat: Chat
     edit: Judgement | Refused | None = None  # The call as they changed it, or why their approval cannot count.
     rejudged: Rejudged | None = None
+    redraft: str = ""  # The draft as they changed it, if they ask for changes.
+
+
+@dataclass(frozen=True)
+class ClickedAll:
+    """All that one click on a checklist says about this run."""
+
+    clicks: Sequence[Clicked]
+    rejudged: Rejudged | None = None
+
+
+@dataclass(frozen=True)
+class QuestionAnswered:
+    call: int
+    question: int
+    by: Person
+    text: str
 
 
 @dataclass(frozen=True)
@@ -171,6 +196,7 @@ class TimePassed:
 @dataclass(frozen=True)
 class Cancelled:
     by: Person
+    call: int | None = None  # Without one, the whole run.
 
 
 @dataclass(frozen=True)
@@ -203,6 +229,6 @@ class Abandoned:
 
 
 Event = (
-    Received | Identified | Proposed | Answered | Rejudged | Clicked | Started | Interrupted | Finished | Reported
-    | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
+    Received | Identified | Proposed | Answered | Rejudged | Clicked | ClickedAll | QuestionAnswered | Started
+    | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
 )  # fmt: skip

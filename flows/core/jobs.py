@@ -3,7 +3,7 @@
 from typing import Any, Literal, Self
 
 from flows import limits
-from flows.core.destinations import Destination, SameChat
+from flows.core.destinations import Destination, Requester, SameChat
 from flows.core.people import Chat, Person
 from flows.core.records import Frozen
 from flows.core.run import Run
@@ -59,20 +59,25 @@ class ToChat(Job):
         return "replies", self.chat.id
 
 
+Tone = Literal["done", "not_done", "unknown"]
+
+
 class Say(ToChat):
     text: str
     run: str = ""
+    receipt: tuple[Tone, ...] = ()  # One for each line, if it is a receipt.
+    formatted: bool = False  # It is the model's own reply, which may have Markdown.
 
 
-def say(chat: Chat, text: str, run: str = "") -> list[Job]:
+def say(chat: Chat, text: str, run: str = "", formatted: bool = False) -> list[Say]:
     """A long text goes as several messages, cut at a line end or a space where there is one."""
-    parts: list[Job] = []
+    parts: list[Say] = []
     while text:
         part = text[: limits.MESSAGE_CHARS]
         if len(part) < len(text):
             half = len(part) // 2
             part = part[: part.rfind("\n", half) + 1 or part.rfind(" ", half) + 1 or len(part)]
-        parts.append(Say(chat=chat, text=part, run=run))
+        parts.append(Say(chat=chat, text=part, run=run, formatted=formatted))
         text = text[len(part) :]
     return parts
 
@@ -94,18 +99,21 @@ class Announce(ToChat):
 
     run: str
     calls: tuple[int, ...]
-    audiences: tuple[tuple[Destination, ...], ...]  # For each call.
+    # Each of these has one item for each call.
+    audiences: tuple[tuple[Destination, ...], ...]
+    missing: tuple[int, ...] = ()  # How many of them must approve.
+    after: tuple[int, ...] = ()  # Which decision has led to this, from 1. Without one it is 0.
 
 
 class ToReviewer(Job):
     run: str
     call: int
     to: Destination
-    chat: Chat | None = None  # For SameChat.
+    chat: Chat | None = None  # For SameChat and Requester.
 
     @classmethod
     def of(cls, run: Run, call: int, to: Destination, **more: Any) -> Self:
-        return cls(run=run.id, call=call, to=to, chat=run.chat if to == SameChat() else None, **more)
+        return cls(run=run.id, call=call, to=to, chat=run.chat if to in (SameChat(), Requester()) else None, **more)
 
     @property
     def lane(self) -> tuple[Queue, str]:
@@ -122,11 +130,19 @@ class Entered(Frozen):
     revision: int = 0
 
 
+class Listing(Frozen):
+    """The requests that one `pending` puts on checklists."""
+
+    requests: tuple[str, ...]
+    reader: str
+
+
 class Show(ToReviewer):
     """Bring the card at one destination up to date with its request."""
 
     also_in: str = ""  # A chat that gets one more copy, because someone there typed `pending`.
     to_confirm: Entered | None = None  # That copy asks them to confirm this.
+    listing: Listing | None = None  # That copy is a row among these.
 
 
 class Nudge(ToReviewer):

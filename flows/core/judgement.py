@@ -6,7 +6,9 @@ from typing import Any, Literal
 from pydantic import Field
 
 from flows import values
+from flows.core.looks import Caution, Looks
 from flows.core.masking import mask_named
+from flows.core.reasons import Reason
 from flows.core.records import Exact, Frozen
 
 Do = Literal["allow", "log", "ask", "deny"]
@@ -25,7 +27,7 @@ class Action(Frozen):
     name: str
     kind: str = "python"
     traits: Traits = Traits()
-    label: str = ""  # What people call it, where that is not its name.
+    label: str = ""  # What `check` calls it, where that is not its name.
     remote: str = ""  # Its name on its MCP server, which `name` may only abbreviate.
     target: str  # The function, URL or server, with no secret in it.
     binding: str = ""  # A digest of the part of the target that cannot be shown.
@@ -69,6 +71,11 @@ class Stage(Frozen):
     escalate_after: float | None = None
     escalate_to: tuple[Seat, ...] = ()
 
+    @property
+    def names(self) -> list[str]:
+        """The groups and people in its label."""
+        return self.label.replace(" or ", ", ").split(", ")
+
 
 class Editable(Frozen):
     """An argument that a reviewer may change, and the kind of input that fits it."""
@@ -86,6 +93,7 @@ class Ruling(Frozen):
     condition: str = ""
     do: Do = "ask"
     reason: str = ""
+    because: Reason | None = None  # Set where the reason is the bot's own, and so written for an engineer.
     stages: tuple[Stage, ...] = ()
     title: str = ""
     description: str = ""
@@ -93,6 +101,8 @@ class Ruling(Frozen):
     notify_requester: bool = True
     instructions: str = ""
     remember: bool = False
+    batch: bool = False
+    wait_for_all: bool = True
     revisable: bool = False
     editable: tuple[Editable, ...] = ()
     remind_every: float | None = None
@@ -125,5 +135,7 @@ class Judgement(Frozen):
     totals: Exact = Field(default_factory=dict)  # With this call, and those before it.
     shares: dict[str, Share] = Field(default_factory=dict)
     lock: Lock | None = None
+    looks: Looks = Looks()
+    warnings: tuple[Caution, ...] = ()
     computed: bool = False  # A function names some of the reviewers, and may name others next time.
     chosen: str = ""  # The group that the model chose for `to: auto`.

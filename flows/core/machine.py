@@ -35,6 +35,10 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             rejudging.apply(change, event)
         case events.Clicked():
             return reviews.click(change, event)
+        case events.ClickedAll():
+            return reviews.click_all(change, event)
+        case events.QuestionAnswered():
+            return reviews.answer_question(change, event)
         case events.Started(number, rejudged):
             if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
                 reviews.fire_timers(change)
@@ -49,8 +53,8 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             return callers.report(change, outcome)
         case events.TimePassed():
             reviews.fire_timers(change)
-        case events.Cancelled(by):
-            return calls.cancel(change, by)
+        case events.Cancelled(by, number):
+            return calls.cancel_one(change, by, number) if number else calls.cancel(change, by)
         case events.Withdrawn(by):
             return callers.withdraw(change, by)
         case events.Forgotten():

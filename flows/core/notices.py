@@ -7,9 +7,9 @@ from flows.core.destinations import Destination
 
 @dataclass(frozen=True)
 class Receipt:
-    """For the requester: a call has its outcome."""
+    """For the requester: these calls have their outcomes."""
 
-    call: int
+    calls: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,15 @@ class Progress:
 
 
 @dataclass(frozen=True)
+class Explained:
+    """For a reviewer: the requester has answered a question."""
+
+    call: int
+    to: Destination
+    question: int
+
+
+@dataclass(frozen=True)
 class Resolved:
     """An operator has recorded what happened. For someone who approved the call or, without `to`, the requester."""
 
@@ -62,4 +71,4 @@ class Resolved:
     to: Destination | None = None
 
 
-Notice = Receipt | LateResult | RunEnded | Reminder | OutcomeUnknown | Delayed | Progress | Resolved
+Notice = Receipt | LateResult | RunEnded | Reminder | OutcomeUnknown | Delayed | Progress | Explained | Resolved

@@ -1,6 +1,7 @@
 """Why the machines ended a call or refused an event. `flows.messages` puts these into words."""
 
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from pydantic import Field
@@ -11,12 +12,13 @@ ReasonCode = Literal[
     "duplicate", "holds_a_secret", "too_many_open", "only_the_requester", "too_few_reviewers",
     "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
-    "look_ups_failed", "resolved",
+    "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable",
 ]  # fmt: skip
 
 Why = Literal[
     "stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered", "bad_edit", "too_slow",
-    "try_again", "emptied", "nobody_for_edit", "wrong_state",
+    "try_again", "emptied", "nobody_for_edit", "wrong_state", "no_question", "too_many_questions", "no_answer",
+    "answered", "not_the_requester", "some",
 ]  # fmt: skip
 
 
@@ -30,6 +32,7 @@ class Refused:
     why: Why
     detail: str = ""
     names: tuple[str, ...] = ()  # The arguments that it is about.
+    by_call: Mapping[int, "Refused"] = field(default_factory=dict)  # Where `some` of a checklist's clicks are refused.
 
 
 WRONG_STATE = Refused("wrong_state")

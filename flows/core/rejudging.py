@@ -20,7 +20,7 @@ def apply(change: Change, event: Rejudged) -> bool:
         if isinstance(found, Reviewed) and len(found.versions) != len(request.versions if request else ()):
             return False
     if event.complete:
-        run.flow, run.retain_for = event.flow, event.retain_for
+        run.flow, run.retain_for, run.locale = event.flow, event.retain_for, event.locale or run.locale
     for number, found in event.calls.items():
         call = run.call(number)
         if call.outcome or call.state == "entered":
@@ -41,7 +41,9 @@ def _not_judged(change: Change, call: Call, found: Invalid) -> None:
     """A passing fault delays a call that people were asked about."""
     was_asked = call.granted_by or (call.request and call.request.status != "unsent")
     if not (found.passing and was_asked):
-        calls.conclude(change, call, Outcome(status="failed" if found.unavailable else "denied", detail=found.reason))
+        reason = Reason(code="look_up_failed" if found.passing else "flow_changed")
+        outcome = Outcome(status="failed" if found.unavailable else "denied", detail=found.reason, reason=reason)
+        calls.conclude(change, call, outcome)
     elif not call.delay:
         call.delay = Delay(since=change.now, cause=found.reason)
         change.record("delayed", call, detail=found.reason)
@@ -63,10 +65,10 @@ def _judged(change: Change, call: Call, found: Reviewed) -> None:
         calls.follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])
     elif fresh.ruling.do == "deny":
         call.request = call.request.but(versions=(*call.request.versions, fresh))  # The card shows what decided it.
-        calls.deny(change, call, fresh.ruling.reason)
+        calls.deny(change, call, fresh.ruling)
     else:
-        before = run.digest(call), routing.asked(run, call)
+        before = call.request.revision, routing.asked(run, call)
         call.request = requests.rejudge(call.request, run.requester, found.versions, fresh, change.now)
-        if before != (run.digest(call), routing.asked(run, call)):
+        if before != (call.request.revision, routing.asked(run, call)):
             calls.record_asked(change, call, "asked_again")
         calls.deny_if_nobody_is_left(change, call)

@@ -23,6 +23,13 @@ class Decision(Frozen):
     remember: bool = False
     edited: bool = False
     void: bool = False  # It approved an earlier version of the action.
+    draft: str = ""  # The draft as they had rewritten it when they asked for changes.
+
+
+class Question(Frozen):
+    by: Person
+    text: str
+    answer: str = ""
 
 
 class StageWait(Frozen):
@@ -47,6 +54,8 @@ class Request(Frozen):
     opened_at: float = 0
     reminded_at: float = 0
     waits: tuple[StageWait, ...] = ()
+    questions: tuple[Question, ...] = ()
+    resting_since: float = 0  # While a question waits for its answer.
 
     @property
     def current(self) -> Judgement:
@@ -86,6 +95,10 @@ def chain(request: Request, ruling: Ruling, requester: Person) -> Chain:
 def needs(request: Request, requester: Person) -> list[Need]:
     """The stage that each rule waits for now."""
     return [need for ruling in request.rulings if (need := chain(request, ruling, requester).need())]
+
+
+def open_stages(request: Request, requester: Person) -> set[tuple[str, int]]:
+    return {(need.rule, need.stage.position) for need in needs(request, requester)}
 
 
 def asked(request: Request, requester: Person) -> list[Seat]:
@@ -150,7 +163,13 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
     after = after.but(decisions=(*after.decisions, decision))
     if edit and shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
         return Refused("nobody_for_edit")
+    if _has_a_new_warning(request, after):  # Not even the editor has seen it.
+        after = _voided(after)
     return Counted(_settled(request, after, requester, decision.at))
+
+
+def _has_a_new_warning(before: Request, after: Request) -> bool:
+    return not {*after.current.warnings} <= {*before.current.warnings}
 
 
 def _seats(wait: StageWait, request: Request) -> list[tuple[Seat, ...]]:
@@ -176,7 +195,7 @@ def rejudge(
     if tuple(kept) == request.versions:
         return request
     after = request.but(versions=tuple(kept), waits=waits)
-    if after.current.action.fingerprint != request.current.action.fingerprint:
+    if after.current.action.fingerprint != request.current.action.fingerprint or _has_a_new_warning(request, after):
         after = _voided(after)
     if request.status == "unsent":
         return after
@@ -216,7 +235,9 @@ def _to_approve(request: Request) -> tuple[object, ...]:
 
 
 def _settled(before: Request, after: Request, requester: Person, now: float) -> Request:
-    if after.versions is not before.versions and _to_approve(after) != _to_approve(before):
+    if after.versions is not before.versions and (
+        _to_approve(after) != _to_approve(before) or _has_a_new_warning(before, after)
+    ):
         after = after.but(revision=before.revision + 1)
     if not needs(after, requester):
         return after.but(status="approved")
@@ -265,6 +286,8 @@ def timers(request: Request, requester: Person) -> dict[Timer, float]:
         return due
     if expiries := [ruling.expires_after for ruling in request.rulings if ruling.expires_after]:
         due["expire"] = request.opened_at + min(expiries)
+    if request.resting_since:
+        return due
     if escalations := _escalations(request, requester):
         due["escalate"] = min(escalations.values())
     if every := request.terms.remind_every:

@@ -1,33 +1,57 @@
 """Where the two machines meet: a click or a timer moves a request, and its call follows."""
 
 from flows import limits
-from flows.core import callers, calls, rejudging, routing
+from flows.core import callers, calls, questions, rejudging, routing
 from flows.core import request as requests
 from flows.core.change import Change
-from flows.core.events import Clicked
+from flows.core.destinations import Requester
+from flows.core.events import Clicked, ClickedAll, QuestionAnswered, Rejudged
 from flows.core.jobs import Entered, Show
 from flows.core.judgement import Judgement
-from flows.core.notices import Reminder
+from flows.core.notices import Explained, Reminder
 from flows.core.people import Person
 from flows.core.reasons import Reason, Refused
-from flows.core.request import Counted, Decision, Request
+from flows.core.request import Counted, Decision, Question, Request
 from flows.core.run import Call, Outcome, Run
 from flows.text import clip
+
+_NOT_OFFERED = Refused("not_offered")
 
 
 def click(change: Change, event: Clicked) -> Refused | None:
     """Count a reviewer's answer, or say why not."""
-    is_current = not event.rejudged or rejudging.apply(change, event.rejudged)
+    is_current = _catch_up(change, event.rejudged)
+    return _decide(change, event, is_current)
+
+
+def click_all(change: Change, event: ClickedAll) -> Refused | None:
+    is_current = _catch_up(change, event.rejudged)
+    refusals = {each.click.call: refused for each in event.clicks if (refused := _decide(change, each, is_current))}
+    return Refused("some", by_call=refusals) if refusals else None
+
+
+def _catch_up(change: Change, rejudged: Rejudged | None) -> bool:
+    """False if the judging is out of date."""
+    is_current = not rejudged or rejudging.apply(change, rejudged)
     fire_timers(change)  # A request past its time has expired, whether or not the timer has fired.
+    return is_current
+
+
+def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
     run, answer = change.run, event.click
-    call = run.call(answer.call)
+    call, comment = run.call(answer.call), clip(answer.comment.strip(), limits.COMMENT_CHARS)
     assert call.request
+    if answer.verdict == "ask":
+        return _ask(change, call, Question(by=event.by, text=comment))
+    # Their card was left alone, so their question may still be in its input.
+    was_a_question = any((each.by.id, each.text) == (event.by.id, comment) for each in call.request.questions)
     decision = Decision(
         by=event.by,
         verdict=answer.verdict,
         at=change.now,
-        comment=clip(answer.comment.strip(), limits.COMMENT_CHARS),
+        comment="" if was_a_question else comment,
         remember=answer.remember and call.terms.remember,
+        draft=event.redraft,
     )
     edit = event.edit if isinstance(event.edit, Judgement) else None
     verdict = requests.decide(call.request, run.requester, decision, edit)
@@ -46,8 +70,39 @@ def click(change: Change, event: Clicked) -> Refused | None:
             change.record("click_refused", call, event.by, detail=verdict)
             return verdict
         case Counted(request):
-            _count(change, call, request, decision, edit)
+            _count(change, call, request, decision, edit, answer.listed)
             return None
+
+
+def _ask(change: Change, call: Call, question: Question) -> Refused | None:
+    assert call.request
+    run = change.run
+    verdict = questions.ask(call.request, run.requester, question) if routing.may_ask(run, call) else _NOT_OFFERED
+    if isinstance(verdict, Refused):
+        change.record("click_refused", call, question.by, detail=verdict)
+        return verdict
+    if verdict.request != call.request:
+        call.request = verdict.request
+        call.audience += [] if Requester() in call.audience else [Requester()]
+        change.record("questioned", call, question.by, comment=question.text)
+    return None
+
+
+def answer_question(change: Change, event: QuestionAnswered) -> Refused | None:
+    fire_timers(change)
+    run, text = change.run, clip(event.text.strip(), limits.COMMENT_CHARS)
+    call = run.call(event.call)
+    assert call.request
+    if not event.by.same_as(run.requester):
+        return Refused("not_the_requester")
+    if isinstance(verdict := questions.answer(call.request, event.question, text), Refused):
+        return verdict
+    if verdict.request != call.request:
+        call.request = verdict.request
+        change.record("answered", call, event.by, comment=text, question=event.question)
+        reviewers = routing.destinations(run, routing.asked(run, call))
+        change.outbox += [Explained(call.number, to, event.question) for to in reviewers]
+    return None
 
 
 def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[str, ...]) -> None:
@@ -64,9 +119,12 @@ def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[s
         change.outbox.append(Show.of(run, call.number, to, also_in=event.chat.id, to_confirm=entered))
 
 
-def _count(change: Change, call: Call, request: Request, decision: Decision, edit: Judgement | None) -> None:
+def _count(
+    change: Change, call: Call, request: Request, decision: Decision, edit: Judgement | None, listed: bool
+) -> None:
     run = change.run
-    stages_before = _open_stages(run, call)
+    assert call.request
+    stages_before = requests.open_stages(call.request, run.requester)
     call.request = request
     if edit:
         change.record("edited", call, decision.by, args=edit.action, **calls.grounds(edit))
@@ -76,7 +134,9 @@ def _count(change: Change, call: Call, request: Request, decision: Decision, edi
         decision.by,
         verdict=decision.verdict,
         comment=decision.comment,
+        draft=decision.draft,
         remember=decision.remember or None,
+        checklist=listed or None,
         digest=run.digest(call),
         status=request.status,
         waited=round(change.now - request.opened_at, 3),
@@ -85,13 +145,8 @@ def _count(change: Change, call: Call, request: Request, decision: Decision, edi
         calls.conclude(change, call, Outcome(status=request.status, detail=decision.comment, by=decision.by.name))
     elif request.status == "pending":
         calls.deny_if_nobody_is_left(change, call)
-        if not call.outcome and (edit or not _open_stages(run, call) <= stages_before):
+        if not call.outcome and (edit or not requests.open_stages(request, run.requester) <= stages_before):
             calls.record_asked(change, call, "asked")
-
-
-def _open_stages(run: Run, call: Call) -> set[tuple[str, int]]:
-    assert call.request
-    return {(need.rule, need.stage.position) for need in requests.needs(call.request, run.requester)}
 
 
 def fire_timers(change: Change) -> None:

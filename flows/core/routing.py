@@ -33,6 +33,13 @@ def awaited(run: Run, call: Call, to: Destination) -> list[Seat]:
     return seats[:1] if to == SameChat() else [seat for seat in seats if addressee(seat) == to]
 
 
+def may_ask(run: Run, call: Call) -> bool:
+    """Whether the requester can be asked about it. A program cannot answer, and a question could give a draft away."""
+    return (
+        bool(run.chat) and not call.is_draft and not all(run.requester.has(seat.address) for seat in asked(run, call))
+    )
+
+
 def stands_in_for(run: Run, call: Call, to: Destination) -> str:
     """The address of the reviewer whom a card's reader plays, if they play one."""
     return next((seat.address for seat in awaited(run, call, to)), "") if to == SameChat() else ""

@@ -9,6 +9,7 @@ from flows import values
 from flows.core import masking
 from flows.core.destinations import Destination
 from flows.core.judgement import Judgement, Ruling
+from flows.core.looks import Locale
 from flows.core.people import Chat, Person
 from flows.core.reasons import Reason
 from flows.core.records import Frozen, Record
@@ -93,6 +94,10 @@ class Call(Record):
     def protected(self) -> bool:
         return bool(self.request or self.granted_by)
 
+    @property
+    def waits_for_all(self) -> bool:
+        return any(ruling.wait_for_all for ruling in (self.request.rulings if self.request else [self.terms]))
+
 
 class ProviderData(Frozen):
     """What a model's provider attached to a response, and wants back with it. Only the agent reads it."""
@@ -136,9 +141,11 @@ class Run(Record):
     requester: Person
     started_at: float
     retain_for: float
+    locale: Locale = Locale()
     frames: list[Frame]
     calls: list[Call] = Field(default_factory=list)
     secrets: list[str] = Field(default_factory=list)
+    untold: list[int] = Field(default_factory=list)  # Calls that have ended, and wait for the next receipt.
     deadline: float | None = None  # For a caller to claim, and then to report.
     stopping: bool = False
     ended: Ending | None = None
@@ -190,6 +197,20 @@ class Run(Record):
 
     def open_calls(self) -> list[Call]:
         return [call for frame in self.frames for call in self.turn_calls(frame) if not call.outcome]
+
+    def turn_of(self, call: Call) -> list[int]:
+        """Empty once a handed-off agent has answered."""
+        return next((turn.calls for frame in self.frames for turn in frame.turns if call.number in turn.calls), [])
+
+    def has_run_before(self, call: Call) -> bool:
+        """A model that loops asks for a second refund, on a card that looks just like the first."""
+        ran = (other for other in self.calls if other.outcome and other.outcome.status == "ran" and other.judged)
+        return any(other.judgement.action.fingerprint == call.judgement.action.fingerprint for other in ran)
+
+    def may_be_on_a_checklist(self, call: Call) -> bool:
+        """Whatever carries a warning is read on a card of its own."""
+        allowed = call.request and all(ruling.batch for ruling in call.request.rulings)
+        return bool(allowed) and not call.judgement.warnings and not self.has_run_before(call)
 
     def approvers(self, call: Call) -> list[Person]:
         request = (self.call(call.granted_by) if call.granted_by else call).request
@@ -250,8 +271,13 @@ def next_step(run: Run) -> Step:
     for call in calls:
         if not call.protected:
             return Start(call.number)
-    if any(call.request and call.request.status != "approved" for call in calls):
-        return Wait()
-    if calls and calls[0].delay and run.performed_by == "bot":
-        return Wait()
-    return Start(calls[0].number) if calls else Think()
+    if not calls:
+        return Think()
+    if not all(call.is_cleared for call in calls):
+        calls = [call for call in calls if call.is_cleared and not call.waits_for_all]
+    for call in sorted(calls, key=lambda call: not call.lock):  # One that has a place in a line keeps it.
+        if not (call.delay and run.performed_by == "bot"):
+            return Start(call.number)
+        if call.waits_for_all:
+            break
+    return Wait()

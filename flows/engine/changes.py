@@ -1,16 +1,15 @@
 """Applies an event to a run, and commits all that follows from it. Every change to a run goes through here."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from flows.audit import entries
-from flows.core import machine, notices, sharing
+from flows.core import machine, sharing
 from flows.core.change import Change
 from flows.core.events import Event
-from flows.core.jobs import Job, Nudge, say
 from flows.core.reasons import Refused
 from flows.core.run import Run
-from flows.messages import actions, cards, chat
+from flows.engine.telling import jobs_of
 from flows.store import locks
 from flows.store.commit import READ, Commit, Read
 from flows.store.errors import LeaseLost
@@ -70,35 +69,3 @@ class Changes:
 def preview(run: Run, event: Event) -> Run:
     """The run as it would be. Nothing is committed."""
     return machine.apply(run.model_copy(deep=True), event, time.time()).run
-
-
-def jobs_of(change: Change) -> Iterator[Job]:
-    """In order, with each notice put into words."""
-    run = change.run
-
-    def to_requester(text: str) -> list[Job]:
-        return say(run.chat, text, run.id) if run.chat else []
-
-    for item in change.outbox:
-        match item:
-            case Job():
-                yield item
-            case notices.Receipt(number):
-                yield from to_requester(actions.receipt(run, run.call(number)))
-            case notices.LateResult(number):
-                yield from to_requester(actions.late_result(run, run.call(number)))
-            case notices.RunEnded():
-                yield from to_requester(run.mask(chat.reply(run)))
-            case notices.Reminder(number, to):
-                yield Nudge.of(run, number, to, text=actions.reminder(run, run.call(number)), while_open=True)
-            case notices.OutcomeUnknown(number, to):
-                yield Nudge.of(run, number, to, text=actions.unknown_for_approvers(run, run.call(number)))
-            case notices.Delayed(number):
-                yield from to_requester(actions.delayed(run, run.call(number)))
-            case notices.Progress(number, to, decided):
-                request = run.call(number).request
-                assert request
-                yield Nudge.of(run, number, to, text=cards.progress(run, request, decided), while_open=True)
-            case notices.Resolved(number, approver):
-                text = actions.resolved(run, run.call(number))
-                yield from [Nudge.of(run, number, approver, text=text)] if approver else to_requester(text)

@@ -3,12 +3,12 @@
 import asyncio
 import secrets
 import time
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Literal
 
 from flows.agent.base import Agent
-from flows.core.events import Event, Invalid, Rejudged
+from flows.core.events import Event, Rejudged, Reviewed
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.records import FORMAT
@@ -21,6 +21,7 @@ from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.store.deploys import Deploys
 from flows.store.lanes import Lease
+from flows.store.lists import Lists
 from flows.store.people import People
 from flows.store.runs import Stored
 from flows.store.store import Store
@@ -37,7 +38,7 @@ class Engine:
         self.store, self.agent, self.open_requests = store, agent, open_requests
         self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
         self.changes, self.judge = Changes(store), Judge(agent, fits)
-        self.totals = Totals(store)
+        self.totals, self.lists = Totals(store), Lists(store)
 
     def new_tally(self) -> Tally:
         return Tally(self.totals)
@@ -73,17 +74,18 @@ class Engine:
         found = await asyncio.gather(
             *(self.judge.again(flow, run, run.call(n), depth, tally) for n, depth in depths.items())
         )
-        return Rejudged(flow.digest, flow.spec.retain_for, dict(zip(depths, found, strict=True)), run.flow)
+        return Rejudged(
+            flow.digest, flow.spec.retain_for, dict(zip(depths, found, strict=True)), run.flow, locale=flow.locale
+        )
 
-    async def rejudge_without_look_ups(self, flow: Flow, run: Run, number: int) -> Rejudged | None:
+    async def rejudge_without_look_ups(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Rejudged | None:
         """Enough to keep someone whom a deploy has removed from rejecting, where the flow alone says so."""
-        call = run.call(number)
-        if call.outcome or (run.flow == flow.digest and not call.delay) or await self.is_superseded(flow, run):
+        calls = [c for c in map(run.call, numbers) if not c.outcome and (run.flow != flow.digest or c.delay)]
+        if not calls or await self.is_superseded(flow, run):
             return None
-        found = await self.judge.again(flow, run, call, "nothing", self.new_tally())
-        if isinstance(found, Invalid) or found.fresh.ruling.do == "deny":
-            return None
-        return Rejudged(flow.digest, flow.spec.retain_for, {number: found}, run.flow, complete=False)
+        found = {call.number: await self.judge.again(flow, run, call, "nothing", self.new_tally()) for call in calls}
+        found = {n: each for n, each in found.items() if isinstance(each, Reviewed) and each.fresh.ruling.do != "deny"}
+        return Rejudged(flow.digest, flow.spec.retain_for, found, run.flow, complete=False) if found else None
 
 
 def new_run(
@@ -107,5 +109,6 @@ def new_run(
         requester=by,
         started_at=time.time(),
         retain_for=flow.spec.retain_for,
+        locale=flow.locale,
         frames=[Frame(task=text)],
     )

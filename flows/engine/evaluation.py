@@ -1,6 +1,6 @@
 """Applies one flow's rules to one call: looks up facts, counts totals, picks the rule and names the reviewers."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from decimal import Decimal
 from typing import Any
 
@@ -12,12 +12,14 @@ from flows.config.errors import Mistake
 from flows.config.schema import is_address
 from flows.config.sources import Function
 from flows.core.judgement import Action, Judgement, Lock, Ruling, Seat, Share, Stage
+from flows.core.looks import Caution
+from flows.core.reasons import Reason
 from flows.core.run import Run
 from flows.engine import inputs
 from flows.engine.tally import NoValue, Shares, Tally, amount_at, comparable, value_at
 from flows.loading.flow import Flow, Rule, RuleStage, Tool
 from flows.loading.rules import AUTO, REQUESTER
-from flows.messages import chat, reasons
+from flows.messages import reasons
 from flows.text import listed, one_line
 from flows.threads import NotStarted, Raised
 
@@ -32,6 +34,11 @@ class Denied(Exception):
 
 class LookUpFailed(Exception):
     """No verdict could be reached now. One may be later."""
+
+    def __init__(self, cause: str = "", said: str = "") -> None:
+        """`said` is the function's own message."""
+        super().__init__(cause)
+        self.said = said
 
 
 class Evaluation:
@@ -58,7 +65,11 @@ class Evaluation:
 
     def denied(self, args: values.Args, facts: values.Args, cause: Exception) -> Judgement:
         rule = self.steps[-1][0].name if self.steps else "totals" if isinstance(cause, NoValue) else "facts"
-        return Judgement(action=self._action(args), ruling=Ruling(rule=rule, do="deny", reason=str(cause)), facts=facts)
+        because = Reason(code="undecidable")
+        if isinstance(cause, LookUpFailed):
+            because = Reason(code="look_up_failed", values={"said": cause.said})
+        ruling = Ruling(rule=rule, do="deny", reason=str(cause), because=because, title=self.tool.policy.title)
+        return Judgement(action=self._action(args), ruling=ruling, facts=facts, looks=self.tool.policy.looks)
 
     async def judge(self, args: values.Args, facts: values.Args, tally: Tally, count: Count) -> Judgement:
         """Raises LookUpFailed."""
@@ -76,7 +87,7 @@ class Evaluation:
                     break
             ruling = await self._ruling(rule, action, scope)
         except Denied as denial:
-            ruling = Ruling(rule=rule.name, do="deny", reason=str(denial))
+            ruling = self.denied(args, facts, denial).ruling
         return Judgement(
             action=action,
             ruling=ruling,
@@ -84,9 +95,18 @@ class Evaluation:
             totals=totals,
             shares=shares,
             lock=lock,
+            looks=self.tool.policy.looks,
+            warnings=tuple(self._warnings(scope)),
             computed=self._computed,
             chosen=self.chosen,
         )
+
+    def _warnings(self, scope: values.Args) -> Iterator[Caution]:
+        for condition, text in self.tool.policy.warnings:
+            try:
+                yield from [Caution(text=text)] if self._holds(condition, scope) else []
+            except Denied:
+                yield Caution(text=text, checked=False)
 
     def _action(self, args: values.Args) -> Action:
         return self.tool.performer.action(args, self.run, self.tool.policy.sensitive)
@@ -125,8 +145,11 @@ class Evaluation:
             do=spec.do,
             notify_requester=spec.notify_requester,
         )
+        if spec.do == "deny":
+            because = None if spec.reason else Reason(code="not_allowed")
+            return ruling.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because, title=self.tool.policy.title)
         if spec.do != "ask":
-            return ruling.but(reason=spec.reason or reasons.NOT_ALLOWED) if spec.do == "deny" else ruling
+            return ruling.but(title=self.tool.policy.title)
         stages = [
             await self._stage(position, stage, rule, action)
             for position, stage in enumerate(rule.stages)
@@ -141,6 +164,8 @@ class Evaluation:
             template=rule.template,
             instructions=spec.post_approval_instructions or "",
             remember=spec.remember,
+            batch=spec.batch,
+            wait_for_all=spec.wait_for_all,
             revisable=bool(draft),
             editable=tuple(inputs.editable(name, schema) for name in editable),
             remind_every=spec.remind_every,
@@ -150,9 +175,7 @@ class Evaluation:
     async def _stage(self, position: int, stage: RuleStage, rule: Rule, action: Action) -> Stage:
         if AUTO in stage.to:
             await self._choose(action)
-        names = (
-            self.chosen if name == AUTO else chat.THE_REQUESTER if name == REQUESTER else name for name in stage.to
-        )
+        names = (self.chosen if name == AUTO else "the requester" if name == REQUESTER else name for name in stage.to)
         label = listed(names, "or")
         try:
             seats = await self._seats(stage.to, action)
@@ -225,6 +248,5 @@ class Evaluation:
                 reasons.LOOK_UP_TIMED_OUT.format(function=function.label, seconds=_LOOK_UP_SECONDS)
             ) from None
         except Raised as error:
-            raise LookUpFailed(
-                reasons.LOOK_UP_FAILED.format(function=function.label, cause=one_line(str(error)))
-            ) from None
+            said = one_line(str(error))
+            raise LookUpFailed(reasons.LOOK_UP_FAILED.format(function=function.label, cause=said), said) from None

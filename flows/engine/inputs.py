@@ -14,7 +14,8 @@ from flows import values
 from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
 from flows.core.judgement import Editable
 from flows.messages import clicks
-from flows.text import listed, one_line, visible
+from flows.messages.language import Sentence, listed, quoted
+from flows.text import as_written, one_line, visible
 
 _ONE_MARK_THEN_THREE_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # A thousand here, and one elsewhere.
 _NUMBER = re.compile(
@@ -33,7 +34,9 @@ class BadEdit(Exception):
 
 
 class _Unreadable(Exception):
-    """Its message has {name} and {typed} in it."""
+    def __init__(self, sentence: Sentence, **values: str) -> None:
+        """The sentence also takes `name` and `typed`."""
+        self.sentence, self.values = sentence, values
 
 
 def editable(name: str, root: Schema) -> Editable:
@@ -53,7 +56,7 @@ def editable(name: str, root: Schema) -> Editable:
 def as_input(field: Editable, value: object) -> str:
     if value is None:
         return ""
-    return visible(values.dumps(value) if field.type == "json" else _lines(values.spelled(value)))
+    return as_written(values.dumps(value) if field.type == "json" else _lines(values.spelled(value)))
 
 
 def changed(args: values.Args, fields: Sequence[Editable], inputs: Mapping[str, str]) -> dict[str, str]:
@@ -61,12 +64,13 @@ def changed(args: values.Args, fields: Sequence[Editable], inputs: Mapping[str, 
     found = {}
     for field in fields:
         value, text = args.get(field.name), _lines(inputs.get(field.name, "")).strip()
-        if text not in (as_input(field, value).strip(), values.spelled(value).strip() if field.choices else None):
-            found[field.name] = _restored(text, values.spelled(value))
+        shown, restored = as_input(field, value).strip(), _restored(text, values.spelled(value))
+        if text != shown and (value is None or restored.strip() != _lines(values.spelled(value)).strip()):
+            found[field.name] = restored
     return found
 
 
-def read(args: values.Args, typed: Mapping[str, str], root: Schema) -> values.Args:
+def read(args: values.Args, typed: Mapping[str, str], root: Schema, labels: Mapping[str, str]) -> values.Args:
     """The arguments with what was typed. Raises BadEdit."""
     found = dict(args)
     for name, text in typed.items():
@@ -75,19 +79,17 @@ def read(args: values.Args, typed: Mapping[str, str], root: Schema) -> values.Ar
             required = name in root.get("required", ())
             found[name] = values.plain(_value(text, schema, args.get(name))) if text else _emptied(schema, required)
         except _Unreadable as problem:
-            raise BadEdit(str(problem).replace("{name}", name).replace("{typed}", f'"{one_line(text, 40)}"')) from None
+            raise BadEdit(problem.sentence(name=labels[name], typed=quoted(text, 40), **problem.values)) from None
         except ValueError as error:
-            raise BadEdit(clicks.UNREADABLE.format(name=name, cause=error)) from None
+            raise BadEdit(clicks.UNREADABLE(name=labels[name], cause=error)) from None
     return {name: value for name, value in found.items() if value is not _LEFT_OUT}
 
 
-def check_kept(entered: values.Args, validated: values.Args, names: Sequence[str]) -> None:
+def check_kept(entered: values.Args, validated: values.Args, labels: Mapping[str, str]) -> None:
     """A tool's own validation may round a number, and then it is not what the reviewer entered. Raises BadEdit."""
-    for name in names:
+    for name, label in labels.items():
         if type(entered.get(name)) in (int, Decimal) and validated.get(name) != entered[name]:
-            raise BadEdit(
-                clicks.WOULD_CHANGE.format(name=name, value=one_line(values.spelled(validated.get(name)), 40))
-            )
+            raise BadEdit(clicks.WOULD_CHANGE(name=label, value=one_line(values.spelled(validated.get(name)), 40)))
 
 
 def _schema_of(name: str, root: Schema) -> Schema:
@@ -130,7 +132,7 @@ def _value(text: str, schema: Schema, before: object) -> object:
         for spelled, choice in choices.items():
             if spelled.strip() == text:
                 return choice
-        raise _Unreadable(clicks.NOT_A_CHOICE.replace("{choices}", listed(map(one_line, choices), "or")))
+        raise _Unreadable(clicks.NOT_A_CHOICE, choices=listed(map(one_line, choices), any_one=True))
     match _kinds(schema), schema.get("format"):
         case ["string"], "date":
             return _date(text)
@@ -156,8 +158,8 @@ def _number(text: str) -> int | Decimal:
     if _ONE_MARK_THEN_THREE_DIGITS.fullmatch(digits):
         whole, fraction = re.split("[.,]", digits)
         exact = fraction.rstrip("0") if fraction.endswith("0") else fraction + "0"
-        readings = f"{sign}{whole}{fraction} or {sign}{whole}.{exact}".rstrip(".")
-        raise _Unreadable(clicks.AMBIGUOUS_NUMBER.replace("{readings}", readings))
+        readings = [f"{sign}{whole}{fraction}", f"{sign}{whole}.{exact}".rstrip(".")]
+        raise _Unreadable(clicks.AMBIGUOUS_NUMBER, readings=listed(readings, any_one=True))
     if not digits or not (parts := _NUMBER.fullmatch(digits)):
         raise _Unreadable(clicks.NOT_A_NUMBER)
     whole = sign + (re.sub(r"\D", "", parts["whole"]) or "0")
@@ -199,4 +201,4 @@ def _json(text: str, before: object) -> object:
         with suppress(ValueError):
             return values.parse(spelling)
     example = one_line(values.dumps(before), 80) if before else '["one", "two"] or {"key": "value"}'
-    raise _Unreadable(clicks.NOT_JSON.replace("{example}", example))
+    raise _Unreadable(clicks.NOT_JSON, example=example)

@@ -10,6 +10,7 @@ from flows.actions.base import BadCall, Unavailable
 from flows.agent.base import Agent
 from flows.core.events import Invalid, Reviewed
 from flows.core.judgement import Action, Judgement, Ruling
+from flows.core.reasons import Reason
 from flows.core.run import Call, Run
 from flows.engine.evaluation import Evaluation, LookUpFailed
 from flows.engine.tally import Shares, Tally
@@ -70,7 +71,8 @@ class Judge:
 
     def _if_it_fits(self, run: Run, judged: Judgement) -> Judgement:
         if judged.ruling.do == "ask" and not self._fits(run, judged):
-            return judged.but(ruling=Ruling(rule=judged.ruling.rule, do="deny", reason=reasons.TOO_BIG))
+            denial = Ruling(rule=judged.ruling.rule, do="deny", reason=reasons.TOO_BIG, because=Reason(code="too_big"))
+            return judged.but(ruling=denial.but(title=judged.ruling.title))
         return judged
 
     async def again(self, main: Flow, run: Run, call: Call, depth: Depth, tally: Tally) -> Reviewed | Invalid:

@@ -1,7 +1,6 @@
 """Commands of whoever delivers cards and messages: queue more, and note what came of them."""
 
 import time
-from collections.abc import Sequence
 
 from flows.audit import entries
 from flows.core.change import Recorded
@@ -28,13 +27,13 @@ class Outbox:
         return bool(await self._store.redis.call("EXISTS", self._store.key("once", key)))
 
     async def note_delivery(
-        self, stored: Stored, call: Call, to: Destination, delivery: Delivery, posted: bool, jobs: Sequence[Job] = ()
+        self, stored: Stored, call: Call, to: Destination, delivery: Delivery, posted: bool
     ) -> None:
         if delivery == (before := stored.delivery(call.number, to)):
             return
         failed = bool(delivery.problem) and delivery.problem != before.problem
         noted = [_entry(stored.run, call, to, delivery.problem)] if posted or failed else []
-        await self._runs.note_delivery(stored, call.number, to, delivery, noted, jobs)
+        await self._runs.note_delivery(stored, call.number, to, delivery, noted)
 
     async def note_reviewer_unreached(self, run: Run, call: Call, to: Destination, problem: str) -> None:
         await Commit(self._store).record([_entry(run, call, to, problem)]).send()

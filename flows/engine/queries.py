@@ -1,20 +1,20 @@
 """What can be asked about runs, jobs and the audit. Nothing here changes anything, or needs a flow."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 
 from flows.audit.entries import Entry
 from flows.core.destinations import Channel, Destination
 from flows.core.jobs import QUEUES, Queue
 from flows.core.people import Chat, Person
-from flows.core.run import Call, Run, owner_key, split_request_id
+from flows.core.run import Call, Run, owner_key
 from flows.store.audit import Audit
 from flows.store.lanes import Lanes
-from flows.store.runs import IN_CHANNELS, Runs, Stored
+from flows.store.runs import FIRST, IN_CHANNELS, Place, Runs, Stored
 from flows.store.store import Store
 
-__all__ = ["Backlog", "DeadJob", "Queries", "Stored"]
+__all__ = ["FIRST", "Backlog", "DeadJob", "Place", "Queries", "Stored"]
 
 
 @dataclass(frozen=True)
@@ -54,13 +54,15 @@ class Queries:
         return [each for each in found if not each.run.ended and (not chat.shared or each.run.chat == chat)]
 
     async def waiting_for(
-        self, tenant: str, addresses: Sequence[str], first: int = 0, most: int = -1
+        self, tenant: str, addresses: Sequence[str], after: Place = FIRST, most: int | None = None
     ) -> tuple[list[tuple[Run, Call]], int]:
         """A page of the requests that wait for any of these addresses, oldest first, and how many there are."""
-        request_ids, count = await self._runs.asked(tenant, addresses, first, most)
-        wanted = [split_request_id(request_id) for request_id in request_ids]
-        runs = {each.run.id: each.run for each in await self._runs.load_all(list(dict(wanted)))}
-        return [(runs[run_id], runs[run_id].call(number)) for run_id, number in wanted if run_id in runs], count
+        places, count = await self._runs.asked(tenant, addresses, after, most)
+        runs = await self.runs(run_id for _, run_id, _ in places)
+        return [(runs[id_].run, runs[id_].run.call(number)) for _, id_, number in places if id_ in runs], count
+
+    async def runs(self, run_ids: Iterable[str]) -> dict[str, Stored]:
+        return {each.run.id: each for each in await self._runs.load_all(list(set(run_ids)))}
 
     async def open_cards(
         self, tenant: str, addresses: Sequence[str], in_channels: bool

@@ -1,6 +1,7 @@
 """The command of reviewers: a click. This looks up what the machines need, and they decide."""
 
 import asyncio
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 
@@ -8,18 +9,19 @@ from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.core import request as requests
 from flows.core import routing
-from flows.core.events import Click, Clicked, Rejudged
+from flows.core.events import Click, Clicked, ClickedAll, Rejudged
 from flows.core.judgement import Judgement
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
-from flows.core.run import Call, Run
+from flows.core.run import Call, Outcome, Run
 from flows.engine import inputs
 from flows.engine.engine import Engine, NewerFlow
 from flows.engine.evaluation import LookUpFailed
-from flows.engine.judge import tool_for
+from flows.engine.judge import Depth, tool_for
 from flows.engine.tally import Tally
 from flows.loading.flow import Flow
-from flows.messages import clicks
+from flows.messages import actions, clicks, reasons
+from flows.messages.shown import Values, subject
 
 _JUDGING_SECONDS = 2.5  # Teams waits five for the answer to a click.
 
@@ -28,6 +30,14 @@ _JUDGING_SECONDS = 2.5  # Teams waits five for the answer to a click.
 class Accepted:
     run: Run
     call: Call
+
+
+@dataclass(frozen=True)
+class Tallied:
+    """What came of a click on a checklist."""
+
+    counted: int
+    refused: list[tuple[str, str]]  # Each subject, and why.
 
 
 class Reviewers:
@@ -39,38 +49,70 @@ class Reviewers:
         engine, by = self._engine, routing.decider(chat, by, click.played)
         stored = await engine.queries.run(click.run)
         if not stored or not routing.can_be_answered_from(chat, stored.run, click.call):
-            return clicks.NO_SUCH_REQUEST
+            return clicks.NO_SUCH_REQUEST()
         flow, event = engine.flow, Clicked(click, by, chat)
 
         async def judged(tally: Tally) -> Clicked:
-            if click.verdict == "approve":
-                return await self._approval(flow, stored.run, event, tally)
-            return replace(event, rejudged=await engine.rejudge_without_look_ups(flow, stored.run, click.call))
+            run, call = stored.run, stored.run.call(click.call)
+            if click.verdict != "approve":
+                rejudged = await engine.rejudge_without_look_ups(flow, run, [click.call])
+                return replace(event, rejudged=rejudged, redraft=_redraft(call, click))
+            edit, rejudged = await asyncio.gather(
+                self._edit(flow, run, call, event, tally), self._rejudged(flow, run, [call], tally)
+            )
+            return replace(event, edit=await self._too_slow(flow, run, call, rejudged) or edit, rejudged=rejudged)
 
         refused = await engine.judge_and_apply(stored, judged, durable=True)
         run, call = stored.run, stored.run.call(click.call)
-        return clicks.refusal(run, call, refused) if refused else Accepted(run, call)
+        if refused:
+            return clicks.refusal(run, call, refused)
+        return clicks.QUESTION_SENT(name=actions.asker(run)) if click.verdict == "ask" else Accepted(run, call)
 
-    async def _approval(self, flow: Flow, run: Run, event: Clicked, tally: Tally) -> Clicked:
-        call = run.call(event.click.call)
-        edit, rejudged = await asyncio.gather(
-            self._edit(flow, run, call, event, tally), self._rejudged(flow, run, call, tally)
-        )
-        # A slow reviewer function must not make a request undecidable. It is asked again before the call starts.
+    async def click_all(self, chat: Chat, by: Person, given: Sequence[Click]) -> Tallied:
+        """Each is judged and recorded on its own. Those of one run are one commit."""
+        by_run: dict[str, list[Click]] = {}
+        for click in given:
+            by_run.setdefault(click.run, []).append(click)
+        found = await asyncio.gather(*(self._click_all(chat, by, each) for each in by_run.values()))
+        refused = [each for of_a_run in found for each in of_a_run]
+        return Tallied(len(given) - len(refused), refused)
+
+    async def _click_all(self, chat: Chat, by: Person, given: list[Click]) -> list[tuple[str, str]]:
+        engine, flow, by = self._engine, self._engine.flow, routing.decider(chat, by, given[0].played)
+        stored = await engine.queries.run(given[0].run)
+        if not stored or not all(routing.can_be_answered_from(chat, stored.run, click.call) for click in given):
+            return [(f"{click.run}-{click.call}", clicks.NO_SUCH_REQUEST()) for click in given]
+
+        async def judged(tally: Tally) -> ClickedAll:
+            run, calls = stored.run, [stored.run.call(click.call) for click in given]
+            if given[0].verdict != "approve":
+                rejudged = await engine.rejudge_without_look_ups(flow, run, [call.number for call in calls])
+                return ClickedAll([Clicked(click, by, chat) for click in given], rejudged)
+            rejudged = await self._rejudged(flow, run, calls, tally)
+            slow = [await self._too_slow(flow, run, call, rejudged) for call in calls]
+            return ClickedAll([Clicked(click, by, chat, why) for click, why in zip(given, slow, strict=True)], rejudged)
+
+        refused, run = await engine.judge_and_apply(stored, judged, durable=True), stored.run
+        return [
+            (subject(run, call) if why.why != "stranger" else run.request_id(call), clicks.refusal(run, call, why))
+            for call, why in ((run.call(number), why) for number, why in (refused.by_call if refused else {}).items())
+        ]
+
+    async def _too_slow(self, flow: Flow, run: Run, call: Call, rejudged: Rejudged | None) -> Refused | None:
+        """A slow reviewer function must not make a request undecidable. It is asked again before the call starts."""
         if rejudged is None and (run.flow != flow.digest or call.delay) and not await self._is_newer(flow, run):
-            edit = Refused("too_slow")
-        return replace(event, edit=edit, rejudged=rejudged)
+            return Refused("too_slow")
+        return None
 
     async def _is_newer(self, flow: Flow, run: Run) -> bool:
         """Whether the run has been judged, with no look-up failing, by a flow that is newer than this replica's."""
         return not any(call.delay for call in run.calls) and await self._engine.is_superseded(flow, run)
 
-    async def _rejudged(self, flow: Flow, run: Run, call: Call, tally: Tally) -> Rejudged | None:
+    async def _rejudged(self, flow: Flow, run: Run, calls: Sequence[Call], tally: Tally) -> Rejudged | None:
+        wanted: dict[int, Depth] = {call.number: "reviewers" for call in calls if call.has_computed_reviewers}
         with suppress(TimeoutError, NewerFlow):
             async with asyncio.timeout(_JUDGING_SECONDS):
-                return await self._engine.rejudge(
-                    flow, run, {call.number: "reviewers"} if call.has_computed_reviewers else {}, tally
-                )
+                return await self._engine.rejudge(flow, run, wanted, tally)
         return None
 
     async def _edit(self, main: Flow, run: Run, call: Call, event: Clicked, tally: Tally) -> Judgement | Refused | None:
@@ -98,7 +140,8 @@ class Reviewers:
         except TimeoutError:
             return Refused("too_slow")
         if new.ruling.do == "deny":
-            return Refused("bad_edit", clicks.EDIT_DENIED.format(cause=new.ruling.reason))
+            denial = Outcome(status="denied", detail=new.ruling.reason, reason=new.ruling.because)
+            return Refused("bad_edit", clicks.EDIT_DENIED(cause=reasons.plainly(denial)))
         if not {*(emptied := [name for name, text in typed.items() if not text])} <= {*click.confirmed}:
             return Refused("emptied", names=tuple(emptied))  # The client may have dropped its inputs.
         return None if new.action.fingerprint == call.judgement.action.fingerprint else new
@@ -107,7 +150,15 @@ class Reviewers:
         flow, old = main.at(run.frame_of(call).path), call.judgement
         tool = tool_for(flow, run, old.action)
         assert flow
-        entered = inputs.read(old.action.args, typed, await tool.performer.schema())
+        labels = Values(run, old).labels("args", typed)
+        entered = inputs.read(old.action.args, typed, await tool.performer.schema(), labels)
         new = await self._engine.judge.edit(flow, run, call, tool, entered, tally)
-        inputs.check_kept(entered, new.action.args, list(typed))
+        inputs.check_kept(entered, new.action.args, labels)
         return new
+
+
+def _redraft(call: Call, click: Click) -> str:
+    action = call.judgement.action
+    if click.verdict != "changes" or not click.inputs:
+        return ""
+    return inputs.changed(action.args, call.terms.editable, click.inputs).get(action.traits.draft, "")

@@ -84,22 +84,22 @@ class Runner:
     async def _think(self) -> Answered | None:
         """None if the agent has proposed calls."""
         if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
-            return Answered(chat.FLOW_GONE, failed=True)
+            return Answered(chat.FLOW_GONE(), failed=True)
         if not self.run.frame.turns and not await self._admits(flow):
-            return Answered(chat.NOT_A_REQUESTER, failed=True)
+            return Answered(chat.NOT_A_REQUESTER(), failed=True)
         run, review = self.run, flow.spec.reply_review
         if (last_word := draft.last_word(review, run)) is not None:
             return Answered(last_word)
         if len(run.frame.turns) >= flow.spec.max_turns:
-            return Answered(chat.OUT_OF_TURNS.format(turns=flow.spec.max_turns), failed=True)
+            return Answered(chat.OUT_OF_TURNS(turns=flow.spec.max_turns), failed=True)
         past = await history.recall(self.engine.store, run) if len(run.frames) == 1 else history.History()
         try:
             response = await self.engine.agent.respond(flow, run, await flow.offers(), past.messages)
             if len(response.calls) > limits.CALLS_IN_A_TURN:
-                raise AgentFailed(chat.TOO_MANY_CALLS.format(most=limits.CALLS_IN_A_TURN))
+                raise AgentFailed(chat.TOO_MANY_CALLS(most=limits.CALLS_IN_A_TURN))
         except AgentFailed as error:
-            return Answered(chat.MODEL_FAILED.format(cause=error), failed=True, forget=isinstance(error, Filtered))
-        text = chat.CUT_OFF.format(text=response.text) if response.cut_off else response.text
+            return Answered(chat.MODEL_FAILED(cause=error), failed=True, forget=isinstance(error, Filtered))
+        text = chat.CUT_OFF(text=response.text) if response.cut_off else response.text
         if not response.calls and (arguments := draft.submission(review, run, text)):
             response = Response(calls=[RawCall("", draft.SUBMIT, arguments)], provider_data=response.provider_data)
         if response.calls:

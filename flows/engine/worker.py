@@ -20,6 +20,7 @@ from flows.engine.rechecks import Rechecks
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
 from flows.engine.runner import Runner
 from flows.messages import chat
+from flows.messages.language import speaking
 from flows.store import history
 from flows.store.audit import Audit
 from flows.store.commit import Commit, Envelope
@@ -112,7 +113,8 @@ class Worker:
     async def _attempt(self, lease: Lease, envelope: Envelope) -> Envelope | None:
         try:
             job = envelope.job()
-            with structlog.contextvars.bound_contextvars(job=envelope.kind, run=getattr(job, "run", "")):
+            context = structlog.contextvars.bound_contextvars(job=envelope.kind, run=getattr(job, "run", ""))
+            with context, speaking(self.engine.flow.locale):
                 await self._do(job, lease, envelope.waits)
         except LeaseLost:
             return None
@@ -143,7 +145,8 @@ class Worker:
 
     async def _abandon(self, run_id: str) -> None:
         if stored := await self.runs.load(run_id):
-            await self.engine.changes.apply(stored, events.Abandoned(chat.BROKEN.format(run=run_id)))
+            with speaking(stored.run.locale):
+                await self.engine.changes.apply(stored, events.Abandoned(chat.BROKEN(run=run_id)))
 
     async def _do(self, job: Job, lease: Lease, waits: int) -> None:
         if not isinstance(job, Advance):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from flows.config.conditions import Condition
 from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, is_address
 from flows.config.sources import Function
 from flows.config.templates import Element
+from flows.core.looks import Locale, Looks
 from flows.text import nearest
 
 
@@ -61,6 +63,13 @@ class Policy:
     types_checked: bool = True  # False where only a server knows the arguments, which is after loading.
     totals: tuple[Total, ...] = ()
     one_at_a_time: list[str] | None = None  # What its key is made of.
+    looks: Looks = field(default_factory=Looks)
+    warnings: tuple[tuple[Condition, str], ...] = ()
+
+    @property
+    def title(self) -> str:
+        """What receipts call a call that needs no card: the title of the most general rule that asks."""
+        return next((rule.spec.title or "" for rule in reversed(self.rules) if rule.spec.do == "ask"), "")
 
     @property
     def always_denies(self) -> bool:
@@ -107,6 +116,15 @@ class Flow:
     def scope(self) -> str:
         """Keeps its totals and keys apart from those of the rest of its family, wherever its file is."""
         return self.name if self.label else ""
+
+    @cached_property
+    def locale(self) -> Locale:
+        return Locale(code=self.spec.locale, zone=self.spec.time_zone)
+
+    @cached_property
+    def has_checklists(self) -> bool:
+        policies = (policy for flow in self.family() for _, _, policy in flow.policies())
+        return any(rule.spec.batch for policy in policies for rule in policy.rules)
 
     @property
     def has_agent(self) -> bool:

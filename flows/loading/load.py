@@ -131,6 +131,11 @@ class _Loader:
         other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
+        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone"}):
+            if getattr(other.spec, key) != getattr(self.spec, key):
+                raise Mistake(
+                    f"{file} has a {key} of its own, and only this flow's counts. Make them the same.", "flow"
+                )
         return self.sources.label(path.resolve())
 
     def _add_caller(self, name: str, caller: schema.CallerSpec) -> None:

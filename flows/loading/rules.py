@@ -6,12 +6,14 @@ from pathlib import Path
 
 from flows import values
 from flows.actions.base import Subject
+from flows.config.conditions import Condition
 from flows.config.document import Document
 from flows.config.errors import Mistake, Where, dotted
 from flows.config.schema import RuleSpec, StageSpec, Terms, is_address
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
 from flows.core.judgement import Do
+from flows.loading.appearance import Appearance
 from flows.loading.flow import Flow, Policy, Rule, RuleStage, Total
 from flows.loading.scope import Scope
 from flows.text import nearest, visible
@@ -28,7 +30,7 @@ class RuleBook:
         self.folder: Path = flow.path.parent
 
     def policy(self, entry: Where, given: Subject, can_take_turns: bool) -> Policy:
-        subject = Scope((*entry, *given.where), given.governed, given.parameters)
+        subject = Scope((*entry, *given.where), given.governed, given.parameters, given.stands_alone)
         governed, default, terms = given.governed, given.default, given.terms
         origin, specs = self._source(subject, default)
         if specs[-1].when:
@@ -47,8 +49,10 @@ class RuleBook:
                 name = dotted(origin) + (f"[{index + 1}]" if len(specs) > 1 else "")
                 rules.append(self._rule(subject, name, [*layers, ((*origin, index), spec)], spec))
         facts = one_at_a_time = None
+        appearance = Appearance(self.document, subject, given.schema, any(spec.do == "ask" for spec in specs))
+        warnings = tuple(appearance.warnings())
         with self.document.at(*subject.where, "one_at_a_time"):
-            one_at_a_time = _one_at_a_time(subject, rules, can_take_turns)
+            one_at_a_time = _one_at_a_time(subject, rules, [each for each, _ in warnings], can_take_turns)
         with self.document.at(*subject.where):
             for name in governed.sensitive or ():
                 subject.check_argument(name, "sensitive")
@@ -62,6 +66,8 @@ class RuleBook:
             given.parameters is not None,
             tuple(self._totals(subject, given.name)),
             one_at_a_time,
+            appearance.looks(),
+            warnings,
         )
 
     def _totals(self, subject: Scope, action: str) -> Iterator[Total]:
@@ -94,6 +100,10 @@ class RuleBook:
             for key in keys:
                 setattr(merged, key, getattr(layer, key))
                 set_at[key] = (*where, key)
+        for key in subject.stands_alone:
+            if key in set_at and set_at[key][: len(subject.where)] == subject.where:
+                self.document.mistake(set_at[key], f"this has no effect on {subject.where[-1]}. Remove it.")
+            setattr(merged, key, Terms.model_fields[key].default)
         condition = None
         if own.when:
             with self.document.at(*layers[-1][0], "when"):
@@ -194,11 +204,13 @@ class RuleBook:
         return function
 
 
-def _one_at_a_time(subject: Scope, rules: Sequence[Rule], applies: bool) -> list[str] | None:
+def _one_at_a_time(
+    subject: Scope, rules: Sequence[Rule], warnings: Sequence[Condition], applies: bool
+) -> list[str] | None:
     """Unless it is set, a rule that reads facts must not have them change under it."""
     if "one_at_a_time" not in subject.governed.model_fields_set:
         conditions = [rule.condition for rule in rules] + [stage.condition for rule in rules for stage in rule.stages]
-        return [] if applies and any(each and each.reads_facts for each in conditions) else None
+        return [] if applies and any(each and each.reads_facts for each in (*conditions, *warnings)) else None
     if not applies:
         raise Mistake("only a tool that the bot runs itself can have this. Remove it, and use totals for a limit.")
     if not (setting := subject.governed.one_at_a_time):

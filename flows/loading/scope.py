@@ -20,6 +20,7 @@ class Scope:
     where: Where
     governed: Governed
     parameters: Mapping[str, Sequence[str]] | None  # With their types. None where only a server knows them.
+    stands_alone: tuple[str, ...] = ()
 
     def check_argument(self, name: str, *at: str | int) -> None:
         if self.parameters is not None and name not in self.parameters:

@@ -1,194 +1,234 @@
 """What people are told about an action. It comes from stored facts, never from the model's prose."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Iterator
 
 from flows import values
+from flows.config.placeholders import PLACEHOLDER
+from flows.core import questions
+from flows.core.jobs import Tone
 from flows.core.people import Person
-from flows.core.request import Request, needs
-from flows.core.run import Call, Outcome, OutcomeStatus, Run
+from flows.core.request import Decision, Request
+from flows.core.run import Call, OutcomeStatus, Run
 from flows.messages import reasons
-from flows.text import listed, one_line, sentence
+from flows.messages.language import Plural, Sentence, listed, quoted
+from flows.messages.shown import Values, subject
+from flows.text import one_line, sentence
 
-
-@dataclass(frozen=True)
-class Wording:
-    """The sentences that differ by kind of action. A kind chooses its set in its traits."""
-
-    name: str = "{name}"
-    title: str = "Approve {name}?"
-    target: str = "{target}"
-    ran: str = "{subject} ran."
-    not_run: str = "It did not run."
-    quotes_arguments: bool = True
-    receipts: Mapping[OutcomeStatus, str] = field(default_factory=dict)  # In place of the usual ones.
-
-
-_WORDINGS = {
-    "call": Wording(),
-    "handoff": Wording(  # That the other agent has answered says nothing about what it did.
-        name="the hand-off to {name}",
-        target="Hands off to {target}",
-        ran="The other agent has answered. Only the receipts of its own actions say what it did.",
-    ),
-    "reply": Wording(  # Without the draft, and without a comment, which could quote it.
-        title="Review this reply",
-        ran="{subject} was sent.",
-        not_run="It was not sent.",
-        quotes_arguments=False,
-        receipts={
-            "ran": "{approvers} approved the reply.",
-            "changes": "{by} asked for changes to the reply.",
-            "rejected": "{by} rejected the reply.",
-        },
-    ),
+_DONE, _NOT_DONE, _FAILED = Sentence("Done"), Sentence("Not done"), Sentence("Failed")
+_UNKNOWN, _ANSWERED, _SENT, _NOT_SENT = (
+    Sentence("Outcome unknown"),
+    Sentence("Answered"),
+    Sentence("Sent"),
+    Sentence("Not sent"),
+)
+_HEADS: dict[OutcomeStatus, Sentence] = {"ran": _DONE, "failed": _FAILED, "unknown": _UNKNOWN}
+_ONLY_ANSWERED = Sentence("Only the receipts of the other agent's own actions say what it did.")
+_CHECK_FIRST = Sentence(
+    "It may or may not have happened, and I will not try again. Check before you repeat it (reference {id})."
+)
+_CANCELLED = Sentence("{name} cancelled it.")
+_RECORDED = {
+    True: Sentence("{name} recorded that it was done: {note}"),
+    False: Sentence("{name} recorded that it was not done: {note}"),
 }
-_RECEIPTS: dict[OutcomeStatus, str] = {
-    "rejected": "{by} rejected {name}{comment}. {not_run}",
-    "expired": "The request for {name} expired: {cause}. {not_run}",
-    "cancelled": "{by} cancelled {name}. {not_run}",
-    "duplicate": "The same {name} is already waiting for review, so nobody was asked again.",
-    "denied": "{name} was denied: {sentence} {not_run}",
-    "invalid": "{name} was denied: {sentence} {not_run}",
-    "skipped": "{name} was skipped, because {cause}. {not_run}",
-}
-_ENDINGS: dict[OutcomeStatus, str] = {
-    "failed": "{subject} failed: {sentence}",
-    "unknown": (
-        "{subject} started, but the outcome is unknown: {cause}. It may or may not have happened, and it will not be"
-        " tried again. Check before you repeat it (run {run})."
-    ),
-    "rejected": "{not_run}",
-    "changes": "{not_run}",
-    "cancelled": "Cancelled by {by}. {not_run}",
-    "expired": "Expired: {cause}. {not_run}",
-    "denied": "Denied: {sentence} {not_run}",
-    "invalid": "Denied: {sentence} {not_run}",
-    "duplicate": "Denied: {sentence} {not_run}",
-    "skipped": "Skipped, because {cause}. {not_run}",
-}
+_REPORTED = Sentence("{name} reports: {summary}")
+_APPROVED, _REJECTED = Plural("{names} approved", "{names} approved"), Sentence("{names} rejected it")
+_WANTS_CHANGES = Sentence("{names} asked for changes")
+_EDITED = Plural("{names} changed {changes}", "{names} changed {changes}")
+_EDITED_AND_APPROVED = Sentence("{names} changed {changes}, and approved")
+_CHANGE, _CHANGE_FROM = Sentence("the {label:lower} from {old} to {new}"), Sentence("the {label:lower} from {old}")
+_BY_A_RULE, _COVERED = Sentence("A rule approved it."), Sentence("An earlier approval by {names} covered it.")
+
+_UNDER_WAY, _HANDED_OVER = Sentence("It is under way."), Sentence("The other agent is working on it.")
+_IN_LINE = Sentence("It waits for others like it, which are done one at a time.")
+_DELAYED = Sentence("It waits, because its details cannot be looked up just now. I keep trying.")
+_QUESTIONED = Sentence("It waits for an answer to the question of {names}.")
+_FOR_THE_CALLER = Sentence("Approved. {name} can now carry it out.")
+_FOR_THE_REST = Sentence("Approved. It is carried out once the requests that came with it are answered.")
+_NEXT, _CLEARED = Sentence("It is next."), Sentence("Approved. It is being carried out.")
+_REMINDER = Sentence("Reminder: {subject}, from {name}, still waits for you. Type pending to see it.")
+_YOU_APPROVED = Sentence("You approved this for {name}.")
+_NOW_KNOWN = Sentence("Its outcome is now known.")
+_ANSWER = Sentence("{subject}: {reviewer} asked {question} {requester} answers: {answer}")
 
 
-def wording(call: Call) -> Wording:
-    return _WORDINGS[call.judged.action.traits.wording if call.judged else "call"]
+class _Label(str):
+    """English writes it in lower case inside a sentence. A translation can leave `:lower` out."""
+
+    def __format__(self, spec: str) -> str:
+        return self[0].lower() + self[1:] if spec and self[1:2].islower() else str(self)
 
 
-def called(call: Call) -> str:
-    return wording(call).name.format(name=call.judged.action.called if call.judged else call.name)
+def tone(call: Call) -> Tone:
+    assert call.outcome
+    return "done" if call.outcome.status == "ran" else "unknown" if call.outcome.status == "unknown" else "not_done"
 
 
-def _filled(template: str, run: Run, call: Call, outcome: Outcome, subject: str = "It") -> str:
-    cause = "" if outcome.status == "ran" else one_line(run.mask(reasons.cause(outcome)), 600)
-    return template.format(
-        name=called(call),
-        subject=subject,
-        by=one_line(outcome.by),
-        approvers=names(run.approvers(call)),
-        cause=cause,
-        sentence=sentence(cause),
-        comment=f': "{cause}"' if cause else "",
-        not_run=wording(call).not_run,
-        run=run.id,
-    )
+def head(call: Call) -> str:
+    """The outcome in a word or two."""
+    assert call.outcome
+    status = call.outcome.status
+    if call.is_draft:
+        return _SENT() if status == "ran" else _NOT_SENT()
+    return _ANSWERED() if status == "ran" and _is_handoff(call) else _HEADS.get(status, _NOT_DONE)()
+
+
+def _is_handoff(call: Call) -> bool:
+    return bool(call.judged and call.judged.action.traits.wording == "handoff")
+
+
+def why(run: Run, call: Call) -> str:
+    """What there is to say about the outcome, besides what the reviewers did."""
+    outcome = call.outcome
+    assert outcome
+    done = outcome.status == "ran"
+    if outcome.is_resolved:
+        note = run.mask(values.loads(outcome.detail) if done else outcome.detail)
+        return _RECORDED[done](name=one_line(outcome.by), note=quoted(note))
+    if done and run.performed_by == "caller" and (summary := values.loads(outcome.detail)):
+        return _REPORTED(name=asker(run), summary=quoted(run.mask(summary)))
+    if done or outcome.status in ("rejected", "changes"):
+        return _ONLY_ANSWERED() if done and _is_handoff(call) else ""
+    if outcome.status == "cancelled":
+        return _CANCELLED(name=one_line(outcome.by))
+    cause = one_line(run.mask(reasons.plainly(outcome)), 600)
+    check = _CHECK_FIRST(id=run.request_id(call)) if outcome.status == "unknown" else ""
+    starts_with_a_word = cause.partition(" ")[0].isalpha()
+    return _joined(cause and sentence(cause[0].upper() + cause[1:] if starts_with_a_word else cause), check)
+
+
+def ending(run: Run, call: Call) -> str:
+    return _joined(f"{head(call)}.", why(run, call))
+
+
+def is_told(call: Call) -> bool:
+    """Whether the requester gets a receipt for it."""
+    assert call.outcome
+    status = call.outcome.status
+    if not call.judged:
+        return status == "failed"
+    if status == "ran":
+        return call.terms.notify_requester and (call.protected or (call.terms.do == "log" and not call.is_draft))
+    return True
 
 
 def receipt(run: Run, call: Call) -> str:
-    """What the requester reads when a call has its outcome. Empty where there is nothing to tell."""
-    outcome = call.outcome
-    assert outcome
-    if not call.judged:
-        return ending(run, call, subject=call.name) if outcome.status == "failed" else ""
-    if outcome.status == "ran" and not (call.terms.notify_requester and (call.protected or call.terms.do == "log")):
-        return ""
-    if own := wording(call).receipts.get(outcome.status):
-        return _filled(own, run, call, outcome) if call.protected else ""
-    if outcome.status in _RECEIPTS:
-        account = _filled(_RECEIPTS[outcome.status], run, call, outcome)
-    elif approval := _approval(run, call):
-        account = f"{approval} {ending(run, call)}"
-    else:
-        account = ending(run, call, subject=called(call))
-    return "\n".join(filter(None, [account, brief(run, call)]))
+    """One line."""
+    return _joined(f"{head(call)}: {subject(run, call)}.", *_account(run, call), why(run, call))
 
 
-def _approval(run: Run, call: Call) -> str:
-    name = called(call)
-    if call.granted_by:
-        return f"An earlier approval by {names(run.approvers(call))} covered {name}."
-    if call.request:
-        return f"{names(run.approvers(call))} approved {name}. {run.mask(edits(call.request))}".strip()
-    return f"A rule approved {name}." if call.terms.do == "log" else ""
-
-
-def edits(request: Request) -> str:
-    first, last = request.versions[0].action.shown_args, request.current.action.shown_args
-    if not (changed := [name for name in {**first, **last} if first.get(name) != last.get(name)]):
-        return ""
-    editors = names([decision.by for decision in request.decisions if decision.edited])
-    changes = (f"{name} from {_short(first.get(name))} to {_short(last.get(name))}" for name in changed)
-    return f"{editors} changed {listed(changes)}."
-
-
-def ending(run: Run, call: Call, subject: str = "It") -> str:
-    """How an action ended, in the same words for the requester and on the card."""
+def _account(run: Run, call: Call) -> Iterator[str]:
+    """Who decided, and what they changed and said."""
     assert call.outcome
-    if call.outcome.is_resolved:
-        done = call.outcome.status == "ran"
-        note = one_line(run.mask(values.loads(call.outcome.detail) if done else call.outcome.detail), 600)
-        return f'{one_line(call.outcome.by)} recorded that it was {"done" if done else "not done"}: "{note}".'
-    return _filled(_ENDINGS.get(call.outcome.status, wording(call).ran), run, call, call.outcome, subject)
+    request = call.request
+    if call.granted_by:
+        yield _COVERED(names=names(run.approvers(call)))
+    elif request and request.status in ("rejected", "changes"):
+        last = request.decisions[-1]
+        did = _REJECTED if last.verdict == "reject" else _WANTS_CHANGES
+        yield _commented(run, call, did(names=names([last.by])), last)
+    elif request and request.status == "approved":
+        yield from approvals(run, call, request.approvals)
+    elif call.judged and call.terms.do == "log" and call.tries:
+        yield _BY_A_RULE()
 
 
-def brief(run: Run, call: Call) -> str:
-    """Enough of the arguments to tell two calls of one tool apart."""
-    args = call.judgement.action.shown_args if wording(call).quotes_arguments else {}
-    return one_line(
-        ", ".join(f"{name}: {_short(run.mask(values.spelled(value)))}" for name, value in args.items()), 200
+def approvals(run: Run, call: Call, given: list[Decision]) -> Iterator[str]:
+    assert call.request
+    changes = _changes(run, call, in_title=True)
+    if changes and len(given) == 1 and _editors(call.request) == [given[0].by]:
+        yield _commented(run, call, _EDITED_AND_APPROVED(names=names([given[0].by]), changes=changes), given[0])
+        return
+    yield edits(run, call)
+    spoke = [each for each in given if each.comment][-5:]
+    if silent := [each.by for each in given if each not in spoke]:
+        yield _APPROVED(len(silent), names=names(silent)) + "."
+    yield from (_commented(run, call, _APPROVED(1, names=names([each.by])), each) for each in spoke)
+
+
+def _commented(run: Run, call: Call, did: str, decision: Decision) -> str:
+    """A comment on a draft could quote it."""
+    return f"{did}: {quoted(run.mask(decision.comment))}" if decision.comment and not call.is_draft else f"{did}."
+
+
+def edits(run: Run, call: Call) -> str:
+    assert call.request
+    changes, editors = _changes(run, call), _editors(call.request)
+    return _EDITED(len(editors), names=names(editors), changes=changes) + "." if changes and editors else ""
+
+
+def _editors(request: Request) -> list[Person]:
+    return list(dict.fromkeys(decision.by for decision in request.decisions if decision.edited))
+
+
+def _changes(run: Run, call: Call, in_title: bool = False) -> str:
+    """With `in_title`, a new value that the title has is not repeated."""
+    assert call.request
+    if call.is_draft or len(call.request.versions) == 1:
+        return ""
+    first, last = Values(run, call.request.versions[0]), Values(run, call.request.current)
+    labels, titled = last.labels("args", {**first.args, **last.args}), PLACEHOLDER.findall(call.terms.title)
+    return listed(
+        (_CHANGE_FROM if in_title and (path in titled) else _CHANGE)(
+            label=_Label(one_line(label, 60)),
+            old=first.short(path, first.args.get(name), 60),
+            new=last.short(path, last.args.get(name), 60),
+        )
+        for name, label in labels.items()
+        if first.args.get(name) != last.args.get(name) and (path := f"args.{name}")
     )
 
 
-def described(run: Run, call: Call) -> str:
-    details = brief(run, call)
-    return called(call) + (f" ({details})" if details else "")
-
-
 def holdup(run: Run, call: Call) -> str:
-    """Why a call has no outcome yet."""
+    """Why a call has no outcome yet. Empty if it only waits for its reviewers."""
     if call.state != "ready":
-        return "is running" if call.state == "running" else "waits for the agent that it handed off to"
-    if call.lock:
-        return "waits for the calls ahead of it, which run one at a time"
+        return _UNDER_WAY() if call.state == "running" else _HANDED_OVER()
     if call.delay:
-        return f"waits until it can be checked again ({one_line(run.mask(call.delay.cause))})"
+        return _DELAYED()
     if call.request and call.request.status == "pending":
-        wanted = (
-            f"{need.missing} of {listed((seat.address for seat in need.seats), 'or')}"
-            for need in needs(call.request, run.requester)
-        )
-        return f"waits for {listed(wanted)}"
+        asking = [each.by for each in questions.awaited(call.request, run.requester)]
+        return _QUESTIONED(names=names(asking)) if asking else ""
+    return _IN_LINE() if call.lock else approved(run, call) if call.is_cleared else _NEXT()
+
+
+def approved(run: Run, call: Call) -> str:
     if run.performed_by == "caller":
-        return f"waits for {asker(run)} to claim it"
-    return "is approved, and waits for the rest of its turn" if run.approvers(call) else "waits for its turn"
+        return _FOR_THE_CALLER(name=asker(run))
+    others = (run.call(number) for number in run.turn_of(call))
+    waits = call.waits_for_all and any(not each.outcome and not each.is_cleared for each in others)
+    return _FOR_THE_REST() if waits else _CLEARED()
 
 
 def reminder(run: Run, call: Call) -> str:
-    return f"Reminder: {described(run, call)} from {asker(run)} still waits for you. Type pending to see it."
+    return _REMINDER(subject=subject(run, call), name=asker(run))
 
 
-def unknown_for_approvers(run: Run, call: Call) -> str:
-    return f"You approved {described(run, call)} for {asker(run)}. {ending(run, call)}"
+def for_approvers(run: Run, call: Call) -> str:
+    return f"{head(call)}: {subject(run, call)}. {_YOU_APPROVED(name=asker(run))} {why(run, call)}"
 
 
 def late_result(run: Run, call: Call) -> str:
-    return f"The outcome of {described(run, call)} is now known. {ending(run, call)}"
-
-
-def delayed(run: Run, call: Call) -> str:
-    return f"{described(run, call)} is approved, but cannot be checked just now. It has not started, and I keep trying."
+    return _joined(f"{head(call)}: {subject(run, call)}.", _NOW_KNOWN(), why(run, call))
 
 
 def resolved(run: Run, call: Call) -> str:
-    return f"About {described(run, call)} for {asker(run)}: {ending(run, call)}"
+    return f"{head(call)}: {subject(run, call)}. {why(run, call)}"
+
+
+def delayed(run: Run, call: Call) -> str:
+    return f"{subject(run, call)}: {_DELAYED()}"
+
+
+def explained(run: Run, call: Call, number: int) -> str:
+    assert call.request
+    question = call.request.questions[number - 1]
+    return _ANSWER(
+        subject=subject(run, call),
+        reviewer=names([question.by]),
+        question=quoted(run.mask(question.text)),
+        requester=asker(run),
+        answer=quoted(run.mask(question.answer)),
+    )
 
 
 def asker(run: Run) -> str:
@@ -199,5 +239,5 @@ def names(people: list[Person]) -> str:
     return listed(one_line(person.name, 80) for person in people)
 
 
-def _short(value: object) -> str:
-    return "nothing" if value in (None, "") else one_line(values.spelled(value), 60)
+def _joined(*parts: str) -> str:
+    return " ".join(filter(None, parts))

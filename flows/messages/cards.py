@@ -1,66 +1,126 @@
-"""The words on a request's card."""
+"""The words on cards."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
+from flows.config.schema import is_address
 from flows.core import request as requests
-from flows.core.request import Decision, Request, Verdict
+from flows.core.judgement import Stage
+from flows.core.request import Decision, Question, Request, Verdict
 from flows.core.run import Run
-from flows.text import listed, moment, one_line
+from flows.messages.actions import asker, names
+from flows.messages.language import Plural, Sentence, listed, moment, quoted
+from flows.messages.shown import readable
+from flows.text import one_line
 
-BUTTONS: dict[Verdict, str] = {"approve": "Approve", "changes": "Request changes", "reject": "Reject"}
-SUMMARY = "Approval needed: {name}"
-CLOSED = "This card is closed"
-STANDING_IN = "For {address}. You stand in for them here."
-READ_ON_A_COMPUTER = "Read this on a computer: a phone may hide or change some of its characters."
-NOT_FOR_YOU_NOW = "It does not wait for you now."
-LOOKED_UP = "Looked up: {facts}"
-TOTALS = "In all, with this one: {totals}"
-RAN_BEFORE = "An identical call has already run for this message."
-DRAFT = "The draft reply"
-EDIT_THE_DRAFT = "Edit it before you approve"
-PLACE_IN_TURN = "{name}, {place} of {count} in this turn"
-NO_ARGUMENTS = "It takes no arguments."
-NOT_SET, EMPTY, YES = "not set", "empty", "Yes"
-COMMENT = "Comment (optional)"
-COVERS_LATER_CALLS = "Approving also covers later calls to {name} in this run."
-COVER_LATER_CALLS = "Cover later calls too"
-APPROVED = {
-    "bot": "Approved. It runs once every request of this turn is answered.",
-    "caller": "Approved. {caller} can now run it.",
+Names = Mapping[str, str]  # People's names, by their addresses.
+
+BUTTONS: dict[Verdict, Sentence] = {
+    "approve": Sentence("Approve"),
+    "changes": Sentence("Request changes"),
+    "reject": Sentence("Reject"),
 }
-CONFIRM_EMPTIED = "You emptied {names}. Approve again to confirm that, or fill it in."
-REPLACED = "This card about {name} is closed, because the request has changed. {edits} A new card follows."
-MOVED = "This card about {name} is closed. A newer one follows."
-LEFT_OUT = "Some history is left out, to fit the card. It is on record."
-_DID: dict[Verdict, str] = {"approve": "approved", "reject": "rejected", "changes": "asked for changes"}
+SUMMARY, CLOSED = Sentence("Approval needed: {name}"), Sentence("Closed: {name}")
+STANDING_IN = Sentence("For {address}. You stand in for them here.")
+READ_ON_A_COMPUTER = Sentence("Read this on a computer: a phone may hide or change some of its characters.")
+NOT_FOR_YOU_NOW = Sentence("It does not wait for you now.")
+CHECKED = Sentence("Checked by the bot")
+RAN_BEFORE = Sentence("The very same has already been done for this message.")
+NOT_CHECKED = Sentence("This could not be checked: {text}")
+REVIEW_THE_REPLY, EDIT_THE_DRAFT = Sentence("Review this reply"), Sentence("Edit it before you approve")
+PLACE = Sentence("{place} of {count} that came together")
+MORE_FACTS = Plural("{count} more", "{count} more")
+SHOW, HIDE = Sentence("Show"), Sentence("Hide")
+CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
+LINK_GOES_TO, NO_LINK = Sentence("Opens {host}"), Sentence("{title}: there is no address for this.")
+COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
+COVERS_LATER_CALLS = Sentence("Approving also covers any further {name} for this message.")
+COVER_LATER_CALLS = Sentence("Cover later calls too")
+CONFIRM_EMPTIED = Sentence("You emptied {names}. Approve again to confirm that, or fill it in.")
+REPLACED = Sentence("This card is closed, because the request has changed: {subject}. {edits} A new card follows.")
+MOVED = Sentence("This card is closed, and a newer one follows: {subject}.")
+LEFT_OUT = Sentence("Some history is left out, to fit the card. It is on record.")
+RECEIPT = Sentence("Receipt")
+
+ASK, SEND_ANSWER, YOUR_ANSWER = Sentence("Ask the requester"), Sentence("Send answer"), Sentence("Your answer")
+HAS_A_QUESTION = Sentence("{name} has a question")
+QUESTION_SUMMARY = Sentence("A question about your request: {name}")
+NO_LONGER_ASKED = Sentence("The request is closed, so this needs no answer.")
+_QUESTION, _ANSWER = Sentence("{name} asked: {text}"), Sentence("{name} answered: {text}")
+
+CHECKLIST = Plural("{count} request waits for you", "{count} requests wait for you")
+CHECKLIST_CLOSED = Sentence("This list is closed")
+CHECKLIST_MOVED = Sentence("This list is closed. Type pending to see what waits for you.")
+APPROVE_ALL, APPROVE_SELECTED = Sentence("Approve all"), Sentence("Approve selected")
+REJECT_SELECTED = Sentence("Reject selected")
+COMMENT_FOR_ALL = Sentence("Comment, for each one that you decide")
+OWN_CARD = Sentence("It has left this list.")
+
+_ASKS, _PROGRAM_ASKS = Sentence("{name} asks: {quote}"), Sentence("The program {name} asks.")
+_ON_BEHALF = Sentence("It says that this is for {name}; that is not verified.")
+_ITS_REASON = Sentence("Its reason: {quote}")
+_DID: dict[Verdict, Sentence] = {
+    "approve": Sentence("{name} approved, {at}"),
+    "reject": Sentence("{name} rejected, {at}"),
+    "changes": Sentence("{name} asked for changes, {at}"),
+}
+_VOID = Sentence("{name} approved an earlier version, {at}")
+_NOW, _THEN = Sentence("Now: {who}."), Sentence("Then: {who}.")
+_SOME_OF, _ALL_OF = Plural("one of {who}", "{count} of {who}"), Sentence("all of {who}")
+_ESCALATED, _EXPIRES = Sentence("It has waited long, so more people are asked."), Sentence("Expires {at}.")
+_THE_REQUESTER = "the requester"  # In a stage's label.
 
 
-def asking(run: Run) -> str:
-    quote = f'"{one_line(run.quote, 1000)}"'
+def asking(run: Run, most: int = 1000) -> str:
+    quote = quoted(run.quote, most)
     if not run.caller:
-        return f"{one_line(run.requester.name)} asked: {quote}"
-    behalf = f" It says that this is for {one_line(run.requester.name)}; that is not verified."
-    reason = f" Its reason: {quote}" if run.quote else ""
-    return f"The program {run.caller.name} asks.{behalf if run.requester.email else ''}{reason}"
+        return _ASKS(name=asker(run), quote=quote)
+    behalf = [_ON_BEHALF(name=one_line(run.requester.name))] if run.requester.email else []
+    return " ".join([_PROGRAM_ASKS(name=asker(run)), *behalf, *([_ITS_REASON(quote=quote)] if run.quote else [])])
 
 
 def decided(run: Run, decision: Decision, with_comment: bool = True) -> str:
-    what = "approved an earlier version" if decision.void else _DID[decision.verdict]
-    comment = f': "{one_line(run.mask(decision.comment), 600)}"' if decision.comment and with_comment else "."
-    return f"{one_line(decision.by.name, 80)} {what}, {moment(decision.at)}{comment}"
+    did = (_VOID if decision.void else _DID[decision.verdict])(name=names([decision.by]), at=moment(decision.at))
+    return f"{did}: {quoted(run.mask(decision.comment))}" if decision.comment and with_comment else f"{did}."
 
 
-def waiting(run: Run, request: Request) -> Iterator[str]:
-    needs = requests.needs(request, run.requester)
-    yield f"Needs {listed(f'{need.missing} of {need.stage.label}' for need in needs)}."
-    rulings = {ruling.rule: ruling for ruling in request.rulings}
-    if later := [s.label for need in needs for s in rulings[need.rule].stages if s.position > need.stage.position]:
-        yield f"Then {listed(later, 'and then')}."
+def exchange(run: Run, question: Question) -> Iterator[str]:
+    yield _QUESTION(name=names([question.by]), text=quoted(run.mask(question.text)))
+    if question.answer:
+        yield _ANSWER(name=asker(run), text=quoted(run.mask(question.answer)))
+
+
+def named_in(request: Request) -> list[str]:
+    """The addresses that `waiting` would rather give as names."""
+    stages = [stage for ruling in request.rulings for stage in ruling.stages]
+    only_ones = [stage.seats[0].address for stage in stages if len(stage.seats) == 1]
+    return list({*only_ones, *(name.lower() for stage in stages for name in stage.names if is_address(name))})
+
+
+def _who(run: Run, stage: Stage, count: int | str, known: Names) -> str:
+    def name_of(name: str) -> str:
+        return asker(run) if name == _THE_REQUESTER else known.get(name.lower()) or readable(name)
+
+    who = [name_of(name) for name in stage.names]
+    if len(stage.seats) == 1:
+        name = known.get(stage.seats[0].address)
+        return f"{name} ({who[0]})" if name and name != who[0] else who[0]
+    if count == 1 and all(is_address(name) for name in stage.names):
+        return listed(who, any_one=True)
+    return _SOME_OF(count, who=listed(who)) if isinstance(count, int) else _ALL_OF(who=listed(who))
+
+
+def waiting(run: Run, request: Request, known: Names) -> str:
+    needs, rulings = requests.needs(request, run.requester), {ruling.rule: ruling for ruling in request.rulings}
+    parts = [_NOW(who=listed(_who(run, need.stage, need.missing, known) for need in needs))]
     if any(wait.escalated and wait.is_for(need) for wait in request.waits for need in needs):
-        yield "It has been escalated."
+        parts.append(_ESCALATED())
+    later = (stage for need in needs for stage in rulings[need.rule].stages if stage.position > need.stage.position)
+    if then := dict.fromkeys(_who(run, stage, stage.quorum, known) for stage in later):
+        parts.append(_THEN(who=" → ".join(then)))
     if expiry := requests.timers(request, run.requester).get("expire"):
-        yield f"Expires {moment(expiry)}."
+        parts.append(_EXPIRES(at=moment(expiry)))
+    return " ".join(parts)
 
 
 def progress(run: Run, request: Request, with_decision: bool) -> str:
-    return " ".join([*([decided(run, request.decisions[-1])] if with_decision else []), *waiting(run, request)])
+    return " ".join([*([decided(run, request.decisions[-1])] if with_decision else []), waiting(run, request, {})])

@@ -1,57 +1,76 @@
-"""What a reviewer is told when a click decides nothing."""
+"""What someone is told in answer to a click."""
 
 from flows.core.reasons import Refused, Why
 from flows.core.run import Call, Run
 from flows.messages.actions import ending, names
-from flows.text import listed, sentence
+from flows.messages.language import Plural, Sentence, listed
+from flows.messages.shown import Values
+from flows.text import sentence
 
-NOT_A_BUTTON = "That is not a button of a request, so nothing was decided."
-STORE_DOWN = "Your answer could not be confirmed, so do not count on it. Try again in a moment."
-NOT_LOOKED_UP = "Teams did not tell me your address in time, so nothing was decided. Try again."
-COUNTED = "Your answer is counted. The run still waits for another."
-NO_SUCH_REQUEST = "This request is no longer on record, so nothing was decided."
+NOT_A_BUTTON = Sentence("That is not a button of a request, so nothing was decided.")
+STORE_DOWN = Sentence("Your answer could not be confirmed, so do not count on it. Try again in a moment.")
+NOT_LOOKED_UP = Sentence("Teams did not tell me your address in time, so nothing was decided. Try again.")
+COUNTED = Sentence("Your answer is counted. Another is still needed.")
+NO_SUCH_REQUEST = Sentence("This request is no longer on record, so nothing was decided.")
+COUNTED_IN_A_CHANNEL = Sentence("Your approval is counted. The request still waits for others.")
+QUESTION_SENT = Sentence("I have asked {name}, and will tell you the answer. Nothing is decided yet.")
+ANSWER_SENT = Sentence("I have passed your answer on.")
 
-COUNTED_IN_A_CHANNEL = "Your approval is counted. The request still waits for others."
+NOTHING_SELECTED = Sentence("Nothing is ticked, so nothing was decided.")
+APPROVED = Plural("You approved {count} request.", "You approved {count} requests.")
+REJECTED = Plural("You rejected {count} request.", "You rejected {count} requests.")
+NOT_COUNTED = Plural("{count} did not count:", "{count} did not count:")
 
-EDIT_DENIED = "With that change it is denied: {cause}"
-CANNOT_BE_EMPTY = "{name} cannot be empty"
-AMBIGUOUS_NUMBER = "{name}: {typed} is ambiguous. Write {readings}"
-NOT_A_NUMBER = "{name}: {typed} is not a number. Write it like 1000 or 1000.50, with no unit"
-NOT_A_CHOICE = "{name}: {typed} is not one of {choices}"
-NOT_A_DATE = "{name}: {typed} is not a date that can be read only one way. Write it like 2027-01-31"
-NOT_A_TIME = "{name}: {typed} is not a date with a time and its zone. Write it like 2027-01-31T14:00+01:00"
-NOT_A_LIST = '{name}: {typed} is not a list that can be read only one way. Write it like ["one", "two"] or [1, 2.5]'
-NOT_JSON = "{name}: {typed} cannot be read. Write it like {example}"
-UNREADABLE = "{name} cannot be read ({cause})"
-WOULD_CHANGE = "{name} would be changed to {value}. Enter that if you mean it"
+EDIT_DENIED = Sentence("With that change it is denied: {cause}")
+CANNOT_BE_EMPTY = Sentence("{name} cannot be empty")
+AMBIGUOUS_NUMBER = Sentence("{name}: {typed} is ambiguous. Write {readings}")
+NOT_A_NUMBER = Sentence("{name}: {typed} is not a number. Write it like 1000 or 1000.50, with no unit")
+NOT_A_CHOICE = Sentence("{name}: {typed} is not one of {choices}")
+NOT_A_DATE = Sentence("{name}: {typed} is not a date that can be read only one way. Write it like 2027-01-31")
+NOT_A_TIME = Sentence("{name}: {typed} is not a date with a time and its zone. Write it like 2027-01-31T14:00+01:00")
+NOT_A_LIST = Sentence(
+    '{name}: {typed} is not a list that can be read only one way. Write it like ["one", "two"] or [1, 2.5]'
+)
+NOT_JSON = Sentence("{name}: {typed} cannot be read. Write it like {example}")
+UNREADABLE = Sentence("{name} cannot be read ({cause})")
+WOULD_CHANGE = Sentence("{name} would be changed to {value}. Enter that if you mean it")
 
-_REFUSALS: dict[Why, str] = {
-    "stranger": "You are not a reviewer of this request, so nothing was decided.",
-    "own": "You cannot decide your own request. Type cancel to withdraw it.",
-    "counted": "You have already approved this request. It still waits for someone else.",
-    "not_yet": "This request waits for other reviewers first. You get a card when it is your turn.",
-    "outdated": "This request has changed since that card was drawn, so nothing was decided. Type pending to see it.",
-    "not_offered": "This request can only be approved or rejected.",
-    "bad_edit": "Nothing was decided. {cause}",
-    "emptied": "Nothing was decided yet, because you emptied {names}. Confirm that on the card that follows.",
-    "nobody_for_edit": "Nothing was decided. With that change, too few people would be left to approve it.",
-    "try_again": "This request cannot be checked just now, so nothing was decided. It still waits: try again.",
-    "too_slow": "Checking this request took too long, so nothing was decided. Try again.",
+_REFUSALS: dict[Why, Sentence] = {
+    "stranger": Sentence("You are not a reviewer of this request, so nothing was decided."),
+    "own": Sentence("You cannot decide your own request. Type cancel to withdraw it."),
+    "counted": Sentence("You have already approved this request. It still waits for someone else."),
+    "not_yet": Sentence("This request waits for other reviewers first. You get a card when it is your turn."),
+    "outdated": Sentence(
+        "This request has changed since that card was drawn, so nothing was decided. Type pending to see it."
+    ),
+    "not_offered": Sentence("This request can only be approved or rejected."),
+    "bad_edit": Sentence("Nothing was decided. {cause}"),
+    "emptied": Sentence("Nothing was decided yet, because you emptied {names}. Confirm that on the card that follows."),
+    "nobody_for_edit": Sentence("Nothing was decided. With that change, too few people would be left to approve it."),
+    "try_again": Sentence(
+        "This request cannot be checked just now, so nothing was decided. It still waits: try again."
+    ),
+    "too_slow": Sentence("Checking this request took too long, so nothing was decided. Try again."),
+    "no_question": Sentence("Write your question in the comment box, and press the button again."),
+    "too_many_questions": Sentence("This request has had as many questions as it can take. Approve or reject it."),
+    "no_answer": Sentence("Write your answer first, and press the button again."),
+    "answered": Sentence("You have already answered this question."),
+    "not_the_requester": Sentence("This question is for the person who made the request."),
 }
+_ALREADY = {
+    "approved": Sentence("Already approved by {names}."),
+    "rejected": Sentence("Already rejected by {names}."),
+    "changes": Sentence("Already answered: {names} asked for changes."),
+}
+_CLOSED = Sentence("This request is already closed.")
 
 
 def refusal(run: Run, call: Call, refused: Refused) -> str:
     if refused.why in _REFUSALS:
-        return _REFUSALS[refused.why].format(cause=sentence(run.mask(refused.detail)), names=listed(refused.names))
+        labels = Values(run, call.judgement).labels("args", refused.names).values()
+        return _REFUSALS[refused.why](cause=sentence(run.mask(refused.detail)), names=listed(labels))
     request = call.request
     assert request
-    end = f" {ending(run, call)}" if call.outcome else ""
-    match request.status:
-        case "approved":
-            return f"Already approved by {names(run.approvers(call))}.{end}"
-        case "rejected":
-            return f"Already rejected by {names([request.decisions[-1].by])}.{end}"
-        case "changes":
-            return f"Already answered: {names([request.decisions[-1].by])} asked for changes."
-        case _:
-            return f"This request is already closed.{end}"
+    deciders = run.approvers(call) if request.status == "approved" else [each.by for each in request.decisions[-1:]]
+    already = _ALREADY.get(request.status, _CLOSED)(names=names(deciders))
+    return f"{already} {ending(run, call)}" if call.outcome and request.status != "changes" else already

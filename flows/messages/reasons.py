@@ -1,34 +1,63 @@
-"""Why a call did not run, or may not have."""
+"""Why a call did not run, or may not have: in English for the audit, the API and the model, and plainly for people."""
+
+import re
 
 from flows.core.reasons import Reason, ReasonCode
 from flows.core.run import Outcome
+from flows.messages import language
+from flows.messages.language import Sentence
 from flows.text import listed, span
 
-_REASONS: dict[ReasonCode, str] = {
-    "duplicate": "the same call is already waiting",
-    "holds_a_secret": "There is a sensitive value in {names}, which a reviewer must see whole. Leave it out",
-    "too_many_open": "Too many of your requests are open. Wait for answers, or cancel some",
+_NOT_NEEDED = Sentence("The agent had stopped before it came to this.")
+_NO_RESULT = Sentence("It was started, but no result came.")
+_REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
+    "duplicate": ("the same call is already waiting", Sentence("The same request is already waiting.")),
+    "holds_a_secret": (
+        "There is a sensitive value in {names}, which a reviewer must see whole. Leave it out",
+        Sentence("A confidential value was in a place where a reviewer would have to see it."),
+    ),
+    "too_many_open": (
+        "Too many of your requests are open. Wait for answers, or cancel some",
+        Sentence("Too many of your requests are open. Wait for answers, or cancel some."),
+    ),
     "only_the_requester": (
-        "The requester is the only reviewer, and may not approve their own request without allow_self"
+        "The requester is the only reviewer, and may not approve their own request without allow_self",
+        Sentence("The only reviewer is the person who asked, and nobody may approve their own request."),
     ),
     "too_few_reviewers": (
         "It needs {missing} more of {label}, and {left} can be asked: nobody counts twice, and the requester does not"
-        " count without allow_self"
+        " count without allow_self",
+        Sentence("Too few people can approve it: nobody counts twice, or for their own request."),
     ),
-    "already_answered": "the agent had already given its answer",
-    "run_cancelled": "the run was cancelled",
-    "run_ended": "the run has ended",
-    "agent_stopped": "its agent has stopped",
-    "ended_before_answer": "the run ended before it answered",
-    "interrupted": "the bot stopped while it was running",
-    "second_try_failed": "a second try failed ({detail})",
-    "after_unknown": "an earlier call in the same turn has an unknown outcome",
-    "look_ups_failed": "it could not be checked for {seconds} ({detail})",
-    "resolved": "{detail}",
-    "no_decision": "no decision after {seconds}",
-    "no_result": "{caller} reported no result in {seconds}",
-    "not_claimed": "it was not claimed within {seconds}",
+    "already_answered": ("the agent had already given its answer", _NOT_NEEDED),
+    "run_cancelled": ("the run was cancelled", Sentence("It was cancelled.")),
+    "run_ended": ("the run has ended", _NOT_NEEDED),
+    "agent_stopped": ("its agent has stopped", _NOT_NEEDED),
+    "ended_before_answer": ("the run ended before it answered", Sentence("It was stopped before it had an answer.")),
+    "interrupted": ("the bot stopped while it was running", Sentence("I was stopped while it was under way.")),
+    "second_try_failed": ("a second try failed ({detail})", _NO_RESULT),
+    "after_unknown": (
+        "an earlier call in the same turn has an unknown outcome",
+        Sentence("It was held back, because the outcome of an earlier step is unknown."),
+    ),
+    "look_ups_failed": (
+        "it could not be checked for {seconds} ({detail})",
+        Sentence("Its details could not be looked up for {seconds}."),
+    ),
+    "resolved": ("{detail}", Sentence("{detail}")),
+    "no_decision": ("no decision after {seconds}", Sentence("It expired: nobody decided within {seconds}.")),
+    "no_result": ("{caller} reported no result in {seconds}", Sentence("{caller} reported no result in {seconds}.")),
+    "not_claimed": (
+        "it was not claimed within {seconds}",
+        Sentence("It expired: {caller} did not use the approval within {seconds}."),
+    ),
+    "not_allowed": ("{detail}", Sentence("The rules do not allow it.")),
+    "too_big": ("{detail}", Sentence("It is too big to be shown whole, and nobody can approve what they cannot read.")),
+    "flow_changed": ("{detail}", Sentence("This bot has been changed, and can no longer do it.")),
+    "look_up_failed": ("{detail}", Sentence("Its details or its reviewers could not be looked up. {said}")),
+    "undecidable": ("{detail}", Sentence("The rules could not be checked: a value that they need is missing or odd.")),
 }
+_EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b(?:: |$)")
 
 # What the judge says when it denies a call.
 NOT_ALLOWED = "The flow does not allow it"
@@ -53,9 +82,20 @@ def worded(reason: Reason, detail: str = "") -> str:
     values = {name: listed(value) if isinstance(value, list) else value for name, value in reason.values.items()}
     if "seconds" in values:
         values["seconds"] = span(float(values["seconds"]))
-    return _REASONS[reason.code].format(detail=detail, **values)
+    return _REASONS[reason.code][0].format(detail=detail, **values)
 
 
 def cause(outcome: Outcome) -> str:
     """For a call that ran, this is its result as JSON."""
     return worded(outcome.reason, outcome.detail) if outcome.reason else outcome.detail
+
+
+def plainly(outcome: Outcome) -> str:
+    """With no file, flow key or exception's class in it."""
+    if not outcome.reason:
+        return _NO_RESULT() if outcome.status == "unknown" else _EXCEPTION.sub("", outcome.detail)
+    values = {"detail": outcome.detail, **outcome.reason.values}
+    values["said"] = _EXCEPTION.sub("", str(values.get("said", "")))
+    if isinstance(seconds := values.get("seconds"), int | float):
+        values["seconds"] = language.span(seconds)
+    return _REASONS[outcome.reason.code][1](**values).strip()

@@ -8,7 +8,7 @@ from flows import values
 _TRAITS = {
     "http": {"shows_target": True},
     "voice": {"shows_target": True},
-    "handoff": {"wording": "handoff", "shows_target": True, "relays_message": True},
+    "handoff": {"wording": "handoff", "relays_message": True},
     "draft": {"wording": "reply", "draft": "draft"},
 }
 

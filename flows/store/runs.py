@@ -5,21 +5,23 @@ import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from flows import limits
 from flows.audit.entries import Entry
 from flows.core import reviews, routing, sharing
 from flows.core.change import Change
 from flows.core.deliveries import Delivery
 from flows.core.destinations import Destination
-from flows.core.jobs import Job
 from flows.core.records import FORMAT
 from flows.core.request import Request, asked
-from flows.core.run import Call, Done, Outcome, Run, Wait
+from flows.core.run import Call, Done, Outcome, Run, Wait, split_request_id
 from flows.store import history, locks, migrations, totals
 from flows.store.commit import READ, Commit
 from flows.store.connection import pairs
 from flows.store.store import Store, check_format, read_record
 
 Index = dict[tuple[str, str], float]  # (sorted set, member) -> score
+Place = tuple[float, str, int]  # Of a request among those that wait: since when, its run and its number.
+FIRST: Place = 0, "", 0
 _TOKEN_CHARS = 10
 _TOKENS_KEPT = 8
 IN_CHANNELS = "channels"  # Stands for an address in `asked`: the requests that have a card in any channel.
@@ -138,20 +140,14 @@ class Runs:
         return index
 
     async def note_delivery(
-        self,
-        stored: Stored,
-        number: int,
-        to: Destination,
-        delivery: Delivery,
-        entries: list[Entry],
-        jobs: Sequence[Job],
+        self, stored: Stored, number: int, to: Destination, delivery: Delivery, entries: list[Entry]
     ) -> None:
         """This leaves the run's version alone, so that a card's delivery never makes a click start again."""
         key, name = self.store.key("run", stored.run.id), f"{number} {to}"
         commit = Commit(self.store, stored.run.id).guard("kept", 1, "EXISTS", key)
         commit.guard("first", stored.others.get(name, ""), "HGET", key, name)
         commit.write("HSET", key, name, delivery.model_dump_json(exclude_defaults=True))
-        await commit.record(entries).enqueue(*jobs).send()
+        await commit.record(entries).send()
 
     async def owned(self, owner: str) -> dict[str, str]:
         """The open requests of a person or a caller, oldest first: each ID with its fingerprint."""
@@ -166,17 +162,20 @@ class Runs:
         return list(dict.fromkeys([*(request.partition("-")[0] for request in requests), *run_ids]))
 
     async def asked(
-        self, tenant: str, addresses: Sequence[str], first: int = 0, most: int = -1
-    ) -> tuple[list[str], int]:
-        """The IDs of the requests that wait for any of these addresses, oldest first, and how many there are."""
+        self, tenant: str, addresses: Sequence[str], after: Place = FIRST, most: int | None = None
+    ) -> tuple[list[Place], int]:
+        """The requests that wait for any of these addresses, oldest first, and how many there are in all."""
         keys = [self.store.key("asked", tenant, address) for address in addresses]
-        last = first + most - 1 if most > 0 else -1
-        starts = await asyncio.gather(*(self.redis.call("ZRANGE", key, 0, last, "WITHSCORES") for key in keys))
+        # Redis sorts the requests of one turn as text, so whole turns are read at both ends.
+        limit = -1 if most is None else most + 2 * limits.CALLS_IN_A_TURN
+        reads = (
+            self.redis.call("ZRANGEBYSCORE", key, after[0], "+inf", "WITHSCORES", "LIMIT", 0, limit) for key in keys
+        )
+        starts = await asyncio.gather(*reads)
         counts = await asyncio.gather(*(self.redis.call("ZCARD", key) for key in keys))
-        since = {request: float(score) for start in starts for request, score in pairs(start).items()}
-        seen_twice = sum(len(start) // 2 for start in starts) - len(since)
-        found = sorted(since, key=lambda request: (since[request], request))
-        return found[first : last + 1 or None], sum(counts) - seen_twice
+        found = {(float(at), *split_request_id(request)) for start in starts for request, at in pairs(start).items()}
+        seen_twice = sum(len(start) // 2 for start in starts) - len(found)
+        return sorted(place for place in found if place > after)[:most], sum(counts) - seen_twice
 
     async def newest(self, ended: bool, most: int) -> list[str]:
         return list(await self.redis.call("ZREVRANGE", self.store.key("ended" if ended else "open"), 0, most - 1))

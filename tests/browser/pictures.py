@@ -1,5 +1,6 @@
 """`make pictures`: the README's screenshots, taken from the real playground."""
 
+import json
 import tempfile
 from pathlib import Path
 
@@ -14,11 +15,20 @@ with (
     site.flow = None
     playground = Playground(browser, site.start(mode="dev").url, viewport={"width": 1440, "height": 660})
     playground.type('/issue_refund order_id=1042 amount=80 reason="It came broken"')
-    playground.click("Megan Bowen", "Refund 80", "Approve")
+    playground.click("Megan Bowen", "Refund $80", "Approve")
     playground.chat("Alex Wilber").get_by_text("RF-0001").wait_for()
     playground.type("/issue_refund order_id=1046 amount=750")
-    playground.card("Diego Siciliani", "Refund 750").wait_for()
+    playground.card("Diego Siciliani", "Refund $750").wait_for()
     for scheme in "light", "dark":
         playground.page.emulate_media(color_scheme=scheme)
         playground.page.wait_for_timeout(2000)
         playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
+    site.bot.stop()
+    site.flow = "invoices"
+    phone = Playground(
+        browser, site.start(mode="dev").url, viewport={"width": 400, "height": 1100}, device_scale_factor=2
+    )
+    lines = [{"item": f"Part {number}", "quantity": 1, "unit_price": 2476.5} for number in range(25)]
+    invoice = "supplier=Müller invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering"
+    phone.type(f"/pay_invoice {invoice} lines='{json.dumps(lines)}'")
+    phone.card("Megan Bowen", "Müller").screenshot(path=ROOT / "docs" / "card.png")

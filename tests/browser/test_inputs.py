@@ -66,7 +66,7 @@ def notice(phone, name=MEGAN):
 def test_numbers_choices_lists_and_dates_run_as_they_were_meant(site, phone):
     phone.type("/order case=typed")
     card = phone.card(MEGAN, "case=typed")
-    for typed, answer in ("", "amount cannot be empty"), ("1.500", "is ambiguous. Write 1500 or 1.5"):
+    for typed, answer in ("", "Amount cannot be empty"), ("1.500", "is ambiguous. Write 1500 or 1.5"):
         card.get_by_placeholder("amount").fill(typed)
         phone.click(MEGAN, "case=typed", "Approve")
         expect(notice(phone)).to_contain_text(answer)
@@ -96,9 +96,9 @@ def test_an_emptied_draft_is_refused_and_does_not_block_reject(phone):
     phone.type("/submit_for_review draft=Hello")
     phone.card(MEGAN, "draft=Hello").get_by_label("Edit it").fill("")
     phone.click(MEGAN, "draft=Hello", "Approve")
-    expect(notice(phone)).to_contain_text("draft cannot be empty")
+    expect(notice(phone)).to_contain_text("Draft cannot be empty")
     phone.click(MEGAN, "draft=Hello", "Reject")
-    expect(phone.chat(ALEX)).to_contain_text("Megan Bowen rejected the reply.")
+    expect(phone.chat(ALEX)).to_contain_text("Not sent: The reply. Megan Bowen rejected it.")
 
 
 def test_what_is_being_typed_outlasts_someone_elses_approval_and_an_escalation(site, phone):
@@ -108,7 +108,7 @@ def test_what_is_being_typed_outlasts_someone_elses_approval_and_an_escalation(s
     expect(phone.card("Adele Vance", "case=typing")).to_contain_text("Megan Bowen approved")
     site.settle()
     phone.click(LEE, "case=typing", "Approve")
-    expect(phone.card("Adele Vance", "This card about pair is closed")).to_contain_text("from 750 to 600")
+    expect(phone.card("Adele Vance", "This card is closed")).to_contain_text("from 750 to 600")
     phone.click(MEGAN, "Megan Bowen approved an earlier version", "Approve")
     assert ran(site, "typing")[0] == "600"
 

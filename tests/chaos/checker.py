@@ -77,13 +77,14 @@ class Checker:
         outcomes, tries = self._outcomes(case), self.tries[case.name]
 
         def told(user, words):
-            return any(words in text and f"case: {case.name}," in text for text in user.texts())
+            lines = (line for text in user.texts() for line in text.split("\n"))
+            return any(line.startswith(words) and f"Case: {case.name}," in line for line in lines)
 
         if "unknown" in outcomes:
             decided = [entry for entry in self.entries[case.request] if entry.get("verdict") == "approve"]
             approvers = [user for user in case.reviewers if user.name in {entry["by"] for entry in decided}]
-            return not all(told(user, "the outcome is unknown") for user in [case.requester, *approvers])
+            return not all(told(user, "Outcome unknown") for user in [case.requester, *approvers])
         if not case.request:
             return bool(tries)
         ran = outcomes == ["ran"]
-        return ran != bool(tries) or not told(case.requester, "It ran." if ran else "It did not run.")
+        return ran != bool(tries) or not told(case.requester, "Done" if ran else "Not done")

@@ -99,9 +99,9 @@ def test_an_edit_reaches_the_caller_and_one_of_twenty_claims_wins(site, iban):
     assert sorted(claim.status for claim in claims) == [200, *[409] * 19]
     assert f'"args":{{"iban":"{iban}","amount":40.50,"currency":"EUR"}}' in min(claims, key=lambda c: c.status).text
     assert api(site, f"{request}/cancel", {}).status == 409
-    assert api(site, f"{request}/result", {"ok": True}).json["status"] == "done"
+    assert api(site, f"{request}/result", {"ok": True, "summary": "Sent as W-1"}).json["status"] == "done"
     assert api(site, f"{request}/result", {"ok": False}).status == 409
-    until(lambda: "It ran." in card.text)
+    until(lambda: 'Done. billing reports: "Sent as W-1"' in card.text)
 
 
 def test_waiters_share_one_redis_connection(site, iban):
@@ -124,10 +124,10 @@ def test_a_claim_without_a_result_is_unknown_and_a_late_result_still_counts(site
     card = site.megan.card(iban)
     site.megan.click(card, "Approve")
     assert api(site, f"{request}/claim", {}).status == 200
-    until(lambda: "the outcome is unknown" in card.text)
+    until(lambda: "Outcome unknown" in card.text)
     assert api(site, request).json["status"] == "unknown"
     assert api(site, f"{request}/result", {"ok": False, "summary": "Bounced"}).json["status"] == "failed"
-    until(lambda: "It failed: Bounced." in card.text)
+    until(lambda: "Failed. Bounced." in card.text)
 
 
 def test_rules_deny_or_approve_without_a_card_and_cancel_closes_one(site, iban):
@@ -136,7 +136,7 @@ def test_rules_deny_or_approve_without_a_card_and_cancel_closes_one(site, iban):
     request = ask(site, iban)
     card = site.megan.card(iban)
     assert api(site, f"{request}/cancel", {}).json["status"] == "cancelled"
-    until(lambda: "Cancelled by billing" in card.text)
+    until(lambda: "billing cancelled it" in card.text)
     assert len(site.megan.cards_about(iban)) == 1
 
 
@@ -222,7 +222,7 @@ def test_ask_prints_the_approved_arguments_and_exits_0_only_if_approved(site, ib
     assert (rejected.returncode, rejected.stdout, "Not today" in rejected.stderr) == (1, "", True)
     failed, _ = at_once(lambda: command("--", "sh", "-c", "exit 7"), lambda: site.megan.approve(iban))
     assert failed.returncode == 7
-    site.megan.reads("It failed: the command exited with status 7.")
+    site.megan.reads("Failed. The command exited with status 7.")
     assert "Nobody decided within 0.5 seconds" in command("--timeout", 0.5).stderr
 
 
@@ -233,4 +233,4 @@ def test_ask_withdraws_its_request_when_it_is_told_to_stop(site, iban):
     card = site.megan.card(iban)
     until(lambda: "Waiting for approval" in asking.log)
     assert asking.stop() != 0
-    until(lambda: "Cancelled by billing" in card.text)
+    until(lambda: "billing cancelled it" in card.text)

@@ -32,7 +32,7 @@ def refund(order="1", tool="refund"):
         ("help", "Tell me what you need"),
         ("/Pending", "Nothing waits for you."),
         (" status ", "You have no open requests."),
-        ("cancel", "You have no paused run."),
+        ("cancel", "You have nothing open to cancel."),
         ("whoami", "@contoso.com\nObject ID: "),
     ],
 )
@@ -60,10 +60,10 @@ def test_pending_pages_through_200_requests_with_live_buttons_and_one_more_is_re
 
     site.diego.cards(alex, 205)
     heading, *cards = site.diego.messages()[before:]
-    assert (heading.text, len(cards)) == ("200 waiting for you\nHere are 1 to 5, oldest first.", 5)
+    assert (heading.text, len(cards)) == ("200 waiting for you\nHere are the oldest 5.", 5)
     assert "Diego Siciliani approved" in site.diego.click(cards[0], "Approve")
     site.diego.send(site.diego.activity("message", value=heading.buttons["pending 2"]["data"]))
-    site.diego.reads("199 waiting for you\nHere are 6 to 10")
+    site.diego.reads("199 waiting for you\nHere are the next 5.")
     site.nestor.say("pending")
     site.nestor.reads("Nothing waits for you.")
 
@@ -84,17 +84,17 @@ def test_cancel_lists_several_runs_and_then_withdraws_one_of_ones_own(site, alex
     alex.ask(refund("B"))
     first, second = (card.as_it_is_now() for card in site.megan.cards(alex, 2))
     alex.say("status")
-    assert "waits for 1 of megan@contoso.com" in alex.reads(f"{second.run_id}: refund (order: B")
+    assert "Refund (Order: B, Amount: 80, Reason: Goodwill)\nNow: Megan Bowen." in alex.reads(second.request_id)
     alex.say("cancel")
-    assert first.run_id in alex.reads("You have several paused runs")
+    assert first.run_id in alex.reads("Which one should I cancel?")
     other = site.newcomer()
     other.say(f"cancel {first.run_id}")
-    other.reads("You have no paused run")
+    other.reads("None of your open requests has the ID")
 
     alex.say(f"cancel {first.run_id}")
 
-    alex.reads(f"{alex.name} cancelled refund. It did not run.")
-    assert "Cancelled by" in site.megan.click(first, "Approve")
+    assert f"{alex.name} cancelled it." in alex.reads("Not done: Refund")
+    assert "cancelled it" in site.megan.click(first, "Approve")
     site.megan.click(second, "Approve")
     alex.results()
     assert site.effects(alex) == ["refund B 80"]
@@ -126,7 +126,7 @@ def test_past_the_limit_of_messages_a_minute_the_rest_are_refused(site, alex):
 
 def test_more_calls_in_a_turn_than_the_limit_run_nothing(site, alex):
     alex.ask([refund(str(number)) for number in range(51)])
-    alex.reads("more than 50 calls")
+    alex.reads("more than 50 actions")
     assert site.megan.cards_about(alex) == []
 
 

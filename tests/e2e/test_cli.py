@@ -103,7 +103,7 @@ def test_in_chat_only_y_or_yes_approves_and_the_end_of_input_rejects(site):
     shown = site.output("chat", ".", stdin="\n".join([text, *answers, ""]))
     assert site.effects() == ["refund 0 80", "refund 1 80"]
     assert shown.count("[y/N]") == len(answers) + 1
-    assert "amount: 80\n|   reason: Goodwill" in shown
+    assert "Amount: 80\n| Reason: Goodwill" in shown
     assert "does not wait" not in shown
     assert site.keys() == []
 

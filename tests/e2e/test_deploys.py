@@ -44,7 +44,7 @@ def site(shared_site):
         held_up = [call("reworded", order="other", amount=1)] if tool in ("stricter", "retargeted") else []
         asker.ask([call("look_up", order="1"), call(tool, order="1", amount=80), *held_up])
         reviewer = site.adele if tool == "stricter" else site.megan
-        site.old_cards[tool] = reviewer.card(f'{asker.asked}"\n{tool}').as_it_is_now()
+        site.old_cards[tool] = reviewer.card((asker, f"({tool})")).as_it_is_now()
         if held_up:
             reviewer.click(site.old_cards[tool], "Approve")
     site.write("other.py", (site.folder / "tools.py").read_text())
@@ -66,7 +66,7 @@ def test_an_unrelated_edit_strands_nothing_and_the_old_card_still_works(site):
 @pytest.mark.parametrize("tool", ["removed", "denied"])
 def test_a_call_whose_tool_is_gone_or_denied_does_not_run(site, tool):
     alex = site.askers[tool]
-    assert "It did not run" in site.megan.click(site.old_cards[tool], "Approve")
+    assert "Not done" in site.megan.click(site.old_cards[tool], "Approve")
     assert alex.results()[1]["status"] == "denied"
     assert site.effects(alex) == ["look_up 1"]
 
@@ -98,7 +98,7 @@ def test_a_stricter_rule_asks_again(site):
 def test_a_changed_target_voids_the_approval_and_the_old_card(site):
     alex = site.askers["retargeted"]
     assert "has changed since that card" in site.megan.click(site.old_cards["retargeted"], "Approve")
-    site.megan.approve(f'{alex.asked}"\nreworded')
+    site.megan.approve((alex, "(reworded)"))
     site.settle()
     assert site.effects(alex) == ["look_up 1"]
     site.megan.approve(alex)

@@ -28,7 +28,7 @@ def test_its_own_redis_keeps_a_paused_run_and_stops_with_it(new_site):
 
     assert site.bot.stop(signal.SIGHUP) == 0
     assert not server.is_running()
-    assert "waits for 1 of megan@contoso.com" in site.output("runs", "show", card.run_id, "--flow", ".")
+    assert "Now: megan@contoso.com" in site.output("runs", "show", card.run_id, "--flow", ".")
     site.start(mode="dev")
     site.megan.click(card, "Approve")
     alex.results()
@@ -87,3 +87,27 @@ def test_a_callers_card_stays_in_dev_whatever_tenant_is_set_and_serve_does_not_a
     assert "dev left runs open in this store (1)" in site.run("serve", ".", "--host=127.0.0.1", "--port=0").stderr
     site.output("runs", "cancel", run_id)
     site.start()
+
+
+def test_dev_reloads_for_a_helper_that_comes_later_or_is_imported_late_and_shows_every_error(new_site):
+    site = new_site("name: a\ninstructions: b\ntools: {greet: {python: mine.py}}", OPENAI_BASE_URL=None)
+    source = "from datetime import date\ndef greet():\n    import late\n    return late.WORD\n"
+    site.write("mine.py", source)
+    site.write("late.py", "WORD = 'first'")
+    site.start(mode="dev")
+    alex = site.newcomer()
+
+    def after(change, logged):
+        before = site.bot.log.count(logged)
+        change()
+        until(lambda: site.bot.log.count(logged) > before, about=lambda: site.bot.log)
+
+    alex.say("/greet")
+    alex.reads("first")
+    after(lambda: site.write("late.py", "WORD = 'second'"), "Reloaded")
+    alex.say("/greet")
+    alex.reads("second")
+    after(lambda: site.write("mine.py", f"import helper\n{source}"), "No module named")
+    after(lambda: site.write("helper.py", ""), "Reloaded")
+    after(lambda: site.edit("greet:", "date:"), "is a class, not a function")
+    after(lambda: site.edit("date:", "greet:"), "Reloaded")

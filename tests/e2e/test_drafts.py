@@ -28,20 +28,20 @@ def test_a_draft_is_sent_once_as_edited_and_only_after_approval_across_a_restart
     alex.ask("Dear Dana, sory.")
     card = site.megan.card(alex)
     assert alex.asked in card.text
-    assert list(card.buttons) == ["Approve", "Request changes", "Reject"]
+    assert list(card.buttons) == ["Approve", "Reject", "Request changes"]
     site.restart()
     site.megan.approve(alex, draft="Dear Dana,\r\nsorry.")
     alex.reads("Dear Dana,\nsorry.")
     site.settle()
     assert (alex.has_read("Dear Dana"), alex.has_read("sory")) == (1, 0)
-    assert "It was sent." in card.text
+    assert "Sent." in card.text
 
 
 def test_changes_revise_a_draft_and_a_rejection_starts_afresh_and_no_tool_is_repeated(site, alex):
     alex.ask(call("look_up", order="1"), "Draft one", "Draft two", "Draft three")
-    site.megan.click(site.megan.card(f'{alex.asked}"\nThe draft reply\nDraft one'), "Request changes", comment="Warmer")
-    site.megan.reject(f'{alex.asked}"\nThe draft reply\nDraft two', comment="Not Draft two")
-    site.megan.approve(f'{alex.asked}"\nThe draft reply\nDraft three')
+    site.megan.click(site.megan.card(f'{alex.asked}"\nDraft one'), "Request changes", comment="Warmer")
+    site.megan.reject(f'{alex.asked}"\nDraft two', comment="Not Draft two")
+    site.megan.approve(f'{alex.asked}"\nDraft three')
     alex.reads("Draft three")
     _, revise, afresh = site.model.results(alex.asked)
     assert (revise["reason"], "Revise" in revise["note"], "from the start" in afresh["note"]) == ("Warmer", True, True)
@@ -74,3 +74,10 @@ def test_on_exhausted_send_marks_the_draft_as_not_approved(by_tool):
     alex.ask(call("submit_for_review", draft="A poor letter"))
     by_tool.megan.reject(alex)
     assert alex.reads("A poor letter") == "This reply was not approved by a reviewer:\nA poor letter"
+
+
+def test_the_model_gets_the_draft_as_a_reviewer_changed_it_when_they_request_changes(site, alex):
+    alex.ask("Dear Dana, hello.", "Dear Dana, welcome.")
+    site.megan.click(site.megan.card(alex), "Request changes", draft="Dear Ms Swope, hello.", comment="Like this")
+    site.megan.card((alex, "welcome"))
+    assert "Dear Ms Swope, hello." in str(site.model.results(alex.asked))

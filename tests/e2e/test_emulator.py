@@ -38,7 +38,7 @@ def test_two_refunds_one_approved_and_one_rejected_in_the_one_window(site, you):
     you.reads("Your answer is counted")
     you.click(second, "Reject", comment="No")
     assert [result["status"] for result in you.results()] == ["ran", "rejected"]
-    assert you.has_read("megan@contoso.com approved refund. It ran.")
+    assert "megan@contoso.com approved." in you.reads("Done: Refund")
     you.click(first, "Approve")
     you.reads("Already approved")
     assert [effect for effect in site.effects() if "em-" in effect] == ["refund em-1 5"]

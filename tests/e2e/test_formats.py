@@ -23,7 +23,7 @@ def test_a_paused_run_resumes_from_the_card_that_an_earlier_release_sent(new_sit
 
     assert "Diego Siciliani approved" in site.diego.click(Message(**sample["card"]), "Approve")
 
-    assert "Megan Bowen changed amount from 80 to 40.50. It ran." in alex.reads("Megan Bowen and Diego Siciliani")
+    assert "Megan Bowen changed the amount from 80" in alex.reads("Done: ")
     assert site.effects() == ["refund 1042 40.50"]
     assert "adele@contoso.com" in site.output("people", "list")
     assert "The chain verifies" in site.output("audit", "verify", "--head", sample["audit head"])

@@ -275,7 +275,7 @@ def test_the_model_sees_a_skills_description_and_not_its_body(site, alex):
 def test_medium_risk_is_logged_and_high_risk_is_asked(site, alex):
     alex.ask([call("logged", order="L"), call("risky", order="H")])
     site.megan.card(alex)
-    alex.reads("A rule approved logged. It ran.")
+    assert "A rule approved it." in alex.reads("Done: Logged")
     assert site.effects(alex) == ["look_up L"]
 
 
@@ -302,5 +302,5 @@ def test_a_template_takes_the_place_of_the_title_and_hides_nothing(site, alex):
     card = site.megan.card(alex)
     assert card.text.startswith(f"Order [x](https://example.com) for {alex.name}\n")
     assert '"TextBlock"' not in json.dumps(card.card)
-    assert ("order\n[x](https://example.com)" in card.text, list(card.buttons)) == (True, ["Approve", "Reject"])
+    assert ("Order\n[x](https://example.com)" in card.text, list(card.buttons)[:2]) == (True, ["Approve", "Reject"])
     assert not alex.has_read(LAST_WORD)

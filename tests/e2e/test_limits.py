@@ -47,12 +47,12 @@ def test_six_payments_under_the_limit_at_once_pay_one_and_ask_about_five(site, o
     cards = until(lambda: len(found := [m for m in site.megan.messages() if order in m.text.lower()]) == 5 and found)
     site.settle()
     assert len([effect for effect in site.effects() if order in effect.lower()]) == 1
-    assert all(any(f"today {total}" in card.text for card in cards) for total in (980, 1470, 1960, 2450, 2940))
+    assert all(any(f"Today, in all\n{total}" in card.text for card in cards) for total in (980, 1470, 1960, 2450, 2940))
 
 
 def test_calls_of_one_turn_count_each_other(site, alex, order):
     alex.ask([call("pay", order=order, amount=amount) for amount in (300, 250)])
-    assert "today 550" in site.megan.card(alex).text
+    assert "Today, in all\n550" in site.megan.card(alex).text
 
 
 def test_what_is_rejected_or_cancelled_is_given_back_and_an_edit_counts_as_edited(site, order):
@@ -124,7 +124,7 @@ def test_a_call_that_timed_out_keeps_its_key_until_its_tool_has_ended(site, alex
     assert alex.results()[0]["status"] == "unknown"
     assert site.keys("line:*")
     site.write(order, "")
-    alex.reads("It ran")
+    alex.reads("Done: ")
     until(lambda: not site.keys("line:*"))
 
 

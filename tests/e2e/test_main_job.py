@@ -40,11 +40,11 @@ def refund(order="1042", amount=80):
 def test_a_refund_waits_for_approval_and_then_runs_once(site, alex):
     alex.ask([call("look_up", order="1042"), refund()])
     card = site.megan.card(alex)
-    alex.reads("Sent to Megan Bowen and Diego Siciliani for review: refund.")
+    alex.reads("Waiting for Megan Bowen or Diego Siciliani: Refund")
     site.settle()
-    assert f'{alex.name} asked: "{alex.asked}"' in card.text
+    assert f'{alex.name} asks: "{alex.asked}"' in card.text
     assert "Check the order." in card.text
-    assert "order\n1042\namount\n80\nreason\nGoodwill" in card.text
+    assert "Order\n1042\nAmount\n80\nReason\nGoodwill" in card.text
     assert site.effects(alex) == ["look_up 1042"]
     assert site.redis.client.ttl(site.key(f"run:{card.run_id}")) == -1
 
@@ -52,7 +52,7 @@ def test_a_refund_waits_for_approval_and_then_runs_once(site, alex):
 
     looked_up, refunded = alex.results()
     assert site.effects(alex) == ["look_up 1042", "refund 1042 80"]
-    assert alex.has_read("Megan Bowen approved refund. It ran.") == 1
+    assert alex.has_read("Done: Refund") == 1
     assert looked_up == {"status": "ran", "result": {"order": "1042", "total": 120}}
     assert (refunded["approved_by"], refunded["instructions"]) == (["Megan Bowen"], "Give the reference.")
     done = site.ledger(alex)[-1]
@@ -70,8 +70,8 @@ def test_every_copy_of_a_card_closes_with_who_decided_and_how_it_ended(site, ale
     for copy in copies:
         assert not copy.buttons
         assert "Diego Siciliani rejected" in copy.text
-        assert '"Already refunded"\nIt did not run.' in copy.text
-        assert "amount\n80" in copy.text
+        assert '"Already refunded"\nNot done.' in copy.text
+        assert "Amount\n80" in copy.text
     assert (result["status"], result["by"], result["reason"]) == ("rejected", "Diego Siciliani", "Already refunded")
     assert site.effects(alex) == []
 
@@ -79,7 +79,7 @@ def test_every_copy_of_a_card_closes_with_who_decided_and_how_it_ended(site, ale
 def test_nothing_runs_until_the_last_answer_and_then_in_the_models_order(site, alex):
     alex.ask([refund("A"), refund("B"), refund("C")])
     first, second, third = sorted(site.megan.cards(alex, 3), key=lambda card: card.request_id)
-    assert "refund, 2 of 3 in this turn" in second.text
+    assert "2 of 3 that came together" in second.text
     site.megan.click(third, "Approve")
     site.megan.click(first, "Reject")
     site.settle()
@@ -96,8 +96,8 @@ def test_neither_a_second_click_nor_thanks_runs_the_tool_again(site, alex):
     card = site.megan.card(alex).as_it_is_now()
     site.megan.click(card, "Approve")
     alex.reads(LAST_WORD)
-    assert site.megan.click(card, "Approve") == "Already approved by Megan Bowen. It ran."
-    assert site.diego.click(card, "Reject") == "Already approved by Megan Bowen. It ran."
+    assert site.megan.click(card, "Approve") == "Already approved by Megan Bowen. Done."
+    assert site.diego.click(card, "Reject") == "Already approved by Megan Bowen. Done."
     alex.ask("You are welcome.", text="thanks")
     alex.reads("You are welcome.")
     assert site.effects(alex) == ["refund 1042 80"]
@@ -126,9 +126,9 @@ def test_typing_while_paused_gets_a_reply_and_leaves_the_card_working(site, alex
 def test_calls_that_share_an_id_get_separate_requests_and_answers(site, alex, call_id):
     a, b, c = (raw_call("refund", json.dumps({"order": order, "amount": 1}), call_id) for order in "ABC")
     alex.ask([a, b], c)
-    site.megan.reject(f'{alex.asked}"\nrefund, 1 of 2')
-    site.megan.approve(f'{alex.asked}"\nrefund, 2 of 2')
-    site.megan.approve(f'{alex.asked}"\nrefund\norder\nC')
+    site.megan.reject((alex, "1 of 2"))
+    site.megan.approve((alex, "2 of 2"))
+    site.megan.approve((alex, "Order\nC"))
     assert [result["status"] for result in alex.results()] == ["rejected", "ran", "ran"]
     assert site.effects(alex) == ["refund B 1", "refund C 1"]
     assert len({entry["key"] for entry in site.ledger(alex)}) == 2
@@ -138,13 +138,13 @@ def test_the_receipt_says_that_it_did_not_run_whatever_the_model_says(site, alex
     alex.ask(refund(), "Your refund has been sent.")
     site.diego.reject(alex, comment="Already refunded")
     alex.reads("Your refund has been sent.")
-    assert alex.texts()[-2].startswith('Diego Siciliani rejected refund: "Already refunded". It did not run.')
+    assert alex.has_read('Diego Siciliani rejected it: "Already refunded"')
 
 
 def test_a_model_that_repeats_a_rejected_call_raises_one_card_in_all(site, alex):
     alex.ask(refund(), *[refund(amount="80.00")] * 10)
     site.megan.reject(alex)
-    alex.reads("I stopped after 5 turns")
+    alex.reads("I stopped after 5 steps")
     site.settle()
     assert len(site.megan.cards_about(alex)) == 1
     assert site.effects(alex) == []
@@ -153,7 +153,7 @@ def test_a_model_that_repeats_a_rejected_call_raises_one_card_in_all(site, alex)
 def test_a_model_that_repeats_a_call_that_ran_is_asked_about_again_with_a_warning(site, alex):
     alex.ask(refund(), refund(amount=81), refund(amount="80.00"))
     for warned in False, False, True:
-        assert ("An identical call has already run" in site.megan.card(alex).text) == warned
+        assert ("The very same has already been done" in site.megan.card(alex).text) == warned
         site.megan.approve(alex)
     alex.results()
     assert len(site.effects(alex)) == 3
@@ -161,7 +161,7 @@ def test_a_model_that_repeats_a_call_that_ran_is_asked_about_again_with_a_warnin
 
 def test_the_card_and_the_tool_see_the_same_validated_values(site, alex):
     alex.ask(raw_call("refund", '{"order": 1042, "amount": "80.10"}'))
-    assert "order\n1042\namount\n80.10\nreason\nGoodwill" in site.megan.approve(alex)
+    assert "Order\n1042\nAmount\n80.10\nReason\nGoodwill" in site.megan.approve(alex)
     alex.results()
     assert (site.effects(alex), site.ledger(alex)[0]["reason"]) == (["refund 1042 80.10"], "Goodwill")
 
@@ -201,7 +201,8 @@ def test_a_tool_that_raises_has_failed(site, alex, how, cause):
     alex.ask(call("misbehave", how=how))
     site.megan.approve(alex)
     assert [(result["status"], result["reason"]) for result in alex.results()] == [("failed", cause)]
-    assert alex.has_read(f"Megan Bowen approved misbehave. It failed: {cause}.")
+    receipt = alex.reads("Failed: Misbehave")
+    assert (cause.partition(": ")[2][1:] in receipt, cause.partition(":")[0] in receipt) == (True, False)
 
 
 @pytest.mark.parametrize(("how", "note"), [("huge", "The result was cut"), ("not_json", "cannot be written as JSON")])
@@ -217,7 +218,7 @@ def test_a_result_that_the_model_cannot_take_still_counts_as_having_run(site, al
 def test_a_denied_call_asks_nobody(site, alex):
     alex.ask(call("never", order="1", amount=1))
     assert alex.results()[0]["status"] == "denied"
-    assert alex.has_read("never was denied: Ask the owner. It did not run.")
+    assert alex.has_read("Ask the owner.")
     assert site.effects(alex) == []
 
 
@@ -264,7 +265,7 @@ def test_an_older_client_decides_through_the_fallback(site, alex):
 def test_a_requester_who_is_the_only_reviewer_needs_allow_self(site):
     megan = site.megan
     megan.ask(call("only_megan", order="1", amount=1), call("megan_herself", order="2", amount=1))
-    assert "allow_self" in megan.reads("only_megan was denied")
+    assert "nobody may approve their own request" in megan.reads("Not done: Only megan")
     megan.approve("megan_herself")
     assert [result["status"] for result in megan.results()] == ["denied", "ran"]
     assert site.effects(megan) == ["refund 2 1"]
@@ -272,12 +273,12 @@ def test_a_requester_who_is_the_only_reviewer_needs_allow_self(site):
 
 def test_each_call_is_asked_unless_the_rule_remembers(site, alex):
     alex.ask(call("mail", to="a"), [call("mail", to="b"), refund("A")], refund("B"))
-    assert "Approving also covers later calls to mail in this run." in site.megan.card(alex).text
+    assert "Approving also covers any further Mail for this message." in site.megan.card(alex).text
     for _ in range(3):
         site.megan.approve(alex)
     alex.results()
     assert site.effects(alex) == ["mail a", "mail b", "refund A 80", "refund B 80"]
-    assert alex.has_read("An earlier approval by Megan Bowen covered mail. It ran.")
+    assert alex.has_read("An earlier approval by Megan Bowen covered it.")
 
     alex.ask(call("mail", to="next run"))
     assert "next run" in site.megan.card(alex).text
@@ -297,8 +298,8 @@ def test_without_notices_the_requester_is_still_told_what_did_not_run(site, alex
     site.megan.approve(alex)
     site.megan.reject(alex)
     alex.results()
-    assert [text.split("\n")[0] for text in alex.texts()] == [
-        "Megan Bowen rejected quiet_refund. It did not run.",
+    assert [text.split("\n")[-1] for text in alex.texts()] == [
+        "Not done: Quiet refund (Order: B, Amount: 1, Reason: Goodwill). Megan Bowen rejected it.",
         LAST_WORD,
     ]
 

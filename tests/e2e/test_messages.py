@@ -56,7 +56,7 @@ def test_the_model_reads_what_was_quoted_and_a_quoted_cancel_is_a_command(site, 
     alex.ask(call("refund", order="1", amount=1))
     site.megan.card(alex)
     alex.send(alex.activity("message", **quoting("Cancel.")[form]))
-    alex.reads("cancelled refund")
+    alex.reads("cancelled it")
 
 
 def test_the_model_gets_a_links_address_and_both_are_told_of_a_picture(site, alex):

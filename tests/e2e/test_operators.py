@@ -97,7 +97,7 @@ def test_runs_show_says_why_a_run_waits_and_runs_cancel_ends_it(site):
     other.ask(call("refund", order="4", amount=1))
     run_id = site.megan.card(other).run_id
     assert "is cancelled" in site.output("runs", "cancel", run_id)
-    other.reads("cancelled refund. It did not run.")
+    assert "cancelled it." in other.reads("Not done: Refund")
     assert site.run("runs", "cancel", run_id).returncode == site.run("runs", "show", "nothing").returncode == 1
 
 

@@ -1,5 +1,7 @@
 """Rules, facts, edits, several people and clocks."""
 
+import re
+
 import pytest
 
 from tests.support.model import call, raw_call
@@ -62,7 +64,7 @@ def test_facts_stand_apart_from_the_models_claims(site, alex):
     alex.ask(refund(80))
     text = site.megan.card(alex).text
     assert text.startswith("Refund 80 to Dana Swope")
-    assert "Looked up: customer Dana Swope, total 1000.00" in text
+    assert "Checked by the bot\nCustomer\nDana Swope\nTotal\n1,000.00" in text
 
 
 @pytest.mark.parametrize(
@@ -79,8 +81,9 @@ def test_facts_stand_apart_from_the_models_claims(site, alex):
 )
 def test_doubt_denies_and_says_why(site, alex, proposed, cause):
     alex.ask(proposed)
-    assert alex.results()[0]["status"] == "denied"
-    assert (alex.has_read(cause), site.effects(alex)) == (1, [])
+    [result] = alex.results()
+    assert (result["status"], cause in result["reason"], site.effects(alex)) == ("denied", True, [])
+    assert not re.search(r"Error|\.py|args\.|facts\.", alex.reads("Not done: "))
 
 
 def test_an_edit_runs_as_edited_grants_nothing_and_is_in_the_models_history(site, alex):
@@ -89,7 +92,7 @@ def test_an_edit_runs_as_edited_grants_nothing_and_is_in_the_models_history(site
     site.megan.reject(alex)
     edited, _ = alex.results()
     assert site.effects(alex) == ["refund 1 40.10"]
-    assert "Megan Bowen changed amount from 100 to 40.10" in edited["edited"]
+    assert "Megan Bowen changed amount." in edited["edited"]
     assert edited["approved_arguments"]["amount"] == 40.10
 
 
@@ -113,7 +116,7 @@ def test_a_bad_edit_decides_nothing_and_never_blocks_reject(site, alex):
 
 def test_an_edit_cannot_slip_under_a_stricter_rule(site, alex):
     alex.ask(refund(100))
-    assert "Needs 2 of finance" in site.megan.approve(alex, **{"arg.amount": "900"})
+    assert "Now: 2 of Finance" in site.megan.approve(alex, **{"arg.amount": "900"})
     site.adele.approve(alex)
     site.settle()
     assert site.effects(alex) == []
@@ -150,7 +153,7 @@ def test_stages_are_asked_in_turn_and_one_person_counts_once(site, alex):
     site.diego.click(diegos, "Approve")
     assert "already approved" in site.diego.click(diegos, "Approve")
     text = site.adele.approve(alex)
-    assert ("Diego Siciliani approved" in text, "Needs 1 of finance" in text) == (True, True)
+    assert ("Diego Siciliani approved" in text, "Now: one of Finance" in text) == (True, True)
     site.lee.approve(alex)
     assert alex.results()[0]["approved_by"] == ["Diego Siciliani", "Adele Vance", "Lee Gu"]
 
@@ -175,7 +178,7 @@ def test_a_function_names_the_reviewer(site, alex):
 
 def test_reminders_go_to_those_who_can_still_decide(site, alex):
     alex.ask(refund(80, "reminded"))
-    site.diego.reads(f"from {alex.name} still waits for you", count=2)
+    site.diego.reads(f"from {alex.name}, still waits for you", count=2)
     site.megan.approve(alex)
     alex.results()
     site.settle()
@@ -195,7 +198,7 @@ def test_a_request_that_expires_does_not_run_and_a_late_click_says_so(site, alex
     card = site.megan.card(alex).as_it_is_now()
     assert "Expires" in card.text
     assert alex.results()[0]["status"] == "expired"
-    assert "Expired" in site.megan.click(card, "Approve")
+    assert "It expired" in site.megan.click(card, "Approve")
     assert (alex.has_read("expired"), site.effects(alex)) == (1, [])
 
 
@@ -249,4 +252,4 @@ def test_a_handed_off_flow_keeps_its_own_requesters_and_its_stages_take_the_defa
     alex.ask(hand_off)
     assert "not among the people" in alex.results()[0]["reason"]
     site.nestor.ask(hand_off)
-    assert "Needs 2 of" in site.megan.card(site.nestor).text
+    assert "Now: 2 of" in site.megan.card(site.nestor).text

@@ -155,7 +155,7 @@ def test_a_hung_tool_uses_up_only_its_own_threads_and_a_call_that_never_began_ne
     assert {user.results()[0]["status"] for user in hung} == {"unknown"}
     alex.ask([call("hang", mark="late"), call("count")])
     assert [result["status"] for result in alex.results()] == ["skipped", "ran"]
-    assert alex.has_read("It did not run.")
+    assert alex.has_read("Not done: ")
     site.write("unhang", "")
     alex.ask(call("hang", mark="later"))
     assert alex.results(2)[0]["status"] == "ran"

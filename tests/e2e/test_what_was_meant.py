@@ -140,7 +140,7 @@ def test_a_channels_card_is_left_alone_and_progress_goes_into_its_thread(site, a
     site.settle()
     assert (card.activity, progress.chat, progress.mentioned) == (shown, card.chat, [site.lee.member_id])
     site.lee.click(card, "Approve", **{"arg.amount": "60"})
-    until(lambda: "This card about in_channel is closed" in card.text)
+    until(lambda: "This card is closed" in card.text)
     site.adele.click(channel.card(alex), "Approve")
     alex.results()
     assert site.effects(alex) == ["refund 1 60"]
@@ -155,9 +155,9 @@ def test_cancel_takes_effect_while_the_requesters_chat_is_throttled(site):
     site.teams.fault = throttled
     alex.say("help")
     alex.say("cancel")
-    assert "Cancelled by" in site.megan.click(card, "Approve")
+    assert "cancelled it" in site.megan.click(card, "Approve")
     site.teams.fault = None
-    alex.reads("The run was cancelled.")
+    alex.reads("Cancelled. I will do nothing more")
     assert site.effects(alex) == []
 
 
@@ -197,8 +197,8 @@ def test_a_hand_off_whose_action_was_rejected_does_not_read_as_done(site, alex):
     site.adele.reject(alex)
     alex.results()
     site.settle()
-    assert alex.has_read("Megan Bowen approved the hand-off to disputes. The other agent has answered.")
-    assert "It ran" not in str(alex.texts()) + site.megan.cards_about(alex)[0].text
+    assert alex.has_read("Answered: Hand over to Disputes")
+    assert "Done" not in str(alex.texts()) + site.megan.cards_about(alex)[0].text
 
 
 def test_an_operator_settles_an_unknown_outcome_on_record_and_everyone_is_told(site, alex):
@@ -223,7 +223,7 @@ def test_after_a_restore_an_operator_closes_as_done_what_has_run_since(site):
     site.output("runs", "resolve", card.request_id, "--as", "done", "--note", "RF-7, paid on Monday")
     assert alex.results()[0]["result"] == "RF-7, paid on Monday"
     assert "recorded that it was done" in site.megan.click(card, "Approve")
-    assert (alex.has_read("did not run"), site.effects(alex)) == (0, [])
+    assert (alex.has_read("Not done"), site.effects(alex)) == (0, [])
 
 
 def test_a_sensitive_value_is_masked_as_a_key_when_it_is_cut_and_from_an_invalid_call(site, alex):

@@ -34,4 +34,4 @@ def test_it_runs_the_main_job(new_site, command, flow):
     alex = site.newcomer()
     alex.say("/issue_refund order_id=1042 amount=80")
     site.megan.approve(alex)
-    assert "It ran." in alex.reads("Megan Bowen approved issue_refund.")
+    assert "Megan Bowen approved." in alex.reads("Done: Refund")

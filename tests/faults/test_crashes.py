@@ -48,7 +48,7 @@ def test_kill_9_at_each_commit_repeats_nothing_and_loses_nothing(fragile, when, 
 
     (result,) = site.model.results("Refund")
     assert len(site.effects()) == 1 if result["status"] == "ran" else len(site.effects()) <= 1
-    assert alex.has_read({"ran": "It ran.", "unknown": "the outcome is unknown"}[result["status"]])
+    assert alex.has_read({"ran": "Done: ", "unknown": "Outcome unknown: "}[result["status"]])
     assert site.keys("run:*") == [f"run:{card.run_id}"]
     # A click can overtake the note of where its card is. If the crash takes that note, the card cannot be closed.
     noted = any(entry["event"] == "delivered" for entry in site.audit())
@@ -72,7 +72,7 @@ def test_after_a_crash_in_a_tool_everyone_is_told_that_the_outcome_is_unknown(fr
     assert [result["status"] for result in alex.results()] == ["unknown", "skipped"]
     assert site.effects() == ["gated open"]
     assert alex.has_read("It may or may not have happened")
-    assert "the outcome is unknown" in site.megan.reads("You approved gated")
+    assert "Outcome unknown: Gated" in site.megan.reads("You approved this")
     assert "gated (unknown)" in site.output("runs", "list")
 
 
@@ -106,7 +106,7 @@ def test_a_crash_in_a_model_call_and_another_in_a_send_lose_nothing(fragile):
         return completion(call("refund", order="1", amount=80))
 
     async def hold_the_receipt(request, body):
-        if "It ran." in body.get("text", "") and not in_send.reached:
+        if body.get("summary") == "Receipt" and not in_send.reached:
             await in_send.hold()
 
     alex, site.teams.fault = site.newcomer(), hold_the_receipt
@@ -119,7 +119,7 @@ def test_a_crash_in_a_model_call_and_another_in_a_send_lose_nothing(fragile):
     site.bot.kill()
     site.start()
     alex.results()
-    assert alex.has_read("It ran.") == 1
+    assert alex.has_read("Done: ") == 1
     assert site.effects() == ["refund 1 80"]
 
 
@@ -131,7 +131,7 @@ def test_a_replica_that_wakes_past_its_lease_repeats_nothing_and_reports_what_it
     assert [result["status"] for result in alex.results()] == ["unknown", "skipped"]
     site.write("open", "")
     frozen.process.send_signal(signal.SIGCONT)
-    assert alex.reads("is now known").endswith("It ran.")
+    assert "Done: " in alex.reads("is now known")
     site.settle()
     assert site.effects() == ["gated open"]
     assert alex.has_read(LAST_WORD) == 1

@@ -54,7 +54,7 @@ def test_when_the_model_fails_after_a_tool_the_requester_is_told_both_and_nothin
     alex.ask(call("refund", order="1", amount=80), turn)
     site.megan.approve(alex)
     assert cause in alex.reads("I could not finish")
-    assert alex.has_read("It ran.") == 1
+    assert alex.has_read("Done: ") == 1
     assert not alex.has_read("sk-secret")
     assert site.effects(alex) == ["refund 1 80"]
 

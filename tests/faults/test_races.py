@@ -23,7 +23,7 @@ def test_forty_clicks_at_once_run_the_tool_once(site):
     site.settle()
     assert sum(answer.startswith("Already approved") for answer in answers) == 39
     assert site.effects(alex) == ["refund 1 80"]
-    assert alex.has_read("It ran.") == 1
+    assert alex.has_read("Done: ") == 1
 
 
 def test_of_approve_and_reject_one_wins_and_the_other_sees_who(site):
@@ -36,8 +36,8 @@ def test_of_approve_and_reject_one_wins_and_the_other_sees_who(site):
         alex.results()
         approved = diego.startswith("Already approved by Megan Bowen")
         assert approved != megan.startswith("Already rejected by Diego Siciliani")
-        assert len(site.effects(alex)) == alex.has_read("It ran.") == approved
-        assert alex.has_read("It did not run.") == (not approved)
+        assert len(site.effects(alex)) == alex.has_read("Done: ") == approved
+        assert alex.has_read("Not done: ") == (not approved)
 
 
 def test_a_click_against_a_cancel_has_one_ending(site):
@@ -46,7 +46,7 @@ def test_a_click_against_a_cancel_has_one_ending(site):
         first, second = site.replicas
         at_once(partial(site.megan.click, card, "Approve", first), partial(alex.say, "cancel", via=second))
         site.settle()
-        assert len(site.effects(alex)) == alex.has_read("It ran.") == 1 - alex.has_read("It did not run.")
+        assert len(site.effects(alex)) == alex.has_read("Done: ") == 1 - alex.has_read("Not done: ")
 
 
 def test_a_click_against_expiry_has_one_ending(site):

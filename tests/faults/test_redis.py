@@ -25,7 +25,7 @@ def finishes(site, alex, card):
     assert alex.results()[0]["status"] == "ran"
     site.settle()
     assert site.effects(alex) == ["refund 1 80"]
-    assert alex.has_read("It ran.") == alex.has_read(LAST_WORD) == 1
+    assert alex.has_read("Done: ") == alex.has_read(LAST_WORD) == 1
 
 
 def test_while_redis_is_down_nothing_is_acknowledged_and_after_its_restart_nothing_is_lost(fragile, new_redis):
@@ -46,7 +46,10 @@ def test_a_flushed_script_cache_and_a_full_memory_lose_nothing(fragile, new_redi
     assert "redis_writable 1.0" in fetch(f"http://127.0.0.1:{port}/metrics").text
     site.redis.client.script_flush()
     site.redis.client.config_set("maxmemory", 1)
-    assert re.findall(r"redis_(?:up|writable) (\d)", fetch(f"http://127.0.0.1:{port}/metrics").text) == ["1", "0"]
+    assert re.findall(r"(?m)^\w*redis_(?:up|writable) (\d)", fetch(f"http://127.0.0.1:{port}/metrics").text) == [
+        "1",
+        "0",
+    ]
     assert NOT_CONFIRMED in site.megan.click(card, "Reject")
     assert site.bot.post(alex.activity("message", text="Hello")).status == 503
     site.redis.client.config_set("maxmemory", 0)
@@ -74,7 +77,7 @@ def test_when_the_reply_to_every_commit_is_lost_once_each_still_counts_once(frag
     assert site.effects() == ["refund 1 80"]
     assert all(events.count(event) == 1 for event in ("received", "proposed", "decided", "started", "outcome"))
     assert events.count("delivered") == 2
-    assert alex.has_read("It ran.") == alex.has_read("for review") == 1
+    assert alex.has_read("Done: ") == alex.has_read("Waiting for") == 1
 
 
 def test_tls_with_a_password(fragile, new_redis, tmp_path):
@@ -167,7 +170,16 @@ def test_a_finished_workload_leaks_no_key(fragile):
     for name in site.keys("pace:*"):
         assert 0 < client.ttl(site.key(name)) <= 60
     queues = [f"jobs:{queue}" for queue in ("callbacks", "cards", "replies", "work")]
-    lasting = [f"addresses:{tenant}", "audit:chain", "audit:head", "audit:inbox", *queues, "meta", f"people:{tenant}"]
+    lasting = [
+        f"addresses:{tenant}",
+        "audit:chain",
+        "audit:head",
+        "audit:inbox",
+        "deployed",
+        *queues,
+        "meta",
+        f"people:{tenant}",
+    ]
 
     def left():
         return [name for name in site.keys("*") if not name.startswith(("pace:", "audit:turn"))]

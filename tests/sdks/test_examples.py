@@ -55,7 +55,7 @@ def test_resumed_twice_at_once_it_wires_the_approved_amount_once(site, agent, wa
     assert [resume.result() for resume in resumes] == [LAST_WORD] * 2
     assert (tmp_path / "wires.txt").read_text() == f"200 to {iban}\n"
     (card,) = site.megan.cards_about(iban)
-    until(lambda: "It ran." in card.text)
+    until(lambda: "Done." in card.text)
 
 
 def test_a_rejection_reaches_the_model_and_nothing_is_wired(site, agent, tmp_path):

@@ -22,7 +22,7 @@ def words(card):
             lines.append(element["text"])
         elif element.get("type", "").startswith("Input.") and element.get("value"):
             lines.append(f"[{element['value']}]")
-    return "\n".join(lines)
+    return "\n".join(lines).replace("\u200b", "")  # It only lets a long word wrap.
 
 
 @dataclass
@@ -45,6 +45,10 @@ class Message:
         return re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", self.activity.get("text", ""))
 
     @property
+    def is_a_receipt(self):
+        return self.activity.get("summary") in ("Receipt", "Beleg")
+
+    @property
     def mentioned(self):
         """Teams notifies only those whose entity has its text in a TextBlock."""
         blocks = " ".join(each["text"] for each in elements(self.card) if each.get("type") == "TextBlock")
@@ -53,7 +57,8 @@ class Message:
 
     @property
     def buttons(self):
-        return {each["title"]: each for each in elements(self.card) if each.get("type", "").startswith("Action.")}
+        kinds = "Action.Execute", "Action.Submit"
+        return {each["title"]: each for each in elements(self.card) if each.get("type") in kinds}
 
     @property
     def inputs(self):

@@ -18,7 +18,8 @@ class Reader:
         return list(self.site.teams.chats[self.chat])
 
     def texts(self):
-        return [message.text for message in self.messages() if not message.card]
+        """Its receipts too."""
+        return [message.text for message in self.messages() if not message.card or message.is_a_receipt]
 
     def reads(self, part, count=1):
         """Waits for that many messages with this in them, and returns the last."""
@@ -33,8 +34,10 @@ class Reader:
         return sum(part in text for text in self.texts())
 
     def cards_about(self, marker):
-        marker = getattr(marker, "name", marker)
-        return [message for message in self.messages() if message.card and marker in message.text]
+        """A person, some words, or a tuple of these."""
+        parts = [getattr(part, "name", part) for part in (marker if isinstance(marker, tuple) else [marker])]
+        cards = (message for message in self.messages() if message.card and not message.is_a_receipt)
+        return [card for card in cards if all(part in card.text for part in parts)]
 
     def cards(self, marker, count):
         """Waits for that many cards with buttons, which are about this person or have these words."""

@@ -12,10 +12,10 @@ from flows.core import events, machine
 from flows.core.destinations import Private
 from flows.core.people import Chat, Person
 from flows.core.run import Outcome, Run, Start, next_step
-from flows.engine.changes import jobs_of
 from flows.engine.engine import new_run
 from flows.engine.judge import Judge
 from flows.engine.tally import Tally
+from flows.engine.telling import jobs_of
 from flows.loading.load import load_flow
 from tests.support.messages import Message
 
@@ -90,7 +90,7 @@ class Story:
         return [call.outcome and call.outcome.status for call in self.run.calls]
 
     def card(self, name, number=1):
-        card = request_card(self.run, self.run.call(number), Private(f"{name}@x.io"))
+        card = request_card(self.run, self.run.call(number), Private(f"{name}@x.io"), {})
         return Message("", "", {"attachments": [{"content": card}]})
 
 

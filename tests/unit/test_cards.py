@@ -4,6 +4,8 @@ import pytest
 
 from cards.click import read_click
 from cards.literal import pieces
+from flows.config.errors import Faults
+from tests.support.messages import elements, words
 
 
 def test_a_card_has_every_argument_but_the_sensitive_one_and_buttons_only_for_those_who_are_asked(story):
@@ -11,8 +13,8 @@ def test_a_card_has_every_argument_but_the_sensitive_one_and_buttons_only_for_th
     told.propose("80.10", note="a\u202eb", card="4000123412341234")
     card = told.card("a")
     assert card.text.startswith("Refund 80.10\n")
-    assert "note\na<U+202E>b\ncard\n••••1234" in card.text
-    assert (list(card.buttons), told.card("b").buttons) == (["Approve", "Reject"], {})
+    assert "Note\na<U+202E>b\nCard\n••••1234" in card.text
+    assert (list(card.buttons), told.card("b").buttons) == (["Approve", "Reject", "Ask the requester"], {})
 
 
 def test_a_click_is_read_back_from_its_card(story):
@@ -40,3 +42,50 @@ def test_other_data_is_no_click(data):
 )
 def test_text_is_split_only_where_a_client_would_format_it(text, expected):
     assert pieces(text) == (expected or [text])
+
+
+def test_what_ordinary_writing_has_stays_and_what_can_deceive_is_spelled_out(story):
+    note = "if a:\n\tb ❤️ 10\u00a0€ 👩\u200d💻 x\u200dy"
+    assert "if a:\n\tb ❤️ 10\u00a0€ 👩\u200d💻 x<U+200D>y" in story("{to: a@x.io}").propose(1, note=note).card("a").text
+
+
+def test_a_long_value_is_folded_behind_its_size_and_is_whole(story):
+    note = "\n".join(f"line {number}" for number in range(30))
+    card = story("{to: a@x.io}").propose(1, note=note).card("a")
+    [hidden] = [each for each in elements(card.card) if each.get("isVisible") is False]
+    assert ("30 lines Show" in card.text, note in words(hidden)) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("url", "note", "expected"),
+    [
+        ("https://erp.x.io/i/${args.note}", "a/b?c@evil.io", ["https://erp.x.io/i/a%2Fb%3Fc%40evil.io"]),
+        ("https://erp.x.io/i/${args.note}", "..", []),
+        ("${facts.left}", "", []),
+    ],
+)
+def test_the_model_decides_no_links_host_and_the_host_is_shown(story, url, note, expected):
+    told = story("{to: a@x.io}", f"facts: tools.py, links: [{{title: Open, url: '{url}'}}],")
+    card = told.propose(1, note=note).card("a")
+    assert [each["url"] for each in elements(card.card) if "url" in each] == expected
+    assert ("Opens erp.x.io" if expected else "there is no address") in card.text
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"),
+    [
+        ("show: {args.amout: {label: A}}", 'Did you mean "amount"'),
+        ("show: {args.amount: false}", "must see every argument"),
+        ("show: {args.note: {currency: EUR}}", "cannot be money"),
+        ("show: {args.amount: {currency: Euro}}", "not a currency"),
+        ("show: {facts.x: false}", "facts"),
+        ("warnings: [{when: args.nope > 1, text: A}]", "nope"),
+        ("links: [{title: A, url: '${args.note}'}]", "fixed host"),
+        ("links: [{title: A, url: 'https://${args.note}.x.io/'}]", "fixed host"),
+        ("links: [{title: A, url: 'http://x.io/'}]", "fixed host"),
+        ("sensitive: card, links: [{title: A, url: 'https://x.io/${args.card}'}]", "would give it away"),
+    ],
+)
+def test_what_names_nothing_or_is_unsafe_does_not_load(story, setting, message):
+    with pytest.raises(Faults, match=message):
+        story("{to: a@x.io}", f"{setting},")

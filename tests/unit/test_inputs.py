@@ -13,7 +13,7 @@ NUMBERS, SIZES = {"type": "array", "items": {"type": "number"}}, {"enum": ["38",
 
 def read(schema, text, before=None, required=True):
     root = {"properties": {"a": schema}, "required": ["a"] * required}
-    return inputs.read({"a": before}, {"a": text}, root).get("a", "left out")
+    return inputs.read({"a": before}, {"a": text}, root, {"a": "a"}).get("a", "left out")
 
 
 @pytest.mark.parametrize(
@@ -75,4 +75,4 @@ def test_an_emptied_value_never_becomes_its_default():
 
 def test_a_number_that_validation_would_round_is_refused():
     with pytest.raises(inputs.BadEdit, match="would be changed to 10"):
-        inputs.check_kept({"a": Decimal("9.99")}, {"a": 10}, ["a"])
+        inputs.check_kept({"a": Decimal("9.99")}, {"a": 10}, {"a": "a"})

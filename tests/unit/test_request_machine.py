@@ -50,7 +50,7 @@ def test_a_request_has_expired_even_before_its_timer_fires(story):
     told = story("{to: a@x.io, expires_after: 1h}").propose(80)
     told.now += 3600
     assert (told.click("a"), told.outcomes) == ("closed", ["expired"])
-    assert "no decision after 1h" in told.said[-1]
+    assert "nobody decided within 60 minutes" in told.said[-1]
 
 
 def test_someone_whom_a_later_stage_needs_is_kept_for_it(story):

@@ -40,7 +40,7 @@ def test_a_second_try_that_fails_says_nothing_about_the_first(story, status):
     told.start(1)
     told.apply(events.Interrupted(1, retry_safe=True))
     told.apply(events.Finished(1, Outcome(status=status, detail="No")))
-    assert "the outcome is unknown: a second try failed (No)" in told.said[0]
+    assert told.said[0].startswith("Outcome unknown: Refund")
 
 
 def test_a_late_result_replaces_an_unknown_one(story):
@@ -48,7 +48,7 @@ def test_a_late_result_replaces_an_unknown_one(story):
     told.start(1)
     told.apply(events.Interrupted(1, retry_safe=False))
     told.apply(events.Finished(1, Outcome(status="ran", detail="1")))
-    assert (told.outcomes, "is now known. It ran." in told.said[-1]) == (["ran"], True)
+    assert (told.outcomes, told.said[-1].startswith("Done: Refund")) == (["ran"], True)
 
 
 def test_a_rejected_call_is_not_asked_about_again(story):
@@ -63,4 +63,7 @@ def test_a_cancel_lets_a_running_call_finish_and_starts_no_other(story):
     told.apply(events.Cancelled(person("alex")))
     assert not told.run.ended
     told.apply(events.Finished(1, Outcome(status="ran", detail="1")))
-    assert (told.outcomes, told.said[-1]) == (["ran", "cancelled"], "The run was cancelled.")
+    assert (told.outcomes, told.said[-1]) == (
+        ["ran", "cancelled"],
+        "Cancelled. I will do nothing more for that message.",
+    )

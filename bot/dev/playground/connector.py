@@ -29,8 +29,10 @@ class LoopbackConnector:
 
     async def _put(self, chat: str, message_id: str, activity: dict[str, Any]) -> web.Response:
         card = activity["attachments"][0]["content"] if activity.get("attachments") else None
-        text = re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", activity.get("text", ""))  # As in Teams.
-        await self.chats.put({"id": message_id, "chat": chat, "text": text, "card": card})
+        text, is_markdown = activity.get("text", ""), activity.get("textFormat") == "markdown"
+        if not is_markdown:
+            text = re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", text)  # As in Teams.
+        await self.chats.put({"id": message_id, "chat": chat, "text": text, "card": card, "markdown": is_markdown})
         return web.json_response({"id": message_id})
 
     async def _create(self, request: web.Request) -> web.Response:

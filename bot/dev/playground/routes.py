@@ -13,6 +13,7 @@ from pydantic import BaseModel, Field, ValidationError
 from bot.dev.playground import people, renderer
 from bot.dev.playground.chats import Chats
 from bot.dev.playground.connector import PATH, LoopbackConnector
+from bot.dev.playground.trail import trail
 from bot.dev.reload import Reloader
 from bot.settings import Settings
 from flows import values
@@ -35,6 +36,7 @@ class Act(BaseModel):
     text: str = ""
     message: str = ""  # The card whose button was clicked.
     verb: str = ""
+    zone: str = ""
     data: dict[str, Any] | None = None
 
 
@@ -102,10 +104,7 @@ class Playground:
             },
             "messages": [message for message in messages if message["chat"] != people.TEAM],
             "typing": self.chats.typing(),
-            "audit": [
-                {**entry, "args": values.dumps(entry.get("args"))}
-                for entry in await self.engine.queries.latest_entries(80)
-            ],
+            "audit": await trail(self.engine),
         }
 
     async def _act(self, request: web.Request) -> web.Response:
@@ -126,7 +125,7 @@ class Playground:
         if act.text or act.data:
             shown = act.text or str((act.data or {}).get("say", ""))
             await self.chats.put({"id": self.chats.new_id(), "chat": chat, "text": shown, "by": act.by})
-            await self._send(act.by, chat, type="message", text=act.text, value=act.data)
+            await self._send(act.by, chat, type="message", text=act.text, value=act.data, localTimezone=act.zone)
         else:
             await self._send(act.by, people.TEAM, type="installationUpdate", action="add")
             if not any(message["chat"] == chat for message in await self.chats.all()):

@@ -10,6 +10,10 @@ examples:
   - /pay_invoice supplier=Fabrikam invoice_no=F-100 amount=490 currency=EUR cost_centre=office
   - /pay_invoice supplier=Fabrikam invoice_no=F-101 amount=490 currency=EUR cost_centre=office
   - /pay_invoice supplier=Northwind invoice_no=N-7 amount=8000 currency=USD cost_centre=engineering
+  - |-
+    /pay_invoice supplier=Northwind invoice_no=N-8 amount=620 currency=EUR cost_centre=office
+    /pay_invoice supplier=Northwind invoice_no=N-9 amount=1250.40 currency=EUR cost_centre=office
+    /pay_invoice supplier=Fabrikam invoice_no=F-102 amount=875 currency=USD cost_centre=office
   - >-
     /pay_invoice supplier=Müller invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering
     lines='[{"item": "Lathe", "quantity": 1, "unit_price": 60000}, {"item": "Chuck", "quantity": 3, "unit_price": 637.50}]'
@@ -34,10 +38,27 @@ tools:
       - {name: Lines, when: "!facts.lines_cover_it", do: deny, reason: That is more than its lines come to.}
       - {name: Small sums, when: totals.today < 500 && !facts.bank_changed, do: log}
       - name: Delegation of authority
-        title: Pay ${args.amount} ${args.currency} to ${facts.supplier}
+        title: Pay ${args.amount} to ${facts.supplier}
         editable: [amount]
+        batch: true
+        wait_for_all: false
         stages:
           - {to: manager, escalate: {after: 2d, to: treasury}}
           - {to: owner, when: facts.eur > 5000, if_already_approved: skip}
           - {to: treasury, when: facts.bank_changed}
           - {to: cfo, when: totals.today > 50000}
+    label: Pay an invoice
+    show:
+      args.amount: {currency: args.currency}
+      args.lines.unit_price: {currency: args.currency}
+      facts.eur: {label: In euros, currency: EUR}
+      totals.today: {label: "Today, in all", currency: EUR}
+      facts.supplier_id: false
+      facts.invoice_key: false
+      facts.bank_changed: false
+      facts.lines_cover_it: false
+      totals.copies: false
+    warnings:
+      - {when: facts.bank_changed, text: The supplier's bank details have changed.}
+    links:
+      - {title: Open the invoice, url: "https://erp.contoso.com/invoices/${args.invoice_no}"}

@@ -25,6 +25,8 @@ tools:
   pay:
     python: tools.py
     retry_safe: true
+    label: Pay by card
+    show: {args.amount: {currency: args.currency}}
     sensitive: [card_number]
     approval:
       - {when: "args.amount > 1000", stages: [{to: manager}, {to: finance, escalate: false}]}

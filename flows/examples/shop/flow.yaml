@@ -38,6 +38,12 @@ tools:
     python: tools.py
     retry_safe: true
     facts: tools.py:order_facts
+    label: Refund an order
+    show:
+      args.amount: {currency: USD}
+      facts.total: {label: Order total, currency: USD}
+      facts.refunded: {label: Already refunded, currency: USD}
+      facts.refundable: {label: Left to refund, currency: USD}
     approval:
       - {when: "args.amount > facts.refundable", do: deny, reason: That is more than is left of the order.}
       - {when: "args.amount + facts.refunded < 10", do: log}
@@ -52,6 +58,7 @@ tools:
 
   send_email:
     python: tools.py
+    label: Send an e-mail
     approval: {title: "E-mail ${args.to}", editable: [subject, body], remember: true}
 
   delete_customer:

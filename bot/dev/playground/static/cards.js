@@ -6,7 +6,7 @@ const foregroundColors = {
   accent: colour("accent-text"),
   good: colour("good"),
   attention: colour("bad"),
-  warning: colour("bad"),
+  warning: colour("warn"),
 };
 const hostConfig = {
   fontTypes: {
@@ -22,15 +22,19 @@ const hostConfig = {
   },
 };
 
-// Teams reads Markdown in a TextBlock. Doing so here shows what a template will look like.
-function markdown(text, result) {
+// As much Markdown as Teams reads in a TextBlock or a message.
+export function htmlOf(text) {
   const escaped = Object.assign(document.createElement("span"), { textContent: text }).innerHTML;
-  result.outputHtml = escaped
-    .replace(/&lt;at&gt;(.+?)&lt;\/at&gt;/g, '<span class="mention">$1</span>')
-    .replace(/\*\*(.+?)\*\*/g, "<strong>$1</strong>")
-    .replace(/\b_(.+?)_\b/g, "<em>$1</em>")
-    .replace(/\[([^\]]+)\]\((https?:[^\s"')]+)\)/g, '<a href="$2" rel="noreferrer">$1</a>');
-  result.didProcess = true;
+  const prose = (part) =>
+    part
+      .replace(/&lt;at&gt;(.+?)&lt;\/at&gt;/g, '<span class="mention">$1</span>')
+      .replace(/\*\*(.+?)\*\*/g, "<strong>$1</strong>")
+      .replace(/\b_(.+?)_\b/g, "<em>$1</em>")
+      .replace(/\[([^\]]+)\]\((https?:[^\s"')]+)\)/g, '<a href="$2" rel="noreferrer">$1</a>')
+      .replace(/^[-*] /gm, "• ")
+      .replace(/\n\n/g, "\n");
+  const code = (part) => `<code>${part.replace(/^```\w*\n|^`+|\n?`+$/g, "")}</code>`;
+  return escaped.split(/(```[^]*?```|`[^`\n]*`)/).map((part, index) => (index % 2 ? code : prose)(part)).join("");
 }
 
 export function drawCard(json, onAction) {
@@ -38,10 +42,13 @@ export function drawCard(json, onAction) {
     const advice = "The card renderer could not be loaded. Install npm or go online, then restart dev.";
     return Object.assign(document.createElement("p"), { className: "text", textContent: advice });
   }
-  AdaptiveCards.AdaptiveCard.onProcessMarkdown = markdown;
+  AdaptiveCards.AdaptiveCard.onProcessMarkdown = (text, result) => Object.assign(result, { outputHtml: htmlOf(text), didProcess: true });
   const card = new AdaptiveCards.AdaptiveCard();
   card.hostConfig = new AdaptiveCards.HostConfig(hostConfig);
-  card.onExecuteAction = (action) => onAction({ verb: action.verb ?? "", data: action.data });
+  card.onExecuteAction = (action) => {
+    if (action instanceof AdaptiveCards.OpenUrlAction) open(action.url, "_blank", "noreferrer");
+    else if (action instanceof AdaptiveCards.SubmitActionBase) onAction({ verb: action.verb ?? "", data: action.data });
+  };
   card.parse(json);
   const element = card.render();
   element.removeAttribute("tabindex");

@@ -6,6 +6,7 @@ const $ = (selector) => document.querySelector(selector);
 const panes = new Map();
 let state;
 let installed = "";
+let audited = "";
 
 function paneFor(chat) {
   if (!panes.has(chat)) {
@@ -22,7 +23,14 @@ function drawChats() {
   const known = state.people.map(({ address }) => address);
   const inChannels = Object.values(state.channels).flatMap(({ members }) => members);
   const waiting = state.first_reviewers.filter((address) => known.includes(address) && !inChannels.includes(address));
-  const chats = new Set([...[requester, ...waiting].map((address) => `a:${address}`), ...state.messages.map(room)]);
+  const active = state.messages.map(room);
+  const expected = active.every((chat) => chat === `a:${requester}`) ? waiting : [];
+  const chats = new Set([...[requester, ...expected].map((address) => `a:${address}`), ...active]);
+  for (const [chat, pane] of panes) {
+    if (chats.has(chat)) continue;
+    pane.element.remove();
+    panes.delete(chat);
+  }
   for (const chat of chats) {
     const settled = panes.size >= chats.size - 1 && installed;
     const pane = paneFor(chat);
@@ -35,23 +43,31 @@ function drawChats() {
     const grew = pane.show(state.messages.filter((message) => room(message) === chat), state.typing.includes(chat));
     if (grew && settled && innerWidth > 800) pane.element.scrollIntoView({ inline: "nearest", block: "nearest" });
   }
-  if (installed !== requester) act({ by: (installed = requester) });
+  const cast = [requester, ...known].join();
+  if (installed === cast) return;
+  installed = cast;
+  act({ by: requester }).catch(() => (installed = ""));
 }
 
 function drawAudit() {
-  const list = $("#audit ol");
-  const last = Number(list.lastElementChild?.value ?? 0);
-  for (const entry of state.audit.filter(({ seq }) => seq > last)) {
-    const part = (tag, textContent) => Object.assign(document.createElement(tag), { textContent });
-    const item = Object.assign(document.createElement("li"), { value: entry.seq });
-    item.dataset.result = entry.verdict ?? entry.status ?? "";
-    const args = ["proposed", "edited"].includes(entry.event) && entry.args;
-    const facts = [entry.tool, entry.by, [entry.to ?? []].flat().join(", "), args];
-    const title = [entry.event.replaceAll("_", " "), entry.verdict ?? entry.status ?? entry.do].filter(Boolean).join(": ");
-    item.append(part("time", entry.at.slice(11, 19)), part("b", title), part("span", facts.filter(Boolean).join(" · ")));
-    list.append(item);
-    list.scrollTop = list.scrollHeight;
-  }
+  const json = JSON.stringify(state.audit);
+  if (json === audited) return;
+  audited = json;
+  const make = (tag, className, ...children) => {
+    const element = Object.assign(document.createElement(tag), { className });
+    element.append(...children);
+    return element;
+  };
+  const step = ({ at, title, result, detail }) => {
+    const time = make("time", "", new Date(at).toLocaleTimeString([], { hour12: false }));
+    const item = make("li", "", time, make("b", "", title), make("span", "", detail));
+    item.dataset.result = result;
+    return item;
+  };
+  const list = $("#audit > ol");
+  const atEnd = list.scrollHeight - list.scrollTop - list.clientHeight < 40;
+  list.replaceChildren(...state.audit.map(({ subject, steps }) => make("li", "request", make("h3", "", subject), make("ol", "", ...steps.map(step)))));
+  if (atEnd) list.scrollTop = list.scrollHeight;
 }
 
 function draw() {
@@ -80,6 +96,10 @@ showAudit(innerWidth > 1100);
 
 const events = new EventSource("/playground/events");
 events.onerror = () => ($("#offline").hidden = false);
+events.onopen = () => {
+  installed = "";
+  for (const pane of panes.values()) pane.tell("");
+};
 events.onmessage = ({ data }) => {
   $("#offline").hidden = true;
   state = JSON.parse(data);

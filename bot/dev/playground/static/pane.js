@@ -1,15 +1,19 @@
 // One chat: a person's private chat with the bot, or a channel.
 
-import { drawCard } from "./cards.js";
+import { drawCard, htmlOf } from "./cards.js";
 
 export async function act(body) {
-  const response = await fetch("/playground/act", { method: "POST", body: JSON.stringify(body) });
+  const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
+  const response = await fetch("/playground/act", { method: "POST", body: JSON.stringify({ ...body, zone }) }).catch(() => {
+    throw new Error("The bot is not answering. Start it again, and this page carries on.");
+  });
   if (!response.ok) throw new Error(await response.text());
   return response.json();
 }
 
 export function fillSelect(select, people) {
-  if (select.options.length === people.length) return;
+  const addresses = (list) => list.map((each) => each.address ?? each.value).join();
+  if (addresses([...select.options]) === addresses(people)) return;
   const chosen = select.value;
   select.replaceChildren(...people.map(({ name, address }) => new Option(name, address, false, address === chosen)));
 }
@@ -49,18 +53,32 @@ export class Pane {
       this.tell((await act({ by: this.address ?? this.actor.value, ...body })).said);
       return true;
     } catch (error) {
-      this.tell(error.message);
+      this.tell(error.message, true);
       return false;
     }
   }
 
-  tell(text) {
+  // A second click, while the first is under way, is the same click.
+  async press(message, action) {
+    if (this.pressing) return;
+    this.pressing = true;
+    await this.send({ message: message.id, ...action });
+    this.pressing = false;
+  }
+
+  tell(text, isError = false) {
+    this.notice.classList.toggle("error", isError);
     this.notice.textContent = text ?? "";
     this.notice.hidden = !text;
   }
 
   // Only what changed is redrawn, so that a half-typed comment stays. Returns whether anything is new.
   show(messages, typing) {
+    for (const [id, { element }] of this.drawn) {
+      if (messages.some((message) => message.id === id)) continue;
+      element.remove();
+      this.drawn.delete(id);
+    }
     const before = this.drawn.size;
     const atEnd = this.log.scrollHeight - this.log.scrollTop - this.log.clientHeight < 40;
     for (const message of messages) {
@@ -83,7 +101,8 @@ export class Pane {
     const element = document.createElement("article");
     element.tabIndex = -1;
     element.className = message.card ? "card" : message.by ? "text mine" : "text";
-    element.append(message.card ? drawCard(message.card, (action) => this.send({ message: message.id, ...action })) : message.text);
+    if (message.markdown) element.innerHTML = htmlOf(message.text);
+    else element.append(message.card ? drawCard(message.card, (action) => this.press(message, action)) : message.text);
     return element;
   }
 }

@@ -1,0 +1,99 @@
+"""Takes a press of a card's button to the engine, and words the answer."""
+
+import asyncio
+
+from bot.teams.activity import Inbound
+from bot.teams.connector import Target, TeamsError
+from bot.teams.members import Members
+from cards.click import Answer, Pressed, Ticked
+from cards.elements import Card
+from cards.question import question_card
+from cards.request import request_card
+from flows.core import routing
+from flows.core.events import Click, QuestionAnswered
+from flows.core.jobs import say
+from flows.core.people import Chat, Person
+from flows.core.run import Wait, next_step
+from flows.engine.engine import Engine
+from flows.engine.requesters import Requesters
+from flows.engine.retry import Later
+from flows.engine.reviewers import Accepted, Reviewers
+from flows.messages import chat as said
+from flows.messages import clicks
+from flows.messages.language import speaking
+
+_LOOK_UP_SECONDS = 1.5
+
+
+class Buttons:
+    def __init__(self, engine: Engine, members: Members) -> None:
+        self._engine, self._members, self._reviewers = engine, members, Reviewers(engine)
+
+    async def executed(self, inbound: Inbound, pressed: Pressed | None) -> Card | str:
+        """The card that replaces the one that was pressed, or a message for whoever pressed it."""
+        by, answer = await self._take(inbound, pressed)
+        if isinstance(answer, str):
+            return answer
+        assert by
+        chat, run, call = inbound.chat, answer.run, answer.call
+        if isinstance(pressed, Answer):
+            return question_card(run, call, pressed.question)
+        if chat.shared and routing.awaited(run, call, routing.clicked_in(chat)):  # Others may be typing in the card.
+            return clicks.COUNTED_IN_A_CHANNEL()
+        zone, names = await asyncio.gather(self._members.zone_in(chat, by), self._members.names_in(run.tenant, [call]))
+        with speaking(run.locale, zone):
+            return request_card(run, call, routing.clicked_in(chat), names)
+
+    async def submitted(self, inbound: Inbound, pressed: Pressed | None) -> None:
+        """Action.Submit cannot return a card."""
+        _, answer = await self._take(inbound, pressed)
+        if isinstance(answer, Accepted):
+            waits = not inbound.has_members and next_step(answer.run) == Wait() and not answer.call.outcome
+            answer = clicks.ANSWER_SENT() if isinstance(pressed, Answer) else clicks.COUNTED() if waits else ""
+        if answer:
+            await self._engine.outbox.send(*say(inbound.chat, answer))
+
+    async def _take(self, inbound: Inbound, pressed: Pressed | None) -> tuple[Person | None, Accepted | str]:
+        if not pressed:
+            return None, clicks.NOT_A_BUTTON()
+        by, jobs = await self._members.arrive(inbound)
+        if not by:
+            return None, said.NOT_IDENTIFIED()
+        if jobs:
+            await self._engine.outbox.send(*jobs)
+            if not by.aliases:  # A flow may name them by e-mail, and a card in a channel reaches strangers too.
+                by = await self._looked_up(inbound, by)
+        return by, await self._pass_on(inbound.chat, by, pressed) if by else clicks.NOT_LOOKED_UP()
+
+    async def _pass_on(self, chat: Chat, by: Person, pressed: Pressed) -> Accepted | str:
+        match pressed:
+            case Click():
+                return await self._reviewers.click(chat, by, pressed)
+            case Ticked(given):
+                return await self._tally(chat, by, given) if given else clicks.NOTHING_SELECTED()
+            case Answer(run_id, number, question, text):
+                run = await Requesters(self._engine).answer(chat, run_id, QuestionAnswered(number, question, by, text))
+                return run if isinstance(run, str) else Accepted(run, run.call(number))
+
+    async def _tally(self, chat: Chat, by: Person, given: list[Click]) -> str:
+        """Teams shows this answer only briefly, so what did not count is also said in a private chat."""
+        tallied = await self._reviewers.click_all(chat, by, given)
+        did = clicks.APPROVED if given[0].verdict == "approve" else clicks.REJECTED
+        lines = [did(tallied.counted)] if tallied.counted else []
+        if tallied.refused:
+            lines += [clicks.NOT_COUNTED(len(tallied.refused)), *(f"• {what}: {why}" for what, why in tallied.refused)]
+        if tallied.counted and tallied.refused and not (chat.shared or chat.stand_in):
+            await self._engine.outbox.send(*say(chat, "\n".join(lines)))
+        return "\n".join(lines)
+
+    async def _looked_up(self, inbound: Inbound, by: Person) -> Person | None:
+        connector = self._members.connector
+        try:
+            async with asyncio.timeout(_LOOK_UP_SECONDS):
+                member = await connector.member(Target(inbound.tenant), inbound.chat.id, inbound.sender.id)
+        except TeamsError:
+            return by
+        except (Later, TimeoutError):
+            return None
+        contact = await self._members.learn(inbound.chat, member, own_chat=False)
+        return contact.person if contact and contact.person.id == by.id else by

@@ -1,0 +1,149 @@
+"""Several requests on one card. Each row is bound to its own request, as a card of its own would be."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from adaptivecards.containers import ActionSet, ColumnSet
+from adaptivecards.elements import RichTextBlock
+
+from cards.elements import (
+    MOST_BYTES,
+    Card,
+    Cell,
+    Mention,
+    OpenUrl,
+    Reveal,
+    TextInput,
+    Toggle,
+    button,
+    card,
+    fitted,
+    literal,
+    runs,
+    size,
+)
+from cards.statement import Statement
+from cards.text import lines_of
+from flows import limits
+from flows.core.events import LISTED_DIGEST
+from flows.core.run import Call, Run
+from flows.messages import actions
+from flows.messages import cards as words
+from flows.messages.links import links
+from flows.messages.shown import label, subject
+from flows.text import clip
+
+
+@dataclass(frozen=True)
+class Row:
+    run: Run
+    call: Call
+    names: words.Names
+    is_open: bool = True
+
+    @cached_property
+    def key(self) -> str:
+        assert self.call.request
+        digest = self.run.digest(self.call)[:LISTED_DIGEST]
+        return f"{self.run.request_id(self.call)}.{digest}.{self.call.request.revision}"
+
+    @cached_property
+    def subject(self) -> str:
+        return subject(self.run, self.call)
+
+    @cached_property
+    def shared(self) -> tuple[str, str]:
+        """What all rows often have in common: who asks, and where it stands."""
+        standing = lines_of([*self._statement.standing()], "")
+        return words.asking(self.run), "\n".join(standing)
+
+    @cached_property
+    def details(self) -> list[str]:
+        heading = [line for line in lines_of([*self._statement.heading()], "") if line not in self.subject]
+        return [*heading, *lines_of([*self._statement.substance()], "│ ")]
+
+    @cached_property
+    def _statement(self) -> Statement:
+        return Statement(self.run, self.call, self.names, folds=False)
+
+
+def summary(rows: Sequence[Row]) -> str:
+    waiting = sum(row.is_open for row in rows)
+    return words.CHECKLIST(waiting) if waiting else words.CHECKLIST_CLOSED()
+
+
+def split(rows: Sequence[Row], played: str, mentions: Sequence[Mention]) -> Iterator[Sequence[Row]]:
+    """As few lists as Teams takes, in order. A list of one row is to be sent as that request's own card."""
+    while rows:
+        count = min(len(rows), limits.CHECKLIST_ROWS)
+        while count > 1 and (needed := size(card(_body(rows[:count], played), mentions))) > MOST_BYTES:
+            count = max(min(count - 1, count * MOST_BYTES // needed + 1), 1)
+        yield rows[:count]
+        rows = rows[count:]
+
+
+def checklist_card(rows: Sequence[Row], played: str = "", mentions: Sequence[Mention] = ()) -> Card | None:
+    """None if it has grown too big since it was first sent."""
+    if not any(row.is_open for row in rows):
+        return fitted(_body(rows, played))
+    return whole if size(whole := card(_body(rows, played), mentions)) <= MOST_BYTES else None
+
+
+def _body(rows: Sequence[Row], played: str) -> list[Any]:
+    waiting = [row for row in rows if row.is_open]
+    common = [texts[0] if len({*texts}) == 1 else "" for texts in zip(*(row.shared for row in waiting), strict=True)]
+    body: list[Any] = [literal(words.STANDING_IN(address=played), color="accent", size="small")] if played else []
+    body.append(literal(summary(rows), weight="bolder", size="medium"))
+    body += Statement(waiting[0].run, waiting[0].call, {}).asking() if waiting and common[0] else []
+    for number, row in enumerate(rows, start=1):
+        body += _open_row(number, row, common) if row.is_open else [_closed_row(number, row)]
+    if waiting:
+        data, stand_in = {"for": played} if played else {}, bool(played)
+        everything = data | {"rows": _keys(waiting)}
+        buttons = [
+            button(words.APPROVE_ALL(), "approve_all", everything, stand_in, style="positive"),
+            button(words.APPROVE_SELECTED(), "approve_selected", data, stand_in),
+            button(words.REJECT_SELECTED(), "reject_selected", data, stand_in, style="destructive"),
+        ]
+        body += [literal(text, "default", isSubtle=True) for text in common[1:] if text]
+        body.append(TextInput(id="comment", placeholder=words.COMMENT_FOR_ALL()))
+        body += [ActionSet(actions=[each], spacing="small") for each in buttons]
+        kinds = dict.fromkeys(f"{label(row.call)} ({row.call.judgement.action.called})" for row in waiting)
+        body.append(literal(" · ".join(kinds), "default", isSubtle=True, size="small"))
+    return body
+
+
+def _keys(rows: Sequence[Row]) -> str:
+    """A run's ID is left out where it repeats the one before, to save room."""
+    before = ["", *(row.run.id for row in rows)]
+    return " ".join(row.key.removeprefix(run_id) for row, run_id in zip(rows, before, strict=False))
+
+
+def _open_row(number: int, row: Row, common: list[str]) -> list[Any]:
+    """A tick box's title reads Markdown, so it is only a number."""
+    asking, standing = ([] if is_common else [text] for text, is_common in zip(row.shared, common, strict=True))
+    inlines = runs("\n".join([*asking, *row.details, *standing, row.run.request_id(row.call)]))
+    for link in links(row.run, row.call.judgement):
+        if link.url:
+            inlines += runs(f"\n{link.title} ({link.host})", color="accent", action=OpenUrl(url=link.url))
+    title = RichTextBlock(inlines=[*runs(f"{row.subject} "), *runs(words.SHOW(), color="accent")])
+    columns = [
+        Cell(width="auto", items=[Toggle(id=f"pick.{row.key}", title=str(number))]),
+        Cell(items=[title], action=Reveal(targets=[f"r{number}"])),
+    ]
+    return [ColumnSet(columns=columns), RichTextBlock(id=f"r{number}", visible=False, inlines=inlines)]
+
+
+def _closed_row(number: int, row: Row) -> Any:
+    """It says what was decided, and not what was done, because nothing redraws it later."""
+    run, call = row.run, row.call
+    assert call.request
+    if call.outcome and not call.is_cleared and call.outcome.status != "rejected":
+        state = actions.ending(run, call)
+    elif call.request.decisions and not call.request.decisions[-1].void:
+        state = words.decided(run, call.request.decisions[-1], with_comment=False)
+    else:
+        state = words.OWN_CARD()
+    return literal(f"{number}. {row.subject}: {clip(state, 150)}", isSubtle=True)

@@ -1,0 +1,114 @@
+"""What a card says about a request: what it is, who asks, what was checked, and where it stands."""
+
+from collections.abc import Iterator
+from typing import Any, Literal
+
+from adaptivecards.containers import Container
+
+from cards import arguments, template
+from cards.elements import literal
+from flows import values
+from flows.core.jobs import Entered
+from flows.core.run import Call, Run
+from flows.messages import actions
+from flows.messages import cards as words
+from flows.messages.shown import Values, label
+from flows.text import clip
+
+# Each takes less room than the one before. In the last, only the arguments and the warnings stay whole.
+Layout = Literal["rich", "plain", "brief"]
+_BRIEF_CHARS = 300
+_UNFOLDED_QUOTE, _UNFOLDED_FACTS = 140, 6
+
+
+class Statement:
+    def __init__(self, run: Run, call: Call, names: words.Names, layout: Layout = "rich", folds: bool = True) -> None:
+        assert call.request
+        self._run, self._call, self._request, self._names = run, call, call.request, names
+        self._brief, self._shown = layout == "brief", Values(run, call.judgement)
+        self._folds = folds and not self._brief
+        self._rows = arguments.Rows(self._shown, structured=layout == "rich", folds=self._folds)
+
+    def whole(self, with_inputs: bool = False, entered: Entered | None = None) -> list[Any]:
+        return [*self.heading(), *self.asking(), *self.substance(with_inputs, entered), *self.standing()]
+
+    def _filled(self, text: str) -> str:
+        return self._run.mask(self._shown.filled(text))
+
+    def heading(self) -> Iterator[Any]:
+        call, terms = self._call, self._call.terms
+        if terms.template and not self._brief:
+            yield from self._warnings()
+            yield from (template.filled(element, self._filled) for element in terms.template)
+            return
+        default = words.REVIEW_THE_REPLY() if call.is_draft and not call.judgement.looks.label else label(call)
+        yield literal(self._filled(terms.title) or default, weight="bolder", size="medium")
+        yield from self._warnings()
+        if terms.description and not self._brief:
+            yield literal(self._filled(terms.description), isSubtle=True)
+
+    def _warnings(self) -> Iterator[Any]:
+        texts = [
+            self._filled(each.text) if each.checked else words.NOT_CHECKED(text=self._filled(each.text))
+            for each in self._call.judgement.warnings
+        ]
+        if self._request.status == "pending" and self._run.has_run_before(self._call):
+            texts.append(words.RAN_BEFORE())
+        yield from (literal(f"⚠ {text}", weight="bolder", color="attention") for text in texts)
+
+    def asking(self) -> list[Any]:
+        is_long = len(self._run.quote) > _UNFOLDED_QUOTE + 40
+        start = words.asking(self._run, _UNFOLDED_QUOTE) if is_long else ""
+        return self._rows.fold(start, [literal(words.asking(self._run), "default")], "default")
+
+    def substance(self, with_inputs: bool = False, entered: Entered | None = None) -> Iterator[Any]:
+        action = self._call.judgement.action
+        editable = {each.name: each for each in self._call.terms.editable if with_inputs}
+        if draft := action.traits.draft:
+            items = [*arguments.draft(action.args[draft], editable.get(draft))]
+        else:
+            target = [literal(action.target, isSubtle=True, size="small")] if action.traits.shows_target else []
+            items = [*target, *self._rows.of("args", self._shown.args, editable, entered.inputs if entered else None)]
+        if items:
+            yield Container(style="emphasis", items=items)
+        yield from self._checked()
+
+    def _checked(self) -> Iterator[Any]:
+        facts, totals = self._shown.visible("facts"), self._shown.visible("totals")
+        if not (facts or totals):
+            return
+        if self._brief:
+            text = ", ".join(f"{name} {values.spelled(value)}" for name, value in (*totals.items(), *facts.items()))
+            room = _BRIEF_CHARS + len(values.dumps(self._request.versions[0].facts))
+            yield literal(f"{words.CHECKED()}: {clip(text, room)}", "default", isSubtle=True)
+            return
+        yield literal(words.CHECKED(), "default", size="small", weight="bolder", isSubtle=True)
+        first, rest = dict([*facts.items()][:_UNFOLDED_FACTS]), dict([*facts.items()][_UNFOLDED_FACTS:])
+        yield from self._rows.of("facts", first)
+        yield from self._rows.of("totals", totals)
+        yield from self._rows.fold(words.MORE_FACTS(len(rest)) if rest else "", [*self._rows.of("facts", rest)])
+
+    def standing(self) -> Iterator[Any]:
+        run, call, request = self._run, self._call, self._request
+        for question in () if self._brief else request.questions:
+            yield from map(literal, words.exchange(run, question))
+        for decision in request.decisions[-3 if self._brief else -12 :]:
+            yield literal(words.decided(run, decision, with_comment=not self._brief))
+        if edits := actions.edits(run, call):
+            yield literal(clip(edits, _BRIEF_CHARS) if self._brief else edits)
+        if self._brief:
+            yield literal(words.LEFT_OUT(), isSubtle=True)
+        if call.outcome:
+            colour = "good" if call.outcome.status == "ran" else "attention"
+            yield literal(actions.ending(run, call), "default", weight="bolder", color=colour)
+        elif request.status == "approved":
+            yield literal(actions.approved(run, call), "default", weight="bolder", color="accent")
+        else:
+            yield literal(words.waiting(run, request, self._names), "default", isSubtle=True)
+
+    def footer(self) -> Any:
+        run, call = self._run, self._call
+        parts = [f"{label(call)} ({call.judgement.action.called})", run.request_id(call)]
+        if len(together := [number for number in run.turn_of(call) if run.call(number).request]) > 1:
+            parts.append(words.PLACE(place=together.index(call.number) + 1, count=len(together)))
+        return literal(" · ".join(parts), "default", isSubtle=True, size="small")

@@ -1,0 +1,25 @@
+"""A card's elements as lines of text, so that a terminal or a checklist shows exactly what a card would."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from cards.elements import card
+
+
+def lines_of(elements: list[Any], indent: str) -> list[str]:
+    """Each box is indented once more."""
+    return [*_lines(card(elements, for_phones=False)["body"], "", indent)]
+
+
+def _lines(elements: list[dict[str, Any]], start: str, indent: str) -> Iterator[str]:
+    for element in elements:
+        if "columns" in element:
+            cells = [" ".join(_lines(column.get("items", []), "", "")) for column in element["columns"]]
+            yield start + (": " if len(cells) == 2 else " | ").join(cells)
+        elif "items" in element:
+            yield from _lines(element["items"], start + indent * (element.get("style") != "emphasis"), indent)
+        elif "facts" in element:
+            yield from (f"{start}{fact.get('title', '')} {fact.get('value', '')}" for fact in element["facts"])
+        else:
+            text = "".join(part.get("text", "") for part in element.get("inlines", [element]))
+            yield from (start + line for line in text.split("\n"))
