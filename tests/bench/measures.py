@@ -141,7 +141,7 @@ def backlog(size):
 
     def show(bench):
         started = time.perf_counter()
-        assert "waits for" in bench.site.output("runs", "show", oldest[bench])
+        assert "Now: " in bench.site.output("runs", "show", oldest[bench])
         return time.perf_counter() - started
 
     with rig() as empty, rig() as full:
@@ -272,7 +272,7 @@ def totals(size):
             bench.each(bench.people(1), bench.cycle)
             uvloop.run(fill_total(bench.site, earlier - 1))
         long, short = in_turns(size, lambda: judging(many), lambda: judging(few))
-        assert f"today {(size.backlog + 1) * 80}" in wait(many.pause(many.people(1)[0])).popitem()[1].text
+        assert f"Today, in all\n{(size.backlog + 1) * 80}" in wait(many.pause(many.people(1)[0])).popitem()[1].text
     yield "CPU from a message to its card, with 100 earlier calls in its total", short, "ms"
     yield f"With {size.backlog:,} earlier calls against that", ratios(long, short), "times"
 

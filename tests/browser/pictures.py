@@ -1,10 +1,12 @@
 """`make pictures`: the README's screenshots, taken from the real playground."""
 
-import json
 import tempfile
+from decimal import Decimal
 from pathlib import Path
 
+from flows import values
 from tests.support.browser import Playground, chromium
+from tests.support.model import raw_call
 from tests.support.site import ROOT, Site
 
 with (
@@ -25,10 +27,10 @@ with (
         playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
     site.bot.stop()
     site.flow = "invoices"
-    phone = Playground(
-        browser, site.start(mode="dev").url, viewport={"width": 400, "height": 1100}, device_scale_factor=2
-    )
+    url = site.start(mode="dev", OPENAI_BASE_URL=f"{site.model.url}/v1").url
+    phone = Playground(browser, url, viewport={"width": 400, "height": 1100}, device_scale_factor=2)
     lines = [{"item": f"Part {number}", "quantity": 1, "unit_price": 2476.5} for number in range(25)]
-    invoice = "supplier=Müller invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering"
-    phone.type(f"/pay_invoice {invoice} lines='{json.dumps(lines)}'")
+    invoice = {"supplier": "Müller", "invoice_no": "RE-0001", "amount": Decimal("61912.50"), "currency": "USD"}
+    arguments = values.dumps(invoice | {"cost_centre": "engineering", "lines": lines})
+    phone.type(site.model.script("Please pay RE-0001", raw_call("pay_invoice", arguments)))
     phone.card("Megan Bowen", "Müller").screenshot(path=ROOT / "docs" / "card.png")

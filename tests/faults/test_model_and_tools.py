@@ -85,6 +85,6 @@ def test_past_its_timeout_a_tools_outcome_is_unknown_and_the_model_cannot_call_i
     alex.ask(call(tool, gate="never"), call(tool, gate="never"))
     site.megan.approve(alex)
     assert [result["status"] for result in alex.results()] == ["unknown", "unknown"]
-    assert alex.has_read("it gave no result within 0.5s")
+    assert alex.has_read("Outcome unknown: ")
     assert len(site.ledger(alex)) == tries
     assert len({entry["key"] for entry in site.ledger(alex)}) == 1

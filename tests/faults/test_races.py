@@ -52,13 +52,13 @@ def test_a_click_against_a_cancel_has_one_ending(site):
 def test_a_click_against_expiry_has_one_ending(site):
     def click_near_expiry(seconds):
         alex, card = site.paused("expiring")
-        expiry = site.redis.client.zscore(site.key("timers"), card.run_id)
+        expiry = site.redis.client.zscore(site.key("timers"), card.run_id) or 0  # It may have fired already.
         time.sleep(max(expiry + seconds - time.time(), 0))
         return alex, site.megan.click(card, "Approve")
 
     for alex, answer in at_once(*(partial(click_near_expiry, n * 0.02) for n in range(-10, 10))):
         (result,) = alex.results()
-        assert result["status"] == ("expired" if "Expired" in answer else "ran")
+        assert result["status"] == ("expired" if "It expired" in answer else "ran")
         assert len(site.effects(alex)) == (result["status"] == "ran")
 
 
