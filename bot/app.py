@@ -13,6 +13,7 @@ from bot.api.callbacks import Callbacks
 from bot.api.routes import Api
 from bot.chat.inbox import Inbox
 from bot.dev.loopback import only_local_pages
+from bot.directory.sources import source_for
 from bot.metrics import Metrics
 from bot.settings import Settings
 from bot.store import Opened
@@ -75,8 +76,12 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
         return await alive(request)
 
     store.on_record = observe
-    engine = Engine(flow, store, agent_for(settings, metrics.observe_model), fits, settings.open_requests)
     async with new_session() as session:
+        agent, source = (
+            agent_for(settings, metrics.observe_model),
+            source_for(settings, session, lambda: engine.flow, serving),
+        )
+        engine: Engine = Engine(flow, store, agent, fits, settings.open_requests, source)
         connector = Connector(session, engine, Credentials(settings) if serving else None, settings.send_rate)
         members = Members(engine, connector)
         gate = TokenGate(settings, session) if serving else Gate()

@@ -91,6 +91,7 @@ class Settings(BaseSettings):
     open_requests: int = Field(250, ge=1, alias="APPROVAL_BOT_OPEN_REQUESTS")
     model_timeout: float = Field(120, gt=0, le=3600, alias="APPROVAL_BOT_MODEL_TIMEOUT")
     openid_url: WebUrl = Field("", alias="APPROVAL_BOT_OPENID_URL")
+    graph_url: WebUrl = Field("", alias="APPROVAL_BOT_GRAPH_URL")
     api_url: WebUrl = Field("http://127.0.0.1:3978", alias="APPROVAL_BOT_URL")
     api_key: Token = Field("", alias="APPROVAL_BOT_KEY", repr=False)
 

@@ -8,16 +8,16 @@ from typing import Any
 from adaptivecards.containers import ColumnSet, Container
 
 from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, folded, literal
-from cards.literal import is_plain
+from cards.literal import widest_word, width
 from flows import values
 from flows.core.judgement import Editable
 from flows.engine.inputs import as_input
 from flows.messages import cards as words
-from flows.messages.shown import ITEMS, YES, Values
+from flows.messages.shown import EMPTY, ITEMS, NO, NOT_SET, YES, Values
 from flows.text import visible
 
-_FITS_BESIDE_ITS_NAME, _WORD_BESIDE_ITS_NAME, _WORD_IN_A_TABLE = 40, 20, 10
-_MOST_COLUMNS = 4
+_FITS_BESIDE_ITS_NAME, _WORD_BESIDE_ITS_NAME, _FITS_IN_AN_INPUT = 40, 19, 16
+_MOST_COLUMNS, _TABLE_WIDTH = 4, 30
 _UNFOLDED_ITEMS, _UNFOLDED_LINES, _UNFOLDED_CHARS = 3, 8, 600
 _INDENT = "\u00b7 "
 
@@ -38,14 +38,16 @@ class Rows:
         for name, label in self._shown.labels(parent, named).items():
             path, value, field = f"{parent}.{name}", named[name], (editable or {}).get(name)
             nested = isinstance(value, dict | list) and bool(value)
-            text = "\n".join(_outline(value, "")) if nested else self._shown.text(path, value, named)
-            short = len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text and _longest(text) <= _WORD_BESIDE_ITS_NAME
+            text = "\n".join(self._outline(path, value, "")) if nested else self._shown.text(path, value, named)
+            short = (
+                len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text and widest_word(text) <= _WORD_BESIDE_ITS_NAME
+            )
             inputs = [_input(field, value, short, typed)] if field else []
             if nested and self._structured and "." not in parent and (drawn := self._structure(path, value)):
                 is_long = len(value) > (_UNFOLDED_ITEMS if isinstance(value, list) else _UNFOLDED_LINES)
                 yield from self._block(label, drawn, ITEMS(len(value)) if is_long else _size(text, lines=False), inputs)
             elif short:
-                is_in_its_input = field and (text == as_input(field, value) or not _is_a_number(value))
+                is_in_its_input = field and _shows_all(field, value, text)
                 yield _beside(label, [*([] if is_in_its_input else [_value(text, value)]), *inputs])
             else:
                 yield from self._block(label, [_value(text, value)], _size(text), inputs)
@@ -80,22 +82,37 @@ class Rows:
         if any(isinstance(cell, dict | list) for item in items for cell in item.values()):
             return []
         lines = [[*labels.values()], *([self._shown.text(f"{path}.{n}", i[n], i) for n in labels] for i in items)]
-        if any("\n" in t or (_longest(t) > _WORD_IN_A_TABLE and not is_plain(t)) for line in lines for t in line):
+        widths = [max(width(word) for line in lines for word in line[n].split(" ")) + 2 for n in range(len(labels))]
+        if any("\n" in text for line in lines for text in line) or sum(widths) > _TABLE_WIDTH:
             return []
-        widths = [min(max(len(line[n]) for line in lines), 16) + 2 for n in range(len(labels))]
         numeric = [all(_is_a_number(item[name]) for item in items) for name in labels]
+        widths[numeric.index(False) if False in numeric else 0] += _TABLE_WIDTH - sum(widths)
 
         def cell(text: str, column: int, is_head: bool) -> Cell:
-            looks = {"isSubtle": True} if is_head else {}
-            block = literal(text, "small", _longest(text) > _WORD_IN_A_TABLE, **looks)
+            block = literal(text, isSubtle=True) if is_head else literal(text)
             if numeric[column]:
                 block.horizontalAlignment = "right"
-            return Cell(width=widths[column], items=[block])
+            return Cell(width=round(widths[column]), items=[block])
 
         return [
             ColumnSet(columns=[cell(text, n, not row) for n, text in enumerate(line)], spacing="small")
             for row, line in enumerate(lines)
         ]
+
+    def _outline(self, path: str, value: dict[str, Any] | list[Any], indent: str) -> Iterator[str]:
+        """Text is quoted where it could be taken for structure, or for another type."""
+        named = value.items() if isinstance(value, dict) else enumerate(value, start=1)
+        for key, item in named:
+            label = f"{key}." if isinstance(key, int) else f"{key if key.isidentifier() else values.dumps(key)}:"
+            inner = path if isinstance(key, int) else f"{path}.{key}"
+            if isinstance(item, dict | list) and item:
+                yield indent + label
+                yield from self._outline(inner, item, indent + _INDENT)
+            elif isinstance(item, str):
+                is_bare = item[:1].isalpha() and item.isprintable() and item not in (YES(), NO(), NOT_SET(), EMPTY())
+                yield f"{indent}{label} {item if is_bare else values.dumps(item)}"
+            else:
+                yield f"{indent}{label} {self._shown.text(inner, item, value if isinstance(value, dict) else None)}"
 
 
 def draft(text: str, editable: Editable | None) -> Iterator[Any]:
@@ -108,8 +125,9 @@ def _is_a_number(value: object) -> bool:
     return type(value) in (int, Decimal)
 
 
-def _longest(text: str) -> int:
-    return max(map(len, text.split(" ")))
+def _shows_all(field: Editable, value: object, text: str) -> bool:
+    """An input has no room for a long value, and none for a currency."""
+    return width(text) <= _FITS_IN_AN_INPUT and (text == as_input(field, value) or not _is_a_number(value))
 
 
 def _size(text: str, lines: bool = True) -> str:
@@ -120,7 +138,7 @@ def _size(text: str, lines: bool = True) -> str:
 
 
 def _beside(label: str, items: list[Any]) -> ColumnSet:
-    name = literal(label, "none", narrow=_longest(label) > 14, isSubtle=True)
+    name = literal(label, "none", room=12, isSubtle=True)
     return ColumnSet(columns=[Cell(width=2, items=[name]), Cell(width=3, items=items)], spacing="small")
 
 
@@ -152,21 +170,3 @@ def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, s
             "text" | "json" | "number" | "integer"
         ):  # Input.Number goes through a float, and drops what it cannot read.
             return TextInput(multiline=not short or "\n" in common["value"], placeholder=name, **common)
-
-
-def _outline(value: dict[str, Any] | list[Any], indent: str) -> Iterator[str]:
-    """Text is quoted where it could be taken for structure, or for another type."""
-    named = value.items() if isinstance(value, dict) else enumerate(value, start=1)
-    for key, item in named:
-        label = f"{key}." if isinstance(key, int) else f"{key if key.isidentifier() else values.dumps(key)}:"
-        if isinstance(item, dict | list) and item:
-            yield indent + label
-            yield from _outline(item, indent + _INDENT)
-        else:
-            bare = (
-                isinstance(item, str)
-                and item[:1].isalpha()
-                and item.isprintable()
-                and item not in ("true", "false", "null")
-            )
-            yield f"{indent}{label} {item if bare else values.dumps(item)}"

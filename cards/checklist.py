@@ -140,10 +140,10 @@ def _closed_row(number: int, row: Row) -> Any:
     """It says what was decided, and not what was done, because nothing redraws it later."""
     run, call = row.run, row.call
     assert call.request
-    if call.outcome and not call.is_cleared and call.outcome.status != "rejected":
+    if call.outcome and call.outcome.status not in ("ran", "rejected"):
         state = actions.ending(run, call)
-    elif call.request.decisions and not call.request.decisions[-1].void:
-        state = words.decided(run, call.request.decisions[-1], with_comment=False)
+    elif decisions := [each for each in call.request.decisions if not each.void]:
+        state = " ".join(words.decided(run, each, with_comment=False) for each in decisions[-3:])
     else:
         state = words.OWN_CARD()
-    return literal(f"{number}. {row.subject}: {clip(state, 150)}", isSubtle=True)
+    return literal(f"{number}. {row.subject}: {clip(state, 240)}", isSubtle=True)

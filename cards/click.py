@@ -28,12 +28,23 @@ class Answer:
     text: str
 
 
-Pressed = Click | Ticked | Answer
+@dataclass(frozen=True)
+class Reassign:
+    run: str
+    call: int
+    to: str
+    comment: str
+    played: str
+
+
+Pressed = Click | Ticked | Answer | Reassign
 
 
 def suggestion(data: object) -> str:
     """The message that a suggestion's button stands for, if that is what was clicked."""
     text = data.get("say") if isinstance(data, dict) and "request" not in data else None
+    if text == "away" and isinstance(data, dict) and "form" in data:
+        return f"away until {data.get('until', '')} to {data.get('to', '')}"
     return text if isinstance(text, str) else ""
 
 
@@ -48,6 +59,8 @@ def read_click(data: object, verb: object = None) -> Pressed | None:
         return None
     if verb == "answer":
         return Answer(request[1], int(request[2]), _number(given.get("question", "")), given.get("answer", ""))
+    if verb == "reassign":
+        return Reassign(request[1], int(request[2]), *(given.get(key, "").strip() for key in ("to", "comment", "for")))
     if verb not in ("approve", "reject", "changes", "ask"):
         return None
     inputs = {key.removeprefix("arg."): text for key, text in given.items() if key.startswith("arg.") or key == "draft"}

@@ -10,7 +10,7 @@ from adaptivecards.baseobject import BareObject, Element, PropertyType
 from adaptivecards.containers import Column, Container
 from adaptivecards.elements import RichTextBlock, TextBlock, TextRun
 
-from cards.literal import has_a_long_word, is_plain, pieces
+from cards.literal import PHONE_WIDTH, is_plain, pieces, widest_word
 from flows import values
 from flows.messages import cards as words
 from flows.text import as_written
@@ -104,9 +104,9 @@ def runs(text: str, **looks: object) -> list[TextRun]:
     return [Piece(text=indented, **looks)]
 
 
-def literal(text: str, spacing: str = "small", narrow: bool = False, **looks: object) -> Element:
-    """Only a TextBlock breaks a word that is wider than the card, and it is safe only for text with no Markdown."""
-    if (narrow or has_a_long_word(text)) and is_plain(text):
+def literal(text: str, spacing: str = "small", room: float = PHONE_WIDTH * 0.8, **looks: object) -> Element:
+    """Only a TextBlock breaks a word that is wider than its `room`, and it is safe only for text with no Markdown."""
+    if widest_word(text) > room and is_plain(text):
         return TextBlock(text=text, wrap=True, spacing=spacing, **looks)
     return RichTextBlock(inlines=runs(text, **looks), spacing=spacing)
 

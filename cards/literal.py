@@ -19,12 +19,18 @@ _ALWAYS, _ON_PHONES = re.compile(_EVERY_CLIENT), re.compile("|".join([_EVERY_CLI
 _EMPHASIS = re.compile(r"(?=[*_])|(?<=[*_])")
 _INSIDE_A_WORD = re.compile(r"(?<=[A-Za-z0-9])_(?=[A-Za-z0-9])")
 _LIST_MARK = re.compile(r"(?<![A-Za-z ])(?:[-+*]|[0-9]+\.)(?= )")
-_LONG_WORD = re.compile(r"[!-~\u00c0-\u052f]{31,}")  # Wider than a phone.
-_PLAIN = re.compile(r"(?![-+] |[0-9]+[.)]( |$))(?!.*(://|www\.))(?:[^\W_]|[ .,:;!?'\"@%/+=()$€£•\u00a0-])+")
+_WORD = re.compile(r"[!-~\u00a0-\u052f€]{8,}")
+_WIDE, _NARROW = re.compile(r"[A-HJ-Zmw@%&\u00c0-\u00de]"), re.compile(r"[fijlrtI.,:;!'/()\[\]\u00a0]")
+PHONE_WIDTH = 35  # In average letters.
+_PLAIN = re.compile(r"(?![-+] |[0-9]+[.)]( |$))(?!.*(://|(?i:www)\.))(?:[^\W_]|[ .,:;!?'\"@%/+=()$€£•\u00a0-])+")
 
 
-def has_a_long_word(text: str) -> bool:
-    return bool(_LONG_WORD.search(text))
+def width(text: str) -> float:
+    return len(text) + 0.6 * len(_WIDE.findall(text)) - 0.4 * len(_NARROW.findall(text))
+
+
+def widest_word(text: str) -> float:
+    return max(map(width, _WORD.findall(text)), default=0)
 
 
 def is_plain(text: str) -> bool:
@@ -35,9 +41,13 @@ def is_plain(text: str) -> bool:
 def pieces(text: str, for_phones: bool = True) -> list[str]:
     if not for_phones:
         return _ALWAYS.split(text)
-    text = _LONG_WORD.sub(lambda word: re.sub(r".{15}(?=.)", "\\g<0>\u200b", word[0]), text)  # It may break there.
+    text = _WORD.sub(_breakable, text)
     parts = (part for each in _ON_PHONES.split(text) for part in _without_emphasis(each))
     return [piece for part in parts for piece in _without_lists(part) if piece] or [""]
+
+
+def _breakable(word: re.Match[str]) -> str:
+    return re.sub(r".{15}(?=.)", "\\g<0>\u200b", word[0]) if width(word[0]) > PHONE_WIDTH else word[0]
 
 
 def _without_emphasis(text: str) -> list[str]:

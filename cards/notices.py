@@ -6,8 +6,9 @@ from typing import Any
 
 from adaptivecards.containers import ActionSet, ColumnSet, Container
 
-from cards.elements import Box, Card, Cell, Mention, Submit, fitted, literal
+from cards.elements import Box, Card, Cell, DateInput, Mention, Submit, TextInput, fitted, literal
 from flows.core.jobs import Tone
+from flows.messages import absences
 from flows.messages import cards as words
 from flows.text import one_line
 
@@ -30,13 +31,31 @@ class Item:
 
 
 def menu_card(title: str, paragraphs: Sequence[str], items: Sequence[Item], messages: Sequence[str]) -> Card:
-    body: list[Any] = [literal(title, weight="bolder", size="medium"), *map(literal, paragraphs)]
-    for item in items:
-        notes = [literal(note, "none", isSubtle=True, size="small") for note in item.notes]
-        button = [ActionSet(actions=[Submit(title=item.button, data={"say": item.message})])] if item.button else []
-        columns = [Cell(width="stretch", items=[literal(item.title), *notes]), Cell(width="auto", items=button)]
-        body.append(ColumnSet(columns=columns, separator=True))
-    return fitted([*body, *map(_suggested, messages)])
+    heading = literal(title, weight="bolder", size="medium")
+    return fitted([heading, *map(literal, paragraphs), *map(_entry, items), *map(_suggested, messages)])
+
+
+def reminder_card(title: str, items: Sequence[Item], more: int, mentions: Sequence[Mention]) -> Card:
+    body = [literal(title, weight="bolder"), *map(_entry, items), *([literal(words.AND_MORE(more))] if more else [])]
+    button = Submit(title=words.SHOW_THE_CARDS(), data={"say": "pending"}, style="positive")
+    return fitted([*body, ActionSet(actions=[button])], mentions)
+
+
+def away_card() -> Card:
+    save = Submit(title=absences.SAVE(), data={"say": "away", "form": "true"}, style="positive")
+    inputs = [DateInput(id="until", label=absences.LAST_DAY()), TextInput(id="to", label=absences.SUBSTITUTE())]
+    heading = literal(absences.FORM(), weight="bolder", size="medium")
+    return fitted([heading, literal(absences.FORM_HINT(), isSubtle=True), *inputs, ActionSet(actions=[save])])
+
+
+def _entry(item: Item) -> ColumnSet:
+    notes = [literal(note, "none", isSubtle=True, size="small") for note in item.notes]
+    columns = [Cell(width="stretch", items=[literal(item.title), *notes])]
+    if item.button:
+        columns.append(
+            Cell(width="auto", items=[ActionSet(actions=[Submit(title=item.button, data={"say": item.message})])])
+        )
+    return ColumnSet(columns=columns, separator=True)
 
 
 def _suggested(message: str) -> Any:

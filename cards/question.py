@@ -5,6 +5,7 @@ from typing import Any
 from adaptivecards.containers import ActionSet
 
 from cards.elements import Card, TextInput, button, card, literal
+from flows import limits
 from flows.core import routing
 from flows.core.run import Call, Run
 from flows.messages import actions
@@ -33,7 +34,10 @@ def question_card(run: Run, call: Call, number: int) -> Card:
     if is_open(call, number):
         data = {"request": run.request_id(call), "question": str(number)}
         send = button(words.SEND_ANSWER(), "answer", data, not routing.is_verified(run), style="positive")
-        body += [TextInput(id="answer", placeholder=words.YOUR_ANSWER(), multiline=True), ActionSet(actions=[send])]
+        body += [
+            TextInput(id="answer", placeholder=words.YOUR_ANSWER(), multiline=True, max_length=limits.COMMENT_CHARS),
+            ActionSet(actions=[send]),
+        ]
     elif not question.answer:
         body.append(literal(words.NO_LONGER_ASKED(), isSubtle=True))
     return card(body)

@@ -1,7 +1,7 @@
 """A request as a card. The card is a view: it is drawn from what is stored, and holds nothing else."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from adaptivecards.containers import ActionSet
@@ -30,6 +30,7 @@ class _View:
     live: bool = False
     played: str = ""
     entered: Entered | None = None
+    may_reassign: bool = False
 
 
 def summary(call: Call, live: bool = True) -> str:
@@ -46,7 +47,9 @@ def request_card(
     entered: Entered | None = None,
 ) -> Card:
     """In the richest layout that Teams takes."""
-    view = _View(names, bool(routing.awaited(run, call, to)), routing.stands_in_for(run, call, to), entered)
+    seats = routing.awaited(run, call, to)
+    may_reassign = bool(call.terms.substitutes) and any(not seat.on_behalf_of for seat in seats)
+    view = _View(names, bool(seats), routing.stands_in_for(run, call, to), entered, may_reassign)
     layout: Layout
     for layout in "rich", "plain", "brief":
         body = [*_body(run, call, view, layout)]
@@ -81,7 +84,7 @@ def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:
         yield literal(words.CONFIRM_EMPTIED(names=listed(emptied)), weight="bolder", color="attention")
     yield from statement.whole(view.live, view.entered)
     if view.live:
-        yield from _controls(run, call, view)
+        yield from _controls(run, call, view if layout != "brief" else replace(view, may_reassign=False))
     elif call.request and call.request.status == "pending":
         yield literal(words.NOT_FOR_YOU_NOW(), isSubtle=True)
     for link in () if layout == "brief" else links(run, call.judgement):
@@ -115,3 +118,6 @@ def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
         yield ActionSet(actions=[buttons["changes"]], spacing="small")
     elif routing.may_ask(run, call):
         yield ActionSet(actions=[button(words.ASK(), "ask", bound, bool(view.played))], spacing="small")
+    if view.may_reassign:
+        yield TextInput(id="to", placeholder=words.REASSIGN_TO())
+        yield ActionSet(actions=[button(words.REASSIGN(), "reassign", bound, bool(view.played))], spacing="small")

@@ -45,7 +45,7 @@ class Statement:
         yield literal(self._filled(terms.title) or default, weight="bolder", size="medium")
         yield from self._warnings()
         if terms.description and not self._brief:
-            yield literal(self._filled(terms.description), isSubtle=True)
+            yield literal(self._filled(terms.description))
 
     def _warnings(self) -> Iterator[Any]:
         texts = [
@@ -92,10 +92,12 @@ class Statement:
         run, call, request = self._run, self._call, self._request
         for question in () if self._brief else request.questions:
             yield from map(literal, words.exchange(run, question))
-        for decision in request.decisions[-3 if self._brief else -12 :]:
-            yield literal(words.decided(run, decision, with_comment=not self._brief))
+        for stand_in in () if self._brief else request.reassigned[-5:]:
+            yield literal(words.reassigned(run, stand_in))
         if edits := actions.edits(run, call):
             yield literal(clip(edits, _BRIEF_CHARS) if self._brief else edits)
+        for decision in request.decisions[-3 if self._brief else -12 :]:
+            yield literal(words.decided(run, decision, with_comment=not self._brief))
         if self._brief:
             yield literal(words.LEFT_OUT(), isSubtle=True)
         if call.outcome:
@@ -108,7 +110,10 @@ class Statement:
 
     def footer(self) -> Any:
         run, call = self._run, self._call
-        parts = [f"{label(call)} ({call.judgement.action.called})", run.request_id(call)]
+        parts = [
+            label(call) if call.is_draft else f"{label(call)} ({call.judgement.action.called})",
+            run.request_id(call),
+        ]
         if len(together := [number for number in run.turn_of(call) if run.call(number).request]) > 1:
             parts.append(words.PLACE(place=together.index(call.number) + 1, count=len(together)))
         return literal(" · ".join(parts), "default", isSubtle=True, size="small")

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from cards.elements import card
+from flows import values
 
 
 def lines_of(elements: list[Any], indent: str) -> list[str]:
@@ -15,8 +16,10 @@ def _lines(elements: list[dict[str, Any]], start: str, indent: str) -> Iterator[
     for element in elements:
         if "columns" in element:
             cells = [" ".join(_lines(column.get("items", []), "", "")) for column in element["columns"]]
-            yield start + (": " if len(cells) == 2 else " | ").join(cells)
+            quoted = (values.dumps(cell) if "|" in cell else cell for cell in cells)
+            yield start + (": ".join(cells) if len(cells) == 2 else " | ".join(quoted))
         elif "items" in element:
+            yield from [f"{start}──"] if element.get("separator") else []
             yield from _lines(element["items"], start + indent * (element.get("style") != "emphasis"), indent)
         elif "facts" in element:
             yield from (f"{start}{fact.get('title', '')} {fact.get('value', '')}" for fact in element["facts"])

@@ -43,6 +43,8 @@ class Decision(Body):
     """Their Entra object ID."""
     verdict: Verdict
     comment: str
+    on_behalf_of: str
+    """The reviewer whom they stood in for, if any."""
     at: Annotated[str, Field(json_schema_extra={"format": "date-time"})]
 
 
@@ -73,7 +75,14 @@ def timestamp(at: float) -> str:
 def view(run: Run) -> Request:
     call = run.call(1)
     decisions = [
-        Decision(by=each.by.name, by_id=each.by.id, verdict=each.verdict, comment=each.comment, at=timestamp(each.at))
+        Decision(
+            by=each.by.name,
+            by_id=each.by.id,
+            verdict=each.verdict,
+            comment=each.comment,
+            at=timestamp(each.at),
+            on_behalf_of=each.on_behalf_of.name if each.on_behalf_of else "",
+        )
         for each in (call.request.decisions if call.request else ())
         if not each.void
     ]

@@ -1,8 +1,10 @@
 """The answers to the chat commands, which never reach the model."""
 
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
+from bot.chat import away
 from cards.notices import Item
 from flows import limits
 from flows.agent.typed import Typed, is_typed, ready_made
@@ -10,7 +12,7 @@ from flows.core import routing
 from flows.core.destinations import Destination
 from flows.core.jobs import Command, Listing, Show
 from flows.core.people import Chat, Person
-from flows.core.run import Call, Run, owner_key
+from flows.core.run import Call, Run, owner_key, split_request_id
 from flows.engine.engine import Engine
 from flows.engine.queries import FIRST, Stored
 from flows.engine.requesters import ALL, Cancelled, Requesters, TooLate, WhichOne
@@ -22,7 +24,12 @@ from flows.messages.shown import subject
 _CARDS_ON_A_PAGE = 5
 _ITEMS_ON_A_PAGE = 10
 _WHICH = "which"  # `status`, as the answer to a `cancel` that could mean several.
-NamesIn = Callable[[str, Iterable[Call]], Awaitable[cards.Names]]
+
+
+class KnownPeople(Protocol):
+    async def names_in(self, tenant: str, calls: Iterable[Call]) -> cards.Names: ...
+
+    async def identify(self, chat: Chat, typed: str) -> Person | None: ...
 
 
 @dataclass(frozen=True)
@@ -37,12 +44,14 @@ class Menu:
 
 
 class Commands:
-    def __init__(self, engine: Engine, names_in: NamesIn | None = None) -> None:
-        self.engine, self.queries, self._names_in = engine, engine.queries, names_in
+    def __init__(self, engine: Engine, people: KnownPeople | None = None) -> None:
+        self.engine, self.queries, self._people = engine, engine.queries, people
 
     async def answer(self, job: Command) -> Menu | str:
         chat, by = job.chat, job.by
         match job.name:
+            case "pending" if "-" in job.argument:
+                return await self._own_card(chat, by, job.argument)
             case "pending":
                 return await self._pending(chat, by, max(int(job.argument or 1), 1))
             case "status" if job.argument == _WHICH:
@@ -54,6 +63,10 @@ class Commands:
                 return answer if isinstance(answer, str) else await self.answer(answer)
             case "reset":
                 return said.FORGOTTEN()
+            case "away" if self._people:
+                return await away.leave(self.engine, self._people.identify, chat, by, job.argument)
+            case "back":
+                return await away.come_back(self.engine, chat, by)
             case "whoami":
                 return said.whoami(chat, by)
             case _:
@@ -61,7 +74,7 @@ class Commands:
 
     async def welcome(self) -> Menu:
         flow = self.engine.flow
-        also = said.ALSO(commands=listed(said.COMMANDS, any_one=True))
+        also = said.ALSO(commands=listed(said.commands(flow.has_substitutes), any_one=True))
         if not flow.has_agent:
             return Menu(flow.name, [said.WELCOME_NO_AGENT(), also])
         if isinstance(self.engine.agent, Typed):
@@ -87,6 +100,16 @@ class Commands:
         which = [(said.PENDING_NEXT if page > 1 else said.PENDING_FIRST)(len(shown))] if count > len(shown) else []
         return Menu(said.PENDING(count=count), which, [f"pending {page + 1}"] * has_more, _copies(chat, by, shown))
 
+    async def _own_card(self, chat: Chat, by: Person, request_id: str) -> str:
+        """For a row of a checklist that they want to edit or ask about."""
+        run_id, number = split_request_id(request_id)
+        stored = await self.queries.run(run_id)
+        is_known = stored and routing.can_be_answered_from(chat, stored.run, number)
+        if not (stored and is_known and (to := routing.card_of(stored.run, stored.run.call(number), by))):
+            return said.NOT_PENDING()
+        await self.engine.outbox.send(Show.of(stored.run, number, to, also_in=chat.id))
+        return ""
+
     async def _status(self, chat: Chat, by: Person, page: int, title: str = "") -> Menu | str:
         runs = await self.queries.own_runs(chat, by)
         found = [(each, call) for each in runs for call in each.run.open_calls() if call.protected]
@@ -95,7 +118,7 @@ class Commands:
         found.sort(key=lambda each: each[1].is_cleared)  # What still waits for people comes first.
         page = min(page, (len(found) - 1) // _ITEMS_ON_A_PAGE + 1)
         shown = found[(page - 1) * _ITEMS_ON_A_PAGE : page * _ITEMS_ON_A_PAGE]
-        names = await self._names_in(chat.tenant, [call for _, call in shown]) if self._names_in else {}
+        names = await self._people.names_in(chat.tenant, [call for _, call in shown]) if self._people else {}
         messages = [f"status {page + 1}"] if page * _ITEMS_ON_A_PAGE < len(found) else []
         messages += [f"cancel {ALL}"] if len(found) > 1 else []
         return Menu(title or said.OPEN(len(found)), [], messages, items=[_item(*each, names) for each in shown])

@@ -15,10 +15,11 @@ from flows.messages import chat as said
 from flows.messages.language import span
 
 _COMMAND = re.compile(
-    r"/?(?:(help|reset|whoami)|(pending|status)(?:\s+([0-9]{1,5}))?"
+    r"/?(?:(help|reset|whoami)|(pending|status)(?:\s+([0-9]{1,5}))?|(pending)\s+([0-9a-f]{16}-[0-9]{1,6})"
     r"|(cancel)(?:\s+(all|[0-9a-f]{4,16}(?:-[0-9]{1,6})?):?)?)",
     re.IGNORECASE,
 )
+_AWAY = re.compile(r"/?(?:(back)|(away)(?:\s+((?:until|to)\b.{0,400}))?)", re.IGNORECASE)
 _VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more likely a task for the agent.
     r"(?:(?:yes|ok|okay|no|i|please)\W+)?(?:approved?|reject(?:ed)?|declined?|deny|denied)"
     r"(?:\W+(?:[a-z]+|[0-9a-f]{16}(?:-[0-9]+)?)){0,4}\W*",
@@ -66,7 +67,7 @@ class Inbox:
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
         person = f"messages:{chat.tenant}:{by.id}"
         wait = await self.engine.store.pace(twin or key, {person: [(self._most, 60)]})
-        command = _command(chat, by, text)
+        command = _command(chat, by, text, self.engine.flow.has_substitutes)
         if command and command.name == "cancel" and not await self._names_a_request(command):
             command = None
         if command and command.name in ("cancel", "reset"):  # These act now, however long their answer has to queue.
@@ -119,8 +120,8 @@ def _bare(text: str) -> str:
     return text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
 
 
-def _command(chat: Chat, by: Person, text: str) -> Command | None:
-    if not (found := _COMMAND.fullmatch(_bare(text))):
+def _command(chat: Chat, by: Person, text: str, has_substitutes: bool) -> Command | None:
+    if not (found := _COMMAND.fullmatch(_bare(text)) or (has_substitutes and _AWAY.fullmatch(_bare(text)))):
         return None
     name, *argument = (part.lower() for part in found.groups() if part)
     return Command(chat=chat, by=by, name=name, argument="".join(argument))

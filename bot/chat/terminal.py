@@ -9,6 +9,7 @@ from bot import logs
 from bot.agents import agent_for, describe_agent
 from bot.chat.commands import Commands
 from bot.chat.inbox import Inbox, Message, Words
+from bot.directory.sample import Sample
 from bot.settings import Settings
 from bot.store import open_in_memory
 from cards.request import fits
@@ -37,7 +38,7 @@ _USER = Person(id="you", name="You")
 async def chat(flow: Flow, settings: Settings) -> None:
     logs.configure(json=False, level=logging.ERROR)
     async with open_in_memory() as opened:
-        engine = Engine(flow, opened.store, agent_for(settings), fits, settings.open_requests)
+        engine = Engine(flow, opened.store, agent_for(settings), fits, settings.open_requests, Sample(lambda: flow))
         terminal = Terminal(engine)
         worker = Worker(engine, terminal.handlers, await opened.keys(), settings.lease_seconds)
         print(f"Agent: {describe_agent(settings, flow.spec.model)}. End a line with \\ to go on, and Ctrl-D to leave.")

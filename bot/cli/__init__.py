@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import ask, audit, operate, setup, start
+from bot.cli import ask, audit, operate, requests, setup, start
 from bot.cli.common import Failure
 
 app = typer.Typer(
@@ -31,7 +31,7 @@ for command in (
     ask.ask,
 ):
     app.command()(command)
-for group in (operate.runs, operate.people, operate.jobs, audit.audit):
+for group in (operate.runs, requests.requests, operate.people, operate.jobs, audit.audit):
     app.add_typer(group)
 
 

@@ -85,6 +85,8 @@ def _terms(rule: Rule) -> Iterator[str]:
             yield "does not wait for all"
         if spec.editable:
             yield f"may edit {listed(spec.editable)}"
+        if spec.substitutes:
+            yield f"{listed(spec.substitutes, 'or')} may stand in"
         if spec.escalate:
             yield _escalation(spec.escalate)
         if spec.expires_after:
@@ -110,7 +112,7 @@ def warnings(main: Flow) -> list[str]:
 
 def _about_escalations(name: str, flow: Flow, rule: Rule) -> Iterator[str]:
     escalations, expiry = [stage.escalate for stage in rule.stages if stage.escalate], rule.spec.expires_after
-    if expiry and any(each.after >= expiry for each in escalations):
+    if expiry and any((flow.seconds_of(each.after) or 0) >= (flow.seconds_of(expiry) or 0) for each in escalations):
         yield f"{name} never escalates under {rule.name}: it expires first."
     deputies = [{*each.to, *flow.people(each.to)} for each in escalations]
     if len(rule.stages) == len(escalations) > 1 and set.intersection(*deputies):

@@ -5,6 +5,7 @@ import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
 import aiohttp
@@ -14,6 +15,8 @@ from redis.exceptions import ResponseError
 from bot import logs
 from bot.agents import model_for, signs_in_to_azure
 from bot.app import new_session
+from bot.directory.graph import Forbidden
+from bot.directory.sources import graph_for
 from bot.settings import Settings
 from bot.store import Opened, open_store
 from bot.teams.auth import Credentials, NoToken, TokenGate
@@ -22,6 +25,7 @@ from bot.teams.keys import KeysUnavailable
 from bot.teams.members import Members, Unreachable
 from cards.notices import menu_card
 from cards.request import fits
+from flows import limits
 from flows.actions.base import Offer, Unavailable
 from flows.actions.mcp import McpServer
 from flows.agent.api import Prompt
@@ -30,6 +34,7 @@ from flows.agent.model import Model
 from flows.agent.transcript import Message, ToolUse
 from flows.agent.typed import Typed
 from flows.config.errors import Faults
+from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.operators import Operators
 from flows.engine.queries import Queries
@@ -47,6 +52,7 @@ _SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
     "credentials": "MicrosoftApp",
     "model": "OPENAI_",
     "mcp": (),
+    "entra": "MicrosoftApp",
 }
 _PING = Offer("connection_test", "Tests the connection.", {"type": "object", "properties": {}})
 _CALL_PING = Message(role="user", text=f"Call the tool {_PING.name}.")
@@ -78,6 +84,7 @@ async def examine(flow: Flow, settings: Settings, test_address: str, only: str =
             "credentials": _credentials(settings, session),
             "model": _model(flow, settings),
             "mcp": _servers(flow),
+            "entra": _entra(flow, settings, session),
         }
         found = await asyncio.gather(*(all_of(check) for name, check in checks.items() if only in ("", name)))
     await flow.close()
@@ -155,6 +162,9 @@ async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> As
     }
     for address in dict.fromkeys(address for each in flow.family() for address in each.reviewers()):
         contact = await people.find(settings.tenant, address)
+        contact = (
+            contact if contact and (contact.member or contact.chat or contact.problem) else None
+        )  # Or only from Entra.
         if contact and not contact.problem:
             yield Finding("ok", address, f"{contact.person.name} can be reached.")
         else:
@@ -203,6 +213,33 @@ async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> As
         yield Finding("ok", "Signing keys", "Teams' tokens can be checked.")
     except KeysUnavailable as error:
         yield Finding("FAIL", "Signing keys", f"{error}.", "Let the bot reach that address through the firewall.")
+
+
+async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Finding]:
+    if not flow.uses_entra or any(settings.missing_credentials()):
+        return
+    graph = graph_for(settings, session)
+
+    async def managers() -> Finding:
+        people = await graph.anyone()
+        found = sum(map(bool, await asyncio.gather(*(graph.manager_of(person.id) for person in people))))
+        detail = f"they can be read, and {found} of {len(people)} sample people have one."
+        return Finding("ok" if found else "warn", "Entra managers", detail)
+
+    async def members(group: str) -> Finding:
+        count, subject = len(await graph.members_of(group)), f"Entra group {group}"
+        if count > limits.PEOPLE_FROM_ENTRA:
+            return Finding("warn", subject, f"it has {count:,} people.", "To ask them, give the group a channel.")
+        return Finding("ok" if count else "FAIL", subject, f"{count} of its people can decide.")
+
+    checks = {f"Entra group {group}": partial(members, group) for group in flow.entra_groups}
+    for subject, check in (checks | ({"Entra managers": partial(managers)} if flow.asks_for_managers else {})).items():
+        try:
+            yield await check()
+        except Forbidden as error:
+            yield Finding("FAIL", subject, f"{error}.", f"Grant {error.permission}, as docs/go-live.md shows.")
+        except NoAnswer as error:
+            yield Finding("FAIL", subject, f"{error}.", "Check the ID, and that the bot can reach Graph.")
 
 
 async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:

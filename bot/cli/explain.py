@@ -15,9 +15,11 @@ from flows.agent.typed import Typed
 from flows.core import request as requests
 from flows.core.judgement import Judgement
 from flows.core.people import Person
+from flows.engine.directory import Directory
 from flows.engine.engine import new_run
-from flows.engine.evaluation import Evaluation, LookUpFailed
+from flows.engine.evaluation import Evaluation
 from flows.engine.operators import Operators
+from flows.engine.panel import LookUpFailed, Panel
 from flows.engine.tally import Shares, Tally
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
@@ -42,10 +44,11 @@ async def explain(main: Flow, settings: Settings, question: Question) -> dict[st
     try:
         tool, args = _resolved(flow, name, question.args)
         _check_given(tool, question)
-        evaluation = Evaluation(flow, new_run(main, "", "", requester, "", None), tool, Typed())
         args = await tool.performer.validate(args)
         wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
-        async with _tally(main, settings, bool(wanted)) as (tally, source):
+        async with _tally(main, settings, bool(wanted)) as (tally, source), _directory(main, settings) as directory:
+            run = new_run(main, "", "", requester, "", None)
+            evaluation = Evaluation(tool, Panel(flow, run, Typed(), directory))
             judged = await _judged(evaluation, args, question, tally)
     except (BadCall, Unavailable) as error:
         raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
@@ -79,6 +82,19 @@ async def _tally(flow: Flow, settings: Settings, wanted: bool) -> AsyncIterator[
             yield Operators(opened.store).tally(), "this call and those in the store"
     else:
         yield Tally(None), "this call alone, because there is no store" if wanted else "as given"
+
+
+@asynccontextmanager
+async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[Directory]:
+    """The real one if the bot has its credentials, and else what `dev` would use."""
+    if not flow.uses_entra:
+        yield Directory()
+        return
+    from bot.app import new_session
+    from bot.directory.sources import source_for
+
+    async with new_session() as session:
+        yield Directory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))
 
 
 async def _judged(evaluation: Evaluation, args: values.Args, question: Question, tally: Tally) -> Judgement:

@@ -44,7 +44,7 @@ def with_store(flow: str | None, work: Callable[["Opened"], Awaitable[T]]) -> T:
     return run(opened())
 
 
-def _operator() -> "Person":
+def operator() -> "Person":
     from flows.core.people import Person
 
     try:
@@ -54,7 +54,7 @@ def _operator() -> "Person":
     return Person(id=f"operator:{user}", name=f"An operator ({user})")
 
 
-async def _found(opened: "Opened", run_id: str) -> "Stored":
+async def found_run(opened: "Opened", run_id: str) -> "Stored":
     from flows.engine.queries import Queries
 
     if not (stored := await Queries(opened.store).run(run_id.strip().partition("-")[0])):
@@ -89,7 +89,7 @@ def show_run(run_id: RunId, flow: FlowOption = None, as_json: JsonOption = False
     from flows.engine.queries import Queries
 
     async def story(opened: "Opened") -> dict[str, Any]:
-        stored = await _found(opened, run_id)
+        stored = await found_run(opened, run_id)
         return run_report.story(stored, await Queries(opened.store).entries_of(stored))
 
     found = with_store(flow, story)
@@ -102,8 +102,8 @@ def cancel_run(run_id: RunId, flow: FlowOption = None) -> None:
     from flows.engine.operators import Operators
 
     async def cancel(opened: "Opened") -> str:
-        stored = await _found(opened, run_id)
-        if not await Operators(opened.store).cancel(stored, _operator()):
+        stored = await found_run(opened, run_id)
+        if not await Operators(opened.store).cancel(stored, operator()):
             raise Failure(f"Run {stored.run.id} has already ended or been cancelled, so nothing changed.")
         return f"Run {stored.run.id} is cancelled." + (
             "" if stored.run.ended else " A call that is running finishes first."
@@ -133,13 +133,13 @@ def resolve_run(
         raise Failure(f"--note must say how you know, in up to {limits.COMMENT_CHARS} characters.")
 
     async def resolve(opened: "Opened") -> str:
-        stored, number = await _found(opened, run_id), run_id.strip().partition("-")[2]
+        stored, number = await found_run(opened, run_id), run_id.strip().partition("-")[2]
         calls = [call for call in stored.run.calls if can_be_resolved(call) and number in ("", str(call.number))]
         names = [f"{stored.run.request_id(call)} ({call.name})" for call in calls]
         if len(calls) > 1:
             raise Failure(f"That run has several calls to resolve. Give the ID of one: {', '.join(names)}.")
         operators, done = Operators(opened.store), happened == Happened.done
-        if not calls or not await operators.resolve(stored, calls[0].number, _operator(), done, note):
+        if not calls or not await operators.resolve(stored, calls[0].number, operator(), done, note):
             raise Failure(f"{run_id} has no call that is open or has an unknown outcome, so nothing changed.")
         goes_on = "" if stored.run.ended else " The run goes on. If it should not, cancel it."
         return f"{names[0]} is recorded as {happened}.{goes_on}"
@@ -179,7 +179,7 @@ def forget_person(
 
     async def forget(opened: "Opened") -> list[bool]:
         store = Operators(opened.store).people
-        return [await store.forget(tenant, who.strip().lower(), _operator()) for tenant in await store.tenants()]
+        return [await store.forget(tenant, who.strip().lower(), operator()) for tenant in await store.tenants()]
 
     if not any(with_store(flow, forget)):
         raise Failure(f"The bot has not met {who}. See approval-bot people list.")

@@ -25,6 +25,7 @@ from bot.cli.common import (
 class Part(StrEnum):
     model = "model"
     mcp = "mcp"
+    entra = "entra"
     store = "store"
     credentials = "credentials"
 

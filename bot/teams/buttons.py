@@ -5,22 +5,24 @@ import asyncio
 from bot.teams.activity import Inbound
 from bot.teams.connector import Target, TeamsError
 from bot.teams.members import Members
-from cards.click import Answer, Pressed, Ticked
+from cards.click import Answer, Pressed, Reassign, Ticked
 from cards.elements import Card
 from cards.question import question_card
 from cards.request import request_card
 from flows.core import routing
 from flows.core.events import Click, QuestionAnswered
 from flows.core.jobs import say
+from flows.core.judgement import StandIn
 from flows.core.people import Chat, Person
 from flows.core.run import Wait, next_step
+from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.requesters import Requesters
 from flows.engine.retry import Later
 from flows.engine.reviewers import Accepted, Reviewers
+from flows.messages import absences, clicks
 from flows.messages import chat as said
-from flows.messages import clicks
-from flows.messages.language import speaking
+from flows.messages.language import quoted, speaking
 
 _LOOK_UP_SECONDS = 1.5
 
@@ -71,9 +73,26 @@ class Buttons:
                 return await self._reviewers.click(chat, by, pressed)
             case Ticked(given):
                 return await self._tally(chat, by, given) if given else clicks.NOTHING_SELECTED()
+            case Reassign():
+                return await self._reassign(chat, routing.decider(chat, by, pressed.played), pressed)
             case Answer(run_id, number, question, text):
                 run = await Requesters(self._engine).answer(chat, run_id, QuestionAnswered(number, question, by, text))
                 return run if isinstance(run, str) else Accepted(run, run.call(number))
+
+    async def _reassign(self, chat: Chat, by: Person, pressed: Reassign) -> Accepted | str:
+        if not pressed.to:
+            return clicks.REASSIGN_TO_WHOM()
+        try:
+            async with asyncio.timeout(_LOOK_UP_SECONDS):
+                substitute = await self._members.identify(chat, pressed.to)
+        except (NoAnswer, TimeoutError):
+            return absences.NOT_LOOKED_UP()
+        if not substitute:
+            return absences.UNKNOWN_PERSON(typed=quoted(pressed.to, 100))
+        stand_in = StandIn(absent=by, by=substitute, comment=pressed.comment)
+        answer = await self._reviewers.reassign(chat, pressed.run, pressed.call, stand_in)
+        is_said = isinstance(answer, Accepted) and (chat.shared or chat.stand_in)
+        return clicks.REASSIGNED(name=substitute.name) if is_said else answer
 
     async def _tally(self, chat: Chat, by: Person, given: list[Click]) -> str:
         """Teams shows this answer only briefly, so what did not count is also said in a private chat."""

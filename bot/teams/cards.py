@@ -1,10 +1,13 @@
 """The jobs that reach reviewers in Teams: a request's cards, and notes about it."""
 
+import time
+
 from bot.teams import checklists
 from bot.teams.checklists import Checklists
 from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, text_activity
 from bot.teams.members import Members, Unreachable
 from bot.teams.posts import GONE, Posts
+from bot.teams.reminders import Reminders
 from cards import question
 from cards.notices import notice_card
 from cards.request import closed_card, request_card, summary
@@ -30,23 +33,30 @@ class Cards:
     def __init__(self, engine: Engine, connector: Connector, members: Members) -> None:
         self.engine, self.connector, self.members = engine, connector, members
         self.posts = Posts(connector, members)
-        self.checklists = Checklists(engine, self.posts)
+        self.checklists, self.reminders = Checklists(engine, self.posts), Reminders(engine, self.posts)
 
     async def nudge(self, job: Nudge, attempt: Attempt) -> None:
         stored = await self.engine.queries.run(job.run)
         if not stored or (job.while_open and not routing.awaited(stored.run, stored.run.call(job.call), job.to)):
             return
         run, call, activity = stored.run, stored.run.call(job.call), text_activity(job.text)
-        if mentions := await self.posts.mentions(run, call, job.to):
+        reader, due = await self.reminders.due(run, call, job.to) if job.reminder else ("", [(run, call)])
+        if not due:
+            return
+        if job.reminder:
+            activity = await self.reminders.activity(job.to, due)
+        elif mentions := await self.posts.mentions(run, call, job.to):
             activity = card_activity(notice_card(job.text, mentions), summary(call))
         threads = [copy.chat for copy in stored.delivery(job.call, job.to).copies if not copy.spare]
         try:
-            if isinstance(job.to, Channel) and threads:
+            if isinstance(job.to, Channel) and threads and len(due) == 1:
                 await self.connector.send(Target(run.tenant, urgent=False), threads[-1], activity)
             else:
                 await self.posts.post(run, job.to, activity)
         except (Unreachable, TeamsError) as error:
             await self.engine.outbox.note_reviewer_unreached(run, call, job.to, str(error))
+        if job.reminder:
+            await self.engine.lists.note_reminded(run.tenant, reader, time.time(), run.retain_for)
 
     async def show(self, job: Show, attempt: Attempt) -> None:
         if not (stored := await self.engine.queries.run(job.run)):

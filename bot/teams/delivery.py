@@ -7,14 +7,14 @@ from bot.teams.cards import Cards
 from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, reply_activity, text_activity
 from bot.teams.members import Members, Unreachable
 from bot.teams.posts import GONE
-from cards.notices import menu_card, receipt_card
+from cards.notices import away_card, menu_card, receipt_card
 from flows.core.destinations import Destination
-from flows.core.jobs import Announce, Command, Meet, Nudge, Say, Show, Typing, say
+from flows.core.jobs import Announce, Command, Meet, Nudge, Say, Show, Tell, Typing, say
 from flows.core.people import Chat
 from flows.core.run import Run
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
-from flows.messages import actions
+from flows.messages import absences, actions
 from flows.messages import chat as said
 from flows.messages.cards import RECEIPT
 from flows.messages.language import listed, speaking
@@ -32,6 +32,7 @@ class Sender:
             Announce: self._announce,
             Show: cards.show,
             Nudge: cards.nudge,
+            Tell: self._tell_in_private,
             Meet: members.meet,
         }
 
@@ -50,6 +51,11 @@ class Sender:
             activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
         await self._tell(job.chat, activity, job.run)
 
+    async def _tell_in_private(self, job: Tell, attempt: Attempt) -> None:
+        with suppress(Unreachable, TeamsError):  # Their first card will say so.
+            contact = await self.members.private_chat(target := Target(job.tenant, urgent=False), job.person)
+            await self.connector.send(target, contact.chat, text_activity(job.text))
+
     async def _typing(self, job: Typing, attempt: Attempt) -> None:
         if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
             return
@@ -60,7 +66,7 @@ class Sender:
         chat, target = job.chat, Target(job.chat.tenant)
         if contact := await self.members.find(target, job.by.id, chat):
             job = job.but(by=contact.person)
-        if job.name == "pending" and chat.shared:
+        if job.name in ("pending", "away") and chat.shared:
             try:
                 private = Chat(tenant=chat.tenant, id=(await self.members.private_chat(target, job.by.id)).chat)
             except (Unreachable, TeamsError):
@@ -68,7 +74,9 @@ class Sender:
             await self._tell(chat, text_activity(said.PENDING_IN_PRIVATE()))
             return await self.engine.outbox.send(job.but(chat=private))
         with speaking(self.engine.flow.locale, contact.zone if contact and not chat.shared else ""):
-            answer = await Commands(self.engine, self.members.names_in).answer(job)
+            if job.name == "away" and not job.argument:
+                return await self._tell(chat, card_activity(away_card(), absences.FORM()))
+            answer = await Commands(self.engine, self.members).answer(job)
         if not isinstance(answer, str):
             menu = menu_card(answer.title, answer.paragraphs, answer.items, answer.messages)
             await self._tell(chat, card_activity(menu, answer.title))

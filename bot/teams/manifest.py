@@ -42,7 +42,7 @@ def _faults(settings: Settings, website: str, version: str) -> Iterator[Fault]:
 
 
 def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: str) -> dict[str, Any]:
-    commands = [{"title": name, "description": about()} for name, about in said.COMMANDS.items()]
+    commands = [{"title": name, "description": about()} for name, about in said.commands(flow.has_substitutes).items()]
     return {
         "$schema": f"https://developer.microsoft.com/json-schemas/teams/v{MANIFEST_VERSION}/MicrosoftTeams.schema.json",
         "manifestVersion": MANIFEST_VERSION,

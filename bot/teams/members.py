@@ -1,18 +1,20 @@
 """Learns who is who from Teams' member API, because Teams cannot open a chat by e-mail."""
 
 import asyncio
+import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
 
 from bot.teams.activity import STAND_IN_TENANT, Inbound, Member
 from bot.teams.connector import Connector, Target, TeamsError
-from flows.config.schema import is_time_zone
+from flows.config.schema import is_address, is_time_zone
 from flows.core.deliveries import Contact, Route
 from flows.core.destinations import Destination, Private
 from flows.core.jobs import Job, Meet, Show
 from flows.core.people import Chat, Person
 from flows.core.run import Call, Run, conversation_key
+from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, Later
 from flows.messages import chat as said
@@ -103,6 +105,21 @@ class Members:
             with suppress(TeamsError):
                 contact = await self.learn(near, await self.connector.member(target, near.id, address), own_chat=False)
         return contact if contact and contact.person.has(address) else None
+
+    async def identify(self, chat: Chat, typed: str) -> Person | None:
+        """Whom a typed or pasted address means. Raises NoAnswer."""
+        inner = re.search(r"<([^<>]+@[^<>]+)>", typed)
+        if not is_address(address := (inner[1] if inner else typed).strip().lower().removeprefix("mailto:")):
+            return None
+        if chat.stand_in:
+            return Person(id=address, name=address)
+        try:
+            contact = await self.find(Target(chat.tenant), address, chat)
+        except Later as error:
+            raise NoAnswer(str(error)) from None
+        if not contact and self.engine.flow.uses_entra and await self.engine.directory.find(chat.tenant, address):
+            contact = await self.people.find(chat.tenant, address)
+        return contact.person if contact else None
 
     async def names_in(self, tenant: str, calls: Iterable[Call]) -> Names:
         """Of the people whom these requests' cards name, where the bot has met them."""

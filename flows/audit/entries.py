@@ -20,10 +20,18 @@ Entry = dict[str, Any]
 _FROM_OUTSIDE = ("facts", "totals", "comment", "detail", "draft")
 
 
+def timestamp(at: float) -> str:
+    return datetime.fromtimestamp(at, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
+
+
 def entry(event: str, now: float, by: Person | None = None, **details: object) -> Entry:
-    at = datetime.fromtimestamp(now, UTC).isoformat(timespec="milliseconds").replace("+00:00", "Z")
-    who = {"by": by.name, "by_id": by.id} if by else {}
-    return {"at": at, "event": event, **who, **{k: v for k, v in details.items() if v not in ("", None, [])}}
+    written: Entry = {"at": timestamp(now), "event": event}
+    for key, value in {"by": by, **details}.items():
+        if isinstance(value, Person):
+            written |= {key: value.name, f"{key}_id": value.id}
+        elif value not in ("", None, []):
+            written[key] = value
+    return written
 
 
 def about(run: Run, recorded: Recorded, now: float) -> Entry:

@@ -118,14 +118,19 @@ def _add(row: Entry, entry: Entry) -> None:
         case "judged_again":
             row |= _grounds(entry)
         case "decided":
-            who = f"{entry['by']} ({entry['by_id']})"
+            behalf = f" on behalf of {entry['on_behalf_of']}" if "on_behalf_of" in entry else ""
+            who = f"{entry['by']} ({entry['by_id']}){behalf}"
             row |= (
                 {"approved_by": [*row["approved_by"], who]} if entry["verdict"] == "approve" else {"rejected_by": who}
             )
             row["comments"] += [f"{entry['by']}: {entry['comment']}"] if "comment" in entry else []
             row |= {"decided_at": entry["at"], "status": entry["status"]}
         case "started":
-            row |= {"args": entry["args"], "approved_by": entry.get("approvers", []), "status": "running"}
+            row |= {"args": entry["args"], "status": "running"}
+            now = tuple(entry.get("approvers", ()))
+            row["approved_by"] = [
+                next((a for a in reversed(row["approved_by"]) if a.startswith(who)), who) for who in now
+            ]
         case "outcome":
             row |= {"status": entry["status"], "detail": entry.get("detail", ""), "ended_at": entry["at"]}
         case _:

@@ -3,12 +3,23 @@
 import difflib
 import re
 from collections.abc import Sequence
+from datetime import date
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo, available_timezones
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, StrictBool, StrictInt
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    PlainValidator,
+    StrictBool,
+    StrictInt,
+)
 
 from flows.config.errors import Mistake
+from flows.config.hours import days_in, holidays_in, minutes_in
 from flows.core.judgement import Do
 from flows.text import UNITS
 
@@ -37,6 +48,27 @@ def seconds_in(value: object) -> float:
     if _SPAN.sub("", text) or not 0 < seconds <= _LONGEST:
         raise ValueError(f'"{value}" is not a length of time. Write it like 30s, 15m, 4h or 3d, above zero.')
     return seconds
+
+
+class Wait(float):
+    """Seconds, of which `days` were written as days. With working hours, a day is not 24 hours."""
+
+    days = 0.0
+
+    def in_working_time(self, day_seconds: float) -> float:
+        return self + self.days * (day_seconds - UNITS["d"])
+
+
+def _wait(value: object) -> Wait:
+    wait = Wait(seconds_in(value))
+    wait.days = sum(float(number) for number, unit in _SPAN.findall(str(value).lower()) if unit == "d")
+    return wait
+
+
+def _group_id(text: str) -> str:
+    if "@" in text or not is_address(text := text.strip().lower()):
+        raise ValueError(f'"{text}" is not an object ID. Copy it from the group\'s Overview page in Entra.')
+    return text
 
 
 def _name(text: str) -> str:
@@ -119,6 +151,7 @@ Label = Annotated[str, Field(min_length=1, max_length=80)]
 Name = Annotated[str, AfterValidator(_name)]
 Address = Annotated[str, AfterValidator(_address)]
 Span = Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)]
+Clock = Annotated[Wait, PlainValidator(_wait, json_schema_input_type=str)]
 Quorum = Annotated[int | Literal["all"], BeforeValidator(_quorum)]
 Names = Annotated[list[Text], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
 Risk = Literal["low", "medium", "high"]
@@ -138,7 +171,7 @@ def exactly_one(part: Part, keys: Sequence[str]) -> str:
 
 
 class Escalation(Part):
-    after: Span
+    after: Clock
     """How long a stage may wait before more people are asked."""
     to: Names
     """Who joins in. The first reviewers can still decide."""
@@ -167,12 +200,14 @@ class Terms(Part):
     """true: its requests may be decided together, on a checklist."""
     wait_for_all: StrictBool = True
     """false: each call runs once it is approved, and does not wait for the other requests of its turn."""
-    remind_every: Span | None = None
+    remind_every: Clock | None = None
     """How often those who have not answered are reminded."""
     escalate: Escalation | None = None
     """Ask more people after a while."""
-    expires_after: Span | None = None
+    expires_after: Clock | None = None
     """How long until an unanswered request counts as rejected."""
+    substitutes: Annotated[list[Text], BeforeValidator(_listed, json_schema_input_type=str | list[str])] = []
+    """Who may stand in for a reviewer: groups, people or `anyone`. The default is nobody."""
 
 
 class StageSpec(Part):
@@ -340,10 +375,29 @@ class GroupSpec(Part):
     """E-mail addresses, UPNs or Entra object IDs."""
     python: Text | None = None
     """file.py or file.py:function. It takes requester and args, and returns addresses."""
+    entra: Literal["manager"] | None = None
+    """The requester's manager in Entra."""
+    entra_group: Annotated[str, AfterValidator(_group_id)] | None = None
+    """An Entra group's object ID: its people, and those of its nested groups."""
     description: Text | None = None
     """What `to: auto` chooses by."""
     channel: Annotated[str, Field(pattern=r"^19:\S+@thread\.\w+$")] | None = None
     """A Teams channel ID: one card there, not one each in private."""
+
+
+class WorkingHours(Part):
+    days: Annotated[tuple[int, ...], PlainValidator(days_in, json_schema_input_type=str | list[str])] = Field(
+        default_factory=lambda: days_in("mon-fri")
+    )
+    """A range such as mon-fri, which is the default, a day, or a list."""
+    holidays: Annotated[
+        tuple[str, tuple[date, ...]], PlainValidator(holidays_in, json_schema_input_type=str | list[str])
+    ] = Field(default_factory=lambda: holidays_in([]))
+    """A country or region such as DE-BY, or a list of dates, which may also have one region."""
+    hours: Annotated[tuple[int, int], PlainValidator(minutes_in, json_schema_input_type=str)] = Field(
+        default_factory=lambda: minutes_in("0-24")
+    )
+    """Such as "08:00-18:00", in the flow's time_zone. The default is the whole day."""
 
 
 class CallbackSpec(Part):
@@ -387,6 +441,8 @@ class FlowSpec(Part):
     """The language of the bot's own words, and how money and dates are written."""
     time_zone: Annotated[str, AfterValidator(_time_zone)] = "UTC"
     """For times on cards. In a private chat, the person's own wins once Teams has told it."""
+    working_hours: WorkingHours | None = None
+    """Reminders, escalation and expiry count only this time, and 1d is one working day."""
     max_turns: Annotated[StrictInt, Field(ge=1, le=200)] = 20
     requesters: Names | None = None
     """The groups and people who may chat. The default is anyone in the tenant."""

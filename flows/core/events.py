@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flows.core.jobs import Job
-from flows.core.judgement import Judgement
+from flows.core.judgement import Judgement, StandIn
 from flows.core.looks import Locale
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
@@ -159,6 +159,14 @@ class QuestionAnswered:
 
 
 @dataclass(frozen=True)
+class Reassigned:
+    call: int
+    by: Person  # The seat's holder, or an operator.
+    stand_in: StandIn
+    rejudged: Rejudged | None = None
+
+
+@dataclass(frozen=True)
 class Started:
     """The bot is about to run a call, or a caller has claimed it."""
 
@@ -231,4 +239,5 @@ class Abandoned:
 Event = (
     Received | Identified | Proposed | Answered | Rejudged | Clicked | ClickedAll | QuestionAnswered | Started
     | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
+    | Reassigned
 )  # fmt: skip

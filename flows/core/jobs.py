@@ -148,6 +148,19 @@ class Show(ToReviewer):
 class Nudge(ToReviewer):
     text: str
     while_open: bool = False  # It is dropped once they can no longer decide.
+    reminder: bool = False  # It is gathered with their others.
+
+
+class Tell(Job):
+    """A message to someone's private chat, about no request. Only a flow with `substitutes` sends any."""
+
+    tenant: str
+    person: str
+    text: str
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "cards", self.person
 
 
 class Meet(Job):
@@ -179,5 +192,5 @@ class Callback(Job):
 
 KINDS: dict[str, type[Job]] = {
     kind.__name__: kind
-    for kind in (Advance, Forget, Sweep, Say, Typing, Command, Announce, Show, Nudge, Meet, Callback)
+    for kind in (Advance, Forget, Sweep, Say, Typing, Command, Announce, Show, Nudge, Tell, Meet, Callback)
 }

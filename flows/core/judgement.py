@@ -6,11 +6,14 @@ from typing import Any, Literal
 from pydantic import Field
 
 from flows import values
+from flows.core.calendar import Calendar
 from flows.core.looks import Caution, Looks
 from flows.core.masking import mask_named
+from flows.core.people import Person
 from flows.core.reasons import Reason
 from flows.core.records import Exact, Frozen
 
+ANYONE = "anyone"
 Do = Literal["allow", "log", "ask", "deny"]
 
 
@@ -59,6 +62,16 @@ def _without_trailing_zeros(leaf: Any) -> Any:
 class Seat(Frozen):
     address: str
     channel: str = ""  # Where the card goes, if not to a private chat.
+    on_behalf_of: Person | None = None
+
+
+class StandIn(Frozen):
+    """Someone who is to sit in another's seat: while they are away or, without `until`, in their place."""
+
+    absent: Person
+    by: Person
+    until: float = 0
+    comment: str = ""
 
 
 class Stage(Frozen):
@@ -107,6 +120,12 @@ class Ruling(Frozen):
     editable: tuple[Editable, ...] = ()
     remind_every: float | None = None
     expires_after: float | None = None
+    calendar: Calendar | None = None  # With it, these times and those of the stages are working time.
+    substitutes: tuple[str, ...] = ()  # Addresses, or ANYONE.
+    absences: tuple[StandIn, ...] = ()
+
+    def allows(self, substitute: Person) -> bool:
+        return any(address in self.substitutes for address in (ANYONE, *substitute.addresses))
 
 
 class Share(Frozen):
@@ -137,5 +156,5 @@ class Judgement(Frozen):
     lock: Lock | None = None
     looks: Looks = Looks()
     warnings: tuple[Caution, ...] = ()
-    computed: bool = False  # A function names some of the reviewers, and may name others next time.
+    computed: bool = False  # Some of the reviewers are looked up, and may be others next time.
     chosen: str = ""  # The group that the model chose for `to: auto`.

@@ -39,6 +39,8 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             return reviews.click_all(change, event)
         case events.QuestionAnswered():
             return reviews.answer_question(change, event)
+        case events.Reassigned():
+            return reviews.reassign(change, event)
         case events.Started(number, rejudged):
             if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
                 reviews.fire_timers(change)

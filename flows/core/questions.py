@@ -1,6 +1,7 @@
 """A reviewer's questions to the requester. They decide nothing, and rest the reminders and the escalation."""
 
 from flows import limits
+from flows.core import calendar
 from flows.core.people import Person
 from flows.core.reasons import Refused
 from flows.core.request import Counted, Question, Request, refusal
@@ -43,8 +44,10 @@ def settled(request: Request, requester: Person, now: float) -> Request:
     if not since:
         return request
 
+    working = request.terms.calendar
+
     def moved(start: float) -> float:
-        return start + now - max(start, since)
+        return calendar.after(working, start, calendar.between(working, max(start, since), now))
 
     waits = tuple(wait if wait.escalated else wait.but(since=moved(wait.since)) for wait in request.waits)
     return request.but(resting_since=0, waits=waits, reminded_at=moved(request.reminded_at))

@@ -18,7 +18,8 @@ ReasonCode = Literal[
 Why = Literal[
     "stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered", "bad_edit", "too_slow",
     "try_again", "emptied", "nobody_for_edit", "wrong_state", "no_question", "too_many_questions", "no_answer",
-    "answered", "not_the_requester", "some",
+    "answered", "not_the_requester", "some", "represented", "reassigned", "not_their_seat", "not_a_substitute",
+    "cannot_stand_in",
 ]  # fmt: skip
 
 

@@ -4,15 +4,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from flows.core.judgement import Judgement, Ruling, Seat, Stage
+from flows.core import calendar
+from flows.core.judgement import Judgement, Ruling, Seat, Stage, StandIn
 from flows.core.people import Person
 from flows.core.reasons import Reason, Refused
 from flows.core.records import Frozen
-from flows.core.stages import Chain, Need
+from flows.core.stages import Approver, Chain, Need
 
 Verdict = Literal["approve", "reject", "changes"]
 Status = Literal["unsent", "pending", "approved", "rejected", "changes", "expired", "withdrawn"]
-Timer = Literal["expire", "escalate", "remind"]
+Timer = Literal["expire", "return", "escalate", "remind"]
 
 
 class Decision(Frozen):
@@ -23,6 +24,7 @@ class Decision(Frozen):
     remember: bool = False
     edited: bool = False
     void: bool = False  # It approved an earlier version of the action.
+    on_behalf_of: Person | None = None
     draft: str = ""  # The draft as they had rewritten it when they asked for changes.
 
 
@@ -55,6 +57,7 @@ class Request(Frozen):
     reminded_at: float = 0
     waits: tuple[StageWait, ...] = ()
     questions: tuple[Question, ...] = ()
+    reassigned: tuple[StandIn, ...] = ()
     resting_since: float = 0  # While a question waits for its answer.
 
     @property
@@ -89,7 +92,8 @@ class Counted:
 def chain(request: Request, ruling: Ruling, requester: Person) -> Chain:
     """How this request's approvals and escalations stand against a rule."""
     escalated = [wait.position for wait in request.waits if wait.escalated and wait.rule == ruling.rule]
-    return Chain(ruling, [approval.by for approval in request.approvals], requester, escalated)
+    approvers = [Approver(each.by, each.on_behalf_of) for each in request.approvals]
+    return Chain(ruling, approvers, requester, escalated, request.reassigned)
 
 
 def needs(request: Request, requester: Person) -> list[Need]:
@@ -106,6 +110,14 @@ def asked(request: Request, requester: Person) -> list[Seat]:
     if request.status != "pending":
         return []
     return list({seat.address: seat for need in needs(request, requester) for seat in need.seats}.values())
+
+
+def acts_for(request: Request, requester: Person, by: Person) -> Person | None:
+    """In whose seat this person would decide now, unless it is their own."""
+    if not any(ruling.substitutes for ruling in request.rulings):
+        return None
+    theirs = [seat.on_behalf_of for need in needs(request, requester) for seat in need.seats if by.has(seat.address)]
+    return theirs[0] if theirs and all(theirs) else None
 
 
 def shortfall(request: Request, requester: Person) -> Reason | None:
@@ -136,12 +148,22 @@ def refusal(request: Request, requester: Person, by: Person) -> Refused | None:
     if needed and (not by.same_as(requester) or any(need.stage.allow_self for need in needed)):
         return Refused("counted") if counted else None
     stages = [stage for ruling in request.rulings for stage in ruling.stages]
-    if not by.same_as(requester) and not any(_seated(by, (*stage.seats, *stage.escalate_to)) for stage in stages):
+    stood_in = any(by.same_as(each.by) for each in request.decisions) or any(
+        by.same_as(each.by) and ruling.allows(by)
+        for ruling in request.rulings
+        for each in (*ruling.absences, *request.reassigned)
+    )
+    is_named = any(_seated(by, (*stage.seats, *stage.escalate_to)) for stage in stages)
+    if not (by.same_as(requester) or is_named or (stood_in and any(ruling.substitutes for ruling in request.rulings))):
         return Refused("stranger")
     if request.status != "pending":
         return Refused("closed")
     if counted:
         return Refused("counted")
+    if any(each.on_behalf_of and by.same_as(each.on_behalf_of) for each in request.approvals):
+        return Refused("represented")
+    if any(by.same_as(each.absent) for each in request.reassigned):
+        return Refused("reassigned")
     if by.same_as(requester) and not any(each.allow_self and _seated(by, each.seats) for each in stages):
         return Refused("own")
     return Refused("not_yet")
@@ -152,6 +174,7 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
         return refused
     if decision.verdict == "changes" and not request.terms.revisable:
         return Refused("not_offered")
+    decision = decision.but(on_behalf_of=acts_for(request, requester, decision.by))
     if decision.verdict != "approve":
         status = "rejected" if decision.verdict == "reject" else "changes"
         return Counted(request.but(status=status, decisions=(*request.decisions, decision)))
@@ -220,7 +243,10 @@ def _waits_that_still_hold(request: Request, versions: Sequence[Judgement], now:
     for wait in request.waits:
         if found := same.get((wait.rule, wait.position)):
             rule, stage = found
-            is_due = stage.escalate_after is not None and wait.since + stage.escalate_after <= now
+            working = versions[-1].ruling.calendar
+            is_due = (
+                stage.escalate_after is not None and calendar.after(working, wait.since, stage.escalate_after) <= now
+            )
             waits.append(wait.but(rule=rule, escalated=wait.escalated and is_due))
     return tuple(waits)
 
@@ -272,7 +298,7 @@ def _escalations(request: Request, requester: Person) -> dict[StageWait, float]:
     if not any(stage.escalate_after for ruling in request.rulings for stage in ruling.stages):
         return {}
     return {
-        wait: wait.since + need.stage.escalate_after
+        wait: calendar.after(request.terms.calendar, wait.since, need.stage.escalate_after)
         for need in needs(request, requester)
         for wait in request.waits
         if wait.is_for(need) and need.stage.escalate_after and not wait.escalated
@@ -284,14 +310,17 @@ def timers(request: Request, requester: Person) -> dict[Timer, float]:
     due: dict[Timer, float] = {}
     if request.status != "pending":
         return due
-    if expiries := [ruling.expires_after for ruling in request.rulings if ruling.expires_after]:
-        due["expire"] = request.opened_at + min(expiries)
+    rulings = request.rulings
+    if expiries := [calendar.after(r.calendar, request.opened_at, r.expires_after) for r in rulings if r.expires_after]:
+        due["expire"] = min(expiries)
+    if ends := [absence.until for ruling in rulings for absence in ruling.absences]:
+        due["return"] = min(ends)
     if request.resting_since:
         return due
     if escalations := _escalations(request, requester):
         due["escalate"] = min(escalations.values())
     if every := request.terms.remind_every:
-        due["remind"] = request.reminded_at + every
+        due["remind"] = calendar.after(request.terms.calendar, request.reminded_at, every)
     return due
 
 
@@ -299,6 +328,10 @@ def fire(request: Request, requester: Person, timer: Timer, now: float) -> Reque
     match timer:
         case "expire":
             return request.but(status="expired")
+        case "return":
+            rulings = (each.ruling for each in request.versions)
+            still = (ruling.but(absences=tuple(a for a in ruling.absences if a.until > now)) for ruling in rulings)
+            return request.but(versions=tuple(v.but(ruling=r) for v, r in zip(request.versions, still, strict=True)))
         case "escalate":
             due = [wait for wait, at in _escalations(request, requester).items() if at <= now]
             waits = tuple(wait.but(escalated=True) if wait in due else wait for wait in request.waits)

@@ -1,11 +1,11 @@
 """Where the two machines meet: a click or a timer moves a request, and its call follows."""
 
 from flows import limits
-from flows.core import callers, calls, questions, rejudging, routing
+from flows.core import callers, calls, masking, questions, rejudging, routing, substitutes
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.destinations import Requester
-from flows.core.events import Clicked, ClickedAll, QuestionAnswered, Rejudged
+from flows.core.events import Clicked, ClickedAll, QuestionAnswered, Reassigned, Rejudged
 from flows.core.jobs import Entered, Show
 from flows.core.judgement import Judgement
 from flows.core.notices import Explained, Reminder
@@ -88,9 +88,30 @@ def _ask(change: Change, call: Call, question: Question) -> Refused | None:
     return None
 
 
+def reassign(change: Change, event: Reassigned) -> Refused | None:
+    is_current, run = _catch_up(change, event.rejudged), change.run
+    call, stand_in = run.call(event.call), event.stand_in
+    assert call.request
+    stand_in = stand_in.but(comment=clip(stand_in.comment.strip(), limits.COMMENT_CHARS))
+    verdict = substitutes.reassign(call.request, run.requester, stand_in)
+    if event.by.same_as(stand_in.absent) and stand_in not in call.request.reassigned:  # It is no longer theirs to move.
+        verdict = requests.refusal(call.request, run.requester, event.by) or verdict
+    if isinstance(verdict, Counted) and (call.delay or not is_current):
+        verdict = Refused("try_again")
+    if isinstance(verdict, Refused):
+        change.record("click_refused", call, event.by, detail=verdict)
+        return verdict
+    if verdict.request != call.request:
+        call.request = verdict.request
+        change.record(
+            "reassigned", call, event.by, person=stand_in.absent, substitute=stand_in.by, comment=stand_in.comment
+        )
+    return None
+
+
 def answer_question(change: Change, event: QuestionAnswered) -> Refused | None:
     fire_timers(change)
-    run, text = change.run, clip(event.text.strip(), limits.COMMENT_CHARS)
+    run, text = change.run, clip(masking.mask_card_numbers(event.text.strip()), limits.COMMENT_CHARS)
     call = run.call(event.call)
     assert call.request
     if not event.by.same_as(run.requester):
@@ -133,6 +154,7 @@ def _count(
         call,
         decision.by,
         verdict=decision.verdict,
+        on_behalf_of=request.decisions[-1].on_behalf_of,
         comment=decision.comment,
         draft=decision.draft,
         remember=decision.remember or None,
@@ -162,6 +184,8 @@ def fire_timers(change: Change) -> None:
                     change.record("expired", call)
                     reason = Reason(code="no_decision", values={"seconds": change.now - call.request.opened_at})
                     calls.conclude(change, call, Outcome(status="expired", reason=reason))
+                case "return":
+                    calls.record_asked(change, call, "asked_again")
                 case "escalate":
                     calls.record_asked(change, call, "escalated")
                 case "remind":

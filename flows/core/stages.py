@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from flows.core.judgement import Ruling, Seat, Stage
+from flows.core.judgement import Ruling, Seat, Stage, StandIn
 from flows.core.people import Person
 
 Seated = dict[str, bool]  # Who has filled a seat, and whether in their own right.
@@ -37,40 +37,96 @@ class _Panel:
             return max(len(self.own - seated.keys()), 1 - carried)
         return self.stage.quorum - carried
 
+    def without(self, key: str) -> "_Panel":
+        return replace(self, own=self.own - {key}, people={k: seat for k, seat in self.people.items() if k != key})
+
+
+@dataclass(frozen=True)
+class Approver:
+    by: Person
+    on_behalf_of: Person | None = None
+
 
 class Chain:
     def __init__(
-        self, ruling: Ruling, approvers: Sequence[Person], requester: Person, escalated: Collection[int]
+        self,
+        ruling: Ruling,
+        approvers: Sequence[Approver],
+        requester: Person,
+        escalated: Collection[int],
+        reassigned: Sequence[StandIn] = (),
     ) -> None:
-        self._rule = ruling.rule
-        keys = {address: person.id for person in (*approvers, requester) for address in person.addresses}
+        self._ruling, self._requester = ruling, requester
+        self._stand_ins = [*reassigned, *ruling.absences]
+        named = [person for each in approvers for person in (each.on_behalf_of, each.by) if person]
+        named = [*(person for each in self._stand_ins for person in (each.absent, each.by)), *named, requester]
+        self._keys = keys = {address: person.id for person in named for address in person.addresses}
 
         def by_key(stage: Stage, seats: Sequence[Seat]) -> dict[str, Seat]:
             found = {keys.get(seat.address, seat.address): seat for seat in seats}
             return found if stage.allow_self else {key: seat for key, seat in found.items() if key != requester.id}
 
-        self._approvers = [keys[person.id] for person in approvers]
         self._panels = []
         for stage in ruling.stages:
             own = by_key(stage, stage.seats)
             joined = by_key(stage, stage.escalate_to) if stage.position in escalated else {}
             self._panels.append(_Panel(stage, frozenset(own), own | {k: s for k, s in joined.items() if k not in own}))
+        self._approvers: list[str] = []  # Whose seats are filled.
+        self._in_person = {keys[each.by.id] for each in approvers}
+        for each in approvers:
+            key, absent = keys[each.by.id], each.on_behalf_of
+            if absent and self._may_stand_in(each.by, absent, self._panels, {}, []):
+                key, self._panels = keys[absent.id], [panel.without(key) for panel in self._panels]
+            self._approvers.append(key)
+
+    def _may_stand_in(
+        self, by: Person, absent: Person, panels: Sequence[_Panel], seated: Seated, counted: list[str]
+    ) -> bool:
+        """They give up every seat of their own for it, so no stage may need them."""
+        key, seat = self._keys[by.id], self._keys[absent.id]
+        if not self._ruling.allows(by) or self._requester.id in (key, seat) or key in self._approvers:
+            return False
+        if not any(seat in panel.people for panel in panels):
+            return False
+        if any(key in panel.own and panel.stage.quorum == "all" for panel in self._panels):
+            return False
+        return _can_complete([panel.without(key) for panel in panels], seated, counted)
 
     def need(self) -> Need | None:
         """The first open stage. Someone whom a later stage cannot do without is neither asked nor counted before it."""
         seated: Seated = {}
+        represented: list[str] = []  # A substitute has filled a seat of their own.
         for index, panel in enumerate(self._panels):
             panels, quorum = self._panels[index:], panel.quorum(seated)
             counted: list[str] = []
+            as_hoped = seated | dict.fromkeys(represented, True)
             for key in self._approvers:
-                if len(counted) < quorum and _can_sit(key, panels, seated, counted):
+                if len(counted) < quorum and _can_sit(key, panels, as_hoped, counted):
                     counted.append(key)
             if len(counted) < quorum:
                 free = (key for key in panel.people if key not in self._approvers)
-                seats = tuple(panel.people[key] for key in free if _can_sit(key, panels, seated, counted))
-                return Need(self._rule, panel.stage, seats, quorum - len(counted))
-            seated |= {key: key in panel.own for key in counted}
+                open_to = {key: panel.people[key] for key in free if _can_sit(key, panels, as_hoped, counted)}
+                seats = [*self._with_stand_ins(open_to, panels, as_hoped, counted)]
+                if panel.quorum(as_hoped) < quorum:  # Only their own approval counts for both stages.
+                    seats += [panel.people[key] for key in represented if key in panel.own]
+                return Need(self._ruling.rule, panel.stage, tuple(seats), quorum - len(counted))
+            seated |= {key: key in panel.own and key in self._in_person for key in counted}
+            represented += [key for key in counted if key in panel.own and key not in self._in_person]
         return None
+
+    def _with_stand_ins(
+        self, seats: dict[str, Seat], panels: Sequence[_Panel], seated: Seated, counted: list[str]
+    ) -> Iterator[Seat]:
+        """A substitute fills their own seat first, and only one. A reassignment comes before an absence."""
+        taken, given = self._in_person | seats.keys(), dict[str, StandIn]()
+        for each in self._stand_ins:
+            key, by = self._keys[each.absent.id], self._keys[each.by.id]
+            is_free = key in seats and key not in given and by not in taken
+            if is_free and self._may_stand_in(each.by, each.absent, panels, seated, [*counted, key]):
+                given[key] = each
+                taken.add(by)
+        yield from (seat for key, seat in seats.items() if key not in given or given[key].until)
+        yield from (Seat(address=each.by.id, on_behalf_of=each.absent) for each in given.values())
 
     def shortfall(self) -> Need | None:
         """The first stage that too few people remain for, however the stages before it are filled."""
@@ -80,7 +136,7 @@ class Chain:
         panel = self._panels[count - 1]
         elsewhere = {key for earlier in self._panels[: count - 1] for key in earlier.people}
         seats = tuple(seat for key, seat in panel.people.items() if key not in elsewhere)
-        return Need(self._rule, panel.stage, seats, max(panel.quorum({}), len(seats) + 1))
+        return Need(self._ruling.rule, panel.stage, seats, max(panel.quorum({}), len(seats) + 1))
 
 
 def _can_sit(key: str, panels: Sequence[_Panel], seated: Seated, counted: list[str]) -> bool:

@@ -9,11 +9,13 @@ from typing import Literal
 
 from flows.agent.base import Agent
 from flows.core.events import Event, Rejudged, Reviewed
+from flows.core.judgement import ANYONE
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.records import FORMAT
 from flows.core.run import Caller, Frame, Run
 from flows.engine.changes import Changes, StaleRead
+from flows.engine.directory import Directory, Source
 from flows.engine.judge import Depth, Fits, Judge
 from flows.engine.outbox import Outbox
 from flows.engine.queries import Queries
@@ -33,11 +35,14 @@ class NewerFlow(Exception):
 
 
 class Engine:
-    def __init__(self, flow: Flow, store: Store, agent: Agent, fits: Fits, open_requests: int) -> None:
+    def __init__(
+        self, flow: Flow, store: Store, agent: Agent, fits: Fits, open_requests: int, source: Source | None = None
+    ) -> None:
         self.flow = flow  # `dev` replaces it when the file changes.
         self.store, self.agent, self.open_requests = store, agent, open_requests
         self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
-        self.changes, self.judge = Changes(store), Judge(agent, fits)
+        self.directory = Directory(source, store)
+        self.changes, self.judge = Changes(store), Judge(agent, fits, self.directory)
         self.totals, self.lists = Totals(store), Lists(store)
 
     def new_tally(self) -> Tally:
@@ -55,6 +60,23 @@ class Engine:
             event = await judge(tally := self.new_tally())
             with suppress(StaleRead):
                 return await self.changes.apply(stored, event, lease, durable, tally.reads)
+
+    async def is_among(self, flow: Flow, names: list[str], tenant: str, person: Person) -> bool:
+        """Whether one of these groups or people is this person. Raises NoAnswer."""
+        if any(map(person.has, flow.people(names))):
+            return True
+        for group in (flow.groups[name].entra_id for name in names if name in flow.groups):
+            if group and any(map(person.has, await self.directory.members_of(tenant, group))):
+                return True
+        return False
+
+    async def may_ever_stand_in(self, tenant: str, person: Person) -> bool:
+        """Raises NoAnswer."""
+        for flow, rule in self.flow.asking_rules():
+            depends = any(flow.groups[name].depends_on_the_call for name in rule.substitutes if name in flow.groups)
+            if depends or ANYONE in rule.substitutes or await self.is_among(flow, rule.substitutes, tenant, person):
+                return True
+        return False
 
     async def is_superseded(self, flow: Flow, run: Run) -> bool:
         return run.flow != flow.digest and run.flow == await Deploys(self.store).newest()

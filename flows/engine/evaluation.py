@@ -1,65 +1,38 @@
-"""Applies one flow's rules to one call: looks up facts, counts totals, picks the rule and names the reviewers."""
+"""Applies one flow's rules to one call: looks up facts, counts totals and picks the rule."""
 
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator
 from decimal import Decimal
-from typing import Any
 
 from flows import values
 from flows.actions.schemas import argument_types
-from flows.agent.base import Agent, AgentFailed
 from flows.config.conditions import Condition, Undecidable
 from flows.config.errors import Mistake
-from flows.config.schema import is_address
-from flows.config.sources import Function
-from flows.core.judgement import Action, Judgement, Lock, Ruling, Seat, Share, Stage
+from flows.core.judgement import Action, Judgement, Lock, Ruling, Share
 from flows.core.looks import Caution
 from flows.core.reasons import Reason
-from flows.core.run import Run
 from flows.engine import inputs
+from flows.engine.panel import Denied, LookUpFailed, Panel
 from flows.engine.tally import NoValue, Shares, Tally, amount_at, comparable, value_at
-from flows.loading.flow import Flow, Rule, RuleStage, Tool
-from flows.loading.rules import AUTO, REQUESTER
+from flows.loading.flow import Rule, Tool
 from flows.messages import reasons
-from flows.text import listed, one_line
-from flows.threads import NotStarted, Raised
 
 Count = Callable[[Shares], Awaitable[values.Args]]  # The totals of a call with these shares.
-_LOOK_UP_SECONDS = 20
 _TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
 
 
-class Denied(Exception):
-    """Doubt means no."""
-
-
-class LookUpFailed(Exception):
-    """No verdict could be reached now. One may be later."""
-
-    def __init__(self, cause: str = "", said: str = "") -> None:
-        """`said` is the function's own message."""
-        super().__init__(cause)
-        self.said = said
-
-
 class Evaluation:
-    """It can judge the call several times, and asks each reviewer function once for the same arguments."""
+    """It can judge the call several times."""
 
-    def __init__(
-        self, flow: Flow, run: Run, tool: Tool, agent: Agent, chosen: str = "", going_by: Sequence[Judgement] = ()
-    ) -> None:
-        """With earlier judgements to go by it looks nothing up, and a stage that would need to keeps its people."""
-        self.flow, self.run, self.tool, self.agent = flow, run, tool, agent
-        self.chosen, self._going_by = chosen, going_by
+    def __init__(self, tool: Tool, panel: Panel) -> None:
+        self.flow, self.run, self.tool, self.panel = panel.flow, panel.run, tool, panel
         self.steps: list[tuple[Rule, bool]] = []  # Each rule that was last tried, and whether it matched.
-        self._members: dict[tuple[str, str], list[str]] = {}
-        self._computed = False
 
     async def look_up_facts(self, args: values.Args) -> values.Args:
         """Raises LookUpFailed."""
         if not (function := self.tool.policy.facts):
             return {}
         given = {**self.tool.performer.typed(args), "requester": self.run.requester.as_dict()}
-        if not isinstance(found := await self._look_up(function, given), dict):
+        if not isinstance(found := await self.panel.look_up(function, given), dict):
             raise LookUpFailed(reasons.FACTS_NOT_A_DICT.format(function=function.label))
         return found
 
@@ -73,7 +46,7 @@ class Evaluation:
 
     async def judge(self, args: values.Args, facts: values.Args, tally: Tally, count: Count) -> Judgement:
         """Raises LookUpFailed."""
-        action, self.steps, self._computed = self._action(args), [], False
+        action, self.steps, self.panel.computed = self._action(args), [], False
         scope = {"args": args, "facts": facts, "requester": self.run.requester.as_dict()}
         try:
             shares, lock = await self._shares(action, scope, tally), await self._lock(action, scope, tally)
@@ -97,8 +70,8 @@ class Evaluation:
             lock=lock,
             looks=self.tool.policy.looks,
             warnings=tuple(self._warnings(scope)),
-            computed=self._computed,
-            chosen=self.chosen,
+            computed=self.panel.computed,
+            chosen=self.panel.chosen,
         )
 
     def _warnings(self, scope: values.Args) -> Iterator[Caution]:
@@ -151,7 +124,7 @@ class Evaluation:
         if spec.do != "ask":
             return ruling.but(title=self.tool.policy.title)
         stages = [
-            await self._stage(position, stage, rule, action)
+            await self.panel.stage(position, stage, rule, action)
             for position, stage in enumerate(rule.stages)
             if self._holds(stage.condition, scope)
         ]
@@ -168,85 +141,9 @@ class Evaluation:
             wait_for_all=spec.wait_for_all,
             revisable=bool(draft),
             editable=tuple(inputs.editable(name, schema) for name in editable),
-            remind_every=spec.remind_every,
-            expires_after=spec.expires_after,
+            remind_every=self.flow.seconds_of(spec.remind_every),
+            expires_after=self.flow.seconds_of(spec.expires_after),
+            calendar=self.flow.calendar,
+            substitutes=await self.panel.substitutes(spec.substitutes, action),
+            absences=await self.panel.absences(stages) if spec.substitutes else (),
         )
-
-    async def _stage(self, position: int, stage: RuleStage, rule: Rule, action: Action) -> Stage:
-        if AUTO in stage.to:
-            await self._choose(action)
-        names = (self.chosen if name == AUTO else "the requester" if name == REQUESTER else name for name in stage.to)
-        label = listed(names, "or")
-        try:
-            seats = await self._seats(stage.to, action)
-            deputies = await self._seats(stage.escalate.to, action) if stage.escalate else ()
-        except LookUpFailed:
-            known = (each.ruling.stages for each in self._going_by if each.action.fingerprint == action.fingerprint)
-            if not (same := [each for stages in known for each in stages if each.label == label]):
-                raise
-            seats, deputies = same[-1].seats, same[-1].escalate_to
-        return Stage(
-            label=label,
-            seats=seats,
-            position=position,
-            quorum=stage.quorum,
-            allow_self=rule.spec.allow_self or REQUESTER in stage.to,
-            counts_earlier=stage.counts_earlier,
-            escalate_after=stage.escalate.after if stage.escalate else None,
-            escalate_to=deputies,
-        )
-
-    async def _seats(self, names: Sequence[str], action: Action) -> tuple[Seat, ...]:
-        seats: dict[str, Seat] = {}
-        for name in names:
-            if name == AUTO:
-                name = await self._choose(action)
-            if group := self.flow.groups.get(name):
-                members = await self._members_of(name, group.function, action) if group.function else group.members
-                seats |= {address: Seat(address=address, channel=group.channel) for address in members}
-            else:
-                address = self.run.requester.id if name == REQUESTER else name.lower()
-                if name == REQUESTER and self.run.caller and not self.run.requester.email:
-                    raise Denied(reasons.NO_REQUESTER)
-                seats[address] = Seat(address=address)
-        return tuple(seats.values())
-
-    async def _choose(self, action: Action) -> str:
-        groups = {name: group.description for name, group in self.flow.groups.items()}
-        if self.chosen not in groups and not self._going_by:
-            try:
-                self.chosen = await self.agent.choose(self.flow, self.run, action, groups)
-            except AgentFailed as error:
-                raise LookUpFailed(reasons.CHOICE_FAILED.format(cause=error)) from None
-        if self.chosen not in groups:
-            raise LookUpFailed(reasons.NO_CHOICE.format(groups=listed(groups)))
-        return self.chosen
-
-    async def _members_of(self, group: str, function: Function, action: Action) -> list[str]:
-        self._computed = True
-        if (key := (group, action.fingerprint)) not in self._members:
-            found = await self._look_up(
-                function, {"requester": self.run.requester.as_dict(), "args": values.plain(action.args)}
-            )
-            addresses = [found] if isinstance(found, str) else found
-            if not addresses or addresses == [""]:
-                raise LookUpFailed(reasons.EMPTY_GROUP.format(group=group, function=function.label))
-            if not isinstance(addresses, list) or not all(
-                isinstance(a, str) and is_address(a.strip()) for a in addresses
-            ):
-                raise LookUpFailed(reasons.NOT_ADDRESSES.format(function=function.label))
-            self._members[key] = [address.strip().lower() for address in addresses]
-        return self._members[key]
-
-    async def _look_up(self, function: Function, available: values.Args) -> Any:
-        if self._going_by:
-            raise LookUpFailed
-        try:
-            return await function.look_up(available, _LOOK_UP_SECONDS)
-        except (TimeoutError, NotStarted):
-            raise LookUpFailed(
-                reasons.LOOK_UP_TIMED_OUT.format(function=function.label, seconds=_LOOK_UP_SECONDS)
-            ) from None
-        except Raised as error:
-            said = one_line(str(error))
-            raise LookUpFailed(reasons.LOOK_UP_FAILED.format(function=function.label, cause=said), said) from None

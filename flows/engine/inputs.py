@@ -14,7 +14,7 @@ from flows import values
 from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
 from flows.core.judgement import Editable
 from flows.messages import clicks
-from flows.messages.language import Sentence, listed, quoted
+from flows.messages.language import Sentence, decimal_mark, listed, quoted
 from flows.text import as_written, one_line, visible
 
 _ONE_MARK_THEN_THREE_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # A thousand here, and one elsewhere.
@@ -56,6 +56,8 @@ def editable(name: str, root: Schema) -> Editable:
 def as_input(field: Editable, value: object) -> str:
     if value is None:
         return ""
+    if field.type == "number":
+        return values.spelled(value).replace(".", decimal_mark())
     return as_written(values.dumps(value) if field.type == "json" else _lines(values.spelled(value)))
 
 
@@ -166,13 +168,18 @@ def _number(text: str) -> int | Decimal:
     return Decimal(f"{whole}.{parts['fraction']}") if parts["fraction"] else int(whole)
 
 
-def _date(text: str) -> str:
+def read_date(text: str) -> date | None:
     """Not 03/04/2027, which is March in one office and April in the next."""
     for form in _DATES:
         with suppress(ValueError):
-            day: date = datetime.strptime(text.replace(",", ""), form).date()  # noqa: DTZ007
-            return day.isoformat()
-    raise _Unreadable(clicks.NOT_A_DATE)
+            return datetime.strptime(text.replace(",", ""), form).date()  # noqa: DTZ007
+    return None
+
+
+def _date(text: str) -> str:
+    if not (day := read_date(text)):
+        raise _Unreadable(clicks.NOT_A_DATE)
+    return day.isoformat()
 
 
 def _moment(text: str, before: object) -> str:

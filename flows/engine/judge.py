@@ -12,14 +12,17 @@ from flows.core.events import Invalid, Reviewed
 from flows.core.judgement import Action, Judgement, Ruling
 from flows.core.reasons import Reason
 from flows.core.run import Call, Run
-from flows.engine.evaluation import Evaluation, LookUpFailed
+from flows.engine.directory import Directory
+from flows.engine.evaluation import Evaluation
+from flows.engine.panel import LookUpFailed, Panel
 from flows.engine.tally import Shares, Tally
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
 
 Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
-# How much is looked up again: nothing, the reviewers, the facts as well, or the tool's server as well.
-Depth = Literal["nothing", "reviewers", "facts", "server"]
+# How much is looked up again: nothing; the reviewers, at a click without waiting for the directory; the facts as well;
+# or the tool's server as well.
+Depth = Literal["nothing", "click", "reviewers", "facts", "server"]
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,12 @@ def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
 
 
 class Judge:
-    def __init__(self, agent: Agent, fits: Fits) -> None:
-        self._agent, self._fits = agent, fits
+    def __init__(self, agent: Agent, fits: Fits, directory: Directory) -> None:
+        self._fits, self._panel = fits, partial(Panel, agent=agent, directory=directory)
 
     async def prepare(self, flow: Flow, run: Run, tool: Tool, args: values.Args) -> Prepared:
         """Raises BadCall or Unavailable."""
-        evaluation, args = Evaluation(flow, run, tool, self._agent), await tool.performer.validate(args)
+        evaluation, args = Evaluation(tool, self._panel(flow, run)), await tool.performer.validate(args)
         try:
             return Prepared(evaluation, args, await evaluation.look_up_facts(args))
         except LookUpFailed as error:
@@ -65,7 +68,8 @@ class Judge:
     async def edit(self, flow: Flow, run: Run, call: Call, tool: Tool, args: values.Args, tally: Tally) -> Judgement:
         """Raises BadCall, Unavailable or LookUpFailed."""
         old = call.judgement
-        evaluation, args = Evaluation(flow, run, tool, self._agent, old.chosen), await tool.performer.validate(args)
+        evaluation = Evaluation(tool, self._panel(flow, run, chosen=old.chosen, hurried=True))
+        args = await tool.performer.validate(args)
         count = partial(tally.count, call.number, old.shares)
         return self._if_it_fits(run, await evaluation.judge(args, await evaluation.look_up_facts(args), tally, count))
 
@@ -94,7 +98,8 @@ class Judge:
             tool = tool_for(flow, run, last.action)
             assert flow
             earlier = (call.request.versions if call.request else [last]) if depth == "nothing" else ()
-            evaluation = Evaluation(flow, run, tool, self._agent, last.chosen, going_by=earlier)
+            panel = self._panel(flow, run, chosen=last.chosen, going_by=earlier, hurried=depth == "click")
+            evaluation = Evaluation(tool, panel)
             args = await tool.performer.validate(last.action.args) if depth == "server" else last.action.args
             facts = await evaluation.look_up_facts(args) if depth in ("facts", "server") else last.facts
             fresh = await evaluation.judge(args, facts, tally, count)

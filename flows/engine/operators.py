@@ -2,7 +2,10 @@
 
 from flows.audit.chain import Keys
 from flows.core import events
+from flows.core.judgement import StandIn
+from flows.core.looks import Locale
 from flows.core.people import Person
+from flows.core.reasons import Refused
 from flows.engine.changes import Changes
 from flows.engine.tally import Tally
 from flows.store.audit import Audit
@@ -20,7 +23,7 @@ class UnreadableJob(Exception):
 class Operators:
     def __init__(self, store: Store) -> None:
         self._changes, self._lanes, self._audit = Changes(store), Lanes(store), Audit(store)
-        self.people, self._totals = People(store), Totals(store)
+        self.people, self._totals, self._store = People(store), Totals(store), store
 
     def tally(self) -> Tally:
         """For asking what a call's totals would be. Nothing is committed."""
@@ -31,6 +34,13 @@ class Operators:
 
     async def resolve(self, stored: Stored, number: int, by: Person, done: bool, note: str) -> bool:
         return not await self._changes.apply(stored, events.Resolved(number, by, done, note), durable=True)
+
+    async def reassign(self, stored: Stored, number: int, by: Person, stand_in: StandIn) -> Refused | None:
+        return await self._changes.apply(stored, events.Reassigned(number, by, stand_in), durable=True)
+
+    async def locale(self) -> Locale:
+        """That of the newest flow."""
+        return Locale.model_validate_json((await self._store.meta()).get("locale", "{}"))
 
     async def take_back(self, job_id: str, retry: bool) -> int:
         """Queue a dead-lettered job again or drop it, or `all` of them. Returns how many. Raises UnreadableJob."""

@@ -48,6 +48,13 @@ class Queries:
         found = await self._runs.newest(False, most) + ([] if only_open else await self._runs.newest(True, most))
         return [stored.run for stored in await self._runs.load_all(found[:most])]
 
+    async def open_requests(self) -> AsyncIterator[tuple[Stored, Call]]:
+        """Oldest first."""
+        async for stored in self._runs.all_open():
+            for call in stored.run.open_calls():
+                if call.request and call.request.status != "unsent" and call.state == "ready":
+                    yield stored, call
+
     async def own_runs(self, chat: Chat, by: Person) -> list[Stored]:
         """Those that are open. In a chat that others can read, only what was asked there."""
         found = await self._runs.load_all(await self._runs.open_runs_of(owner_key(chat.tenant, by)))

@@ -1,4 +1,4 @@
-"""Judges waiting runs again: after a deploy or a failed look-up, and now and then where a function names reviewers."""
+"""Judges waiting runs again: after a deploy or a failed look-up, and now and then where reviewers are looked up."""
 
 import asyncio
 import time
@@ -25,6 +25,7 @@ class Rechecks:
 
     async def announce(self) -> None:
         await self._deploys.announce(self._engine.flow.digest, self._lease_seconds)
+        await self._deploys.describe("locale", self._engine.flow.locale.model_dump_json())
         self._is_newest = True
         definitions = {name: total.id for name, total in self._engine.flow.totals().items()}
         for name in await self._engine.totals.note_definitions(definitions):

@@ -9,15 +9,15 @@ from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.core import request as requests
 from flows.core import routing
-from flows.core.events import Click, Clicked, ClickedAll, Rejudged
-from flows.core.judgement import Judgement
+from flows.core.events import Click, Clicked, ClickedAll, Reassigned, Rejudged
+from flows.core.judgement import Judgement, StandIn
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Outcome, Run
 from flows.engine import inputs
 from flows.engine.engine import Engine, NewerFlow
-from flows.engine.evaluation import LookUpFailed
 from flows.engine.judge import Depth, tool_for
+from flows.engine.panel import LookUpFailed
 from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.messages import actions, clicks, reasons
@@ -68,6 +68,19 @@ class Reviewers:
             return clicks.refusal(run, call, refused)
         return clicks.QUESTION_SENT(name=actions.asker(run)) if click.verdict == "ask" else Accepted(run, call)
 
+    async def reassign(self, chat: Chat, run_id: str, number: int, stand_in: StandIn) -> Accepted | str:
+        engine, flow = self._engine, self._engine.flow
+        stored = await engine.queries.run(run_id)
+        if not stored or not routing.can_be_answered_from(chat, stored.run, number):
+            return clicks.NO_SUCH_REQUEST()
+
+        async def judged(tally: Tally) -> Reassigned:
+            rejudged = await self._rejudged(flow, stored.run, [stored.run.call(number)], tally)
+            return Reassigned(number, stand_in.absent, stand_in, rejudged)
+
+        refused, run = await engine.judge_and_apply(stored, judged, durable=True), stored.run
+        return clicks.refusal(run, run.call(number), refused) if refused else Accepted(run, run.call(number))
+
     async def click_all(self, chat: Chat, by: Person, given: Sequence[Click]) -> Tallied:
         """Each is judged and recorded on its own. Those of one run are one commit."""
         by_run: dict[str, list[Click]] = {}
@@ -109,7 +122,7 @@ class Reviewers:
         return not any(call.delay for call in run.calls) and await self._engine.is_superseded(flow, run)
 
     async def _rejudged(self, flow: Flow, run: Run, calls: Sequence[Call], tally: Tally) -> Rejudged | None:
-        wanted: dict[int, Depth] = {call.number: "reviewers" for call in calls if call.has_computed_reviewers}
+        wanted: dict[int, Depth] = {call.number: "click" for call in calls if call.has_computed_reviewers}
         with suppress(TimeoutError, NewerFlow):
             async with asyncio.timeout(_JUDGING_SECONDS):
                 return await self._engine.rejudge(flow, run, wanted, tally)

@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 
+import structlog
+
 from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
@@ -13,7 +15,7 @@ from flows.core.events import Answered, Event
 from flows.core.jobs import Typing
 from flows.core.reasons import Refused
 from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Think, Wait, next_step
-from flows.engine import proposals
+from flows.engine import directory, proposals
 from flows.engine.changes import StaleRead
 from flows.engine.engine import Engine, NewerFlow
 from flows.engine.judge import Depth, tool_for
@@ -25,6 +27,7 @@ from flows.store import history, locks
 from flows.store.lanes import Lease
 from flows.store.runs import Stored
 
+log = structlog.get_logger()
 _TYPING_EVERY = 3
 _MOST_REFUSED_STARTS = 5
 _LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
@@ -85,8 +88,12 @@ class Runner:
         """None if the agent has proposed calls."""
         if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
             return Answered(chat.FLOW_GONE(), failed=True)
-        if not self.run.frame.turns and not await self._admits(flow):
-            return Answered(chat.NOT_A_REQUESTER(), failed=True)
+        try:
+            if not self.run.frame.turns and not await self._admits(flow):
+                return Answered(chat.NOT_A_REQUESTER(), failed=True)
+        except directory.NoAnswer as error:
+            log.warning("requester not checked", cause=str(error))
+            return Answered(chat.REQUESTER_NOT_CHECKED(), failed=True)
         run, review = self.run, flow.spec.reply_review
         if (last_word := draft.last_word(review, run)) is not None:
             return Answered(last_word)
@@ -113,7 +120,9 @@ class Runner:
         is_new = not run.calls and not run.requester.aliases
         if is_new and (contact := await self.engine.people.get(run.tenant, run.requester.id)):
             await self._commit(events.Identified(contact.person))
-        return not routing.is_verified(run) or flow.admits(self.run.requester.addresses)
+        if not routing.is_verified(run) or not (names := flow.spec.requesters):
+            return True
+        return await self.engine.is_among(flow, names, run.tenant, self.run.requester)
 
     async def _propose(self, flow: Flow, response: Response, secrets: Sequence[str]) -> None:
         engine = self.engine

@@ -46,7 +46,9 @@ def _jobs(run: Run, notice: notices.Notice) -> Iterator[Job]:
         case notices.Delayed(number):
             yield from say(run.chat, actions.delayed(run, run.call(number)), run.id) if run.chat else []
         case notices.Reminder(number, to):
-            yield Nudge.of(run, number, to, text=actions.reminder(run, run.call(number)), while_open=True)
+            yield Nudge.of(
+                run, number, to, text=actions.reminder(run, run.call(number)), while_open=True, reminder=True
+            )
         case notices.OutcomeUnknown(number, approver) | notices.Resolved(number, approver):
             assert approver
             yield Nudge.of(run, number, approver, text=actions.for_approvers(run, run.call(number)))

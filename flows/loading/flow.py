@@ -10,9 +10,10 @@ from typing import Literal
 from flows import values
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
-from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, is_address
+from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, Wait, is_address
 from flows.config.sources import Function
 from flows.config.templates import Element
+from flows.core.calendar import Calendar
 from flows.core.looks import Locale, Looks
 from flows.text import nearest
 
@@ -23,6 +24,16 @@ class Group:
     function: Function | None = None
     description: str = ""
     channel: str = ""
+    is_manager: bool = False
+    entra_id: str = ""
+
+    @property
+    def depends_on_the_call(self) -> bool:
+        return bool(self.function or self.is_manager)
+
+    @property
+    def is_looked_up(self) -> bool:
+        return not self.members
 
 
 @dataclass(frozen=True)
@@ -103,6 +114,7 @@ class Flow:
     spec: FlowSpec
     label: str  # Its file, as the main flow names it. Empty for that one.
     digest: str = ""
+    calendar: Calendar | None = None  # The main flow's.
     groups: dict[str, Group] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     handoffs: dict[str, "Flow"] = field(default_factory=dict)
@@ -123,8 +135,29 @@ class Flow:
 
     @cached_property
     def has_checklists(self) -> bool:
-        policies = (policy for flow in self.family() for _, _, policy in flow.policies())
-        return any(rule.spec.batch for policy in policies for rule in policy.rules)
+        return any(rule.batch for _, rule in self.asking_rules())
+
+    @cached_property
+    def has_substitutes(self) -> bool:
+        return any(rule.substitutes for _, rule in self.asking_rules())
+
+    @cached_property
+    def entra_groups(self) -> list[str]:
+        return list(dict.fromkeys(g.entra_id for flow in self.family() for g in flow.groups.values() if g.entra_id))
+
+    @cached_property
+    def asks_for_managers(self) -> bool:
+        return any(group.is_manager for flow in self.family() for group in flow.groups.values())
+
+    @property
+    def uses_entra(self) -> bool:
+        return self.asks_for_managers or bool(self.entra_groups)
+
+    def asking_rules(self) -> Iterator[tuple["Flow", RuleSpec]]:
+        """Those of the whole family."""
+        for flow in self.family():
+            for _, _, policy in flow.policies():
+                yield from ((flow, rule.spec) for rule in policy.rules if rule.stages)
 
     @property
     def has_agent(self) -> bool:
@@ -145,12 +178,11 @@ class Flow:
     def all_actions(self) -> list[Kind]:
         return [entry.action for flow in self.family() for entry in flow.entries]
 
-    def admits(self, addresses: tuple[str, ...]) -> bool:
-        names = self.spec.requesters
-        return names is None or not set(self.people(names)).isdisjoint(addresses)
+    def seconds_of(self, wait: Wait | None) -> float | None:
+        return wait and (wait.in_working_time(self.calendar.day_seconds) if self.calendar else float(wait))
 
     def people(self, names: list[str]) -> list[str]:
-        """The addresses that these groups and people stand for, leaving out what a function would add."""
+        """The addresses that these groups and people stand for, leaving out those that are looked up."""
         found = (self.groups[name].members if name in self.groups else (name.lower(),) for name in names)
         return list(dict.fromkeys(address for members in found for address in members))
 

@@ -18,6 +18,8 @@ from flows.config.document import Document
 from flows.config.errors import Fault, Faults, Mistake, Where, read_text
 from flows.config.sources import Sources
 from flows.config.validate import validate
+from flows.core.calendar import Calendar
+from flows.core.judgement import ANYONE
 from flows.loading.flow import ApiCaller, Entry, Flow, Group
 from flows.loading.rules import AUTO, REQUESTER, RuleBook
 
@@ -47,6 +49,13 @@ def load_flow(path: Path, files: set[Path] | None = None) -> Flow:
     except Mistake as mistake:
         raise Faults([Fault(str(path), 0, str(mistake))]) from None
     flow.digest = sources.digest()
+    if hours := flow.spec.working_hours:
+        (opens, closes), (region, dates) = hours.hours, hours.holidays
+        calendar = Calendar(
+            zone=flow.spec.time_zone, days=hours.days, opens=opens, closes=closes, region=region, dates=dates
+        )
+        for each in flow.family():
+            each.calendar = calendar
     return flow
 
 
@@ -85,21 +94,34 @@ class _Loader:
             self.document.mistake((), '"instructions" is missing. Add it: it tells the agent its job.')
         with at("human_in_the_loop", "to"):
             self.rules.check_names(spec.human_in_the_loop.to or [], (REQUESTER, AUTO))
+        with at("human_in_the_loop", "substitutes"):
+            self.rules.check_names(spec.human_in_the_loop.substitutes, (ANYONE,))
         with at("requesters"):
             self.rules.check_names(spec.requesters or [])
             for name in spec.requesters or ():
-                if name in spec.reviewers and spec.reviewers[name].python:
+                if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
                     raise Mistake(f"{name} is computed for each call, so it cannot say who may chat. List people.")
+        if spec.working_hours and not self.above and not self.document.faults and not self._has_a_clock():
+            remedy = "Add remind_every, escalate or expires_after, or remove this."
+            self.document.mistake(("working_hours",), f"no rule has a clock that it would apply to. {remedy}")
+
+    def _has_a_clock(self) -> bool:
+        return any(
+            rule.remind_every or rule.expires_after or any(each.escalate for each in (rule, *(rule.stages or ())))
+            for _, rule in self.flow.asking_rules()
+        )
 
     def _add_group(self, name: str, group: schema.GroupSpec) -> None:
         if name in (REQUESTER, AUTO):
             raise Mistake(f'"{name}" has a meaning of its own in to:. Give the group another name.')
-        schema.exactly_one(group, ["members", "python"])
+        schema.exactly_one(group, ["members", "python", "entra", "entra_group"])
         function = self.sources.function(self.folder, group.python, name) if group.python else None
         if function and not {*inspect.signature(function.call).parameters} <= {"requester", "args"}:
             raise Mistake(f"{function.label} may only take requester and args. Rename its parameters.", "python")
         members = tuple(dict.fromkeys(group.members or ()))
-        self.flow.groups[name] = Group(members, function, group.description or "", group.channel or "")
+        self.flow.groups[name] = Group(
+            members, function, group.description or "", group.channel or "", bool(group.entra), group.entra_group or ""
+        )
 
     def _add_entry(self, where: Where, key: str, spec: schema.Part) -> None:
         kinds = {kind.selector: kind for kind in KINDS if kind.section == where[0]}
@@ -131,7 +153,7 @@ class _Loader:
         other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
-        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone"}):
+        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone", "working_hours"}):
             if getattr(other.spec, key) != getattr(self.spec, key):
                 raise Mistake(
                     f"{file} has a {key} of its own, and only this flow's counts. Make them the same.", "flow"

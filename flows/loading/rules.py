@@ -12,7 +12,7 @@ from flows.config.errors import Mistake, Where, dotted
 from flows.config.schema import RuleSpec, StageSpec, Terms, is_address
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
-from flows.core.judgement import Do
+from flows.core.judgement import ANYONE, Do
 from flows.loading.appearance import Appearance
 from flows.loading.flow import Flow, Policy, Rule, RuleStage, Total
 from flows.loading.scope import Scope
@@ -113,6 +113,10 @@ class RuleBook:
             return Rule(name, merged, condition)
         stages = tuple(self._stages(subject, merged, layers[-1][0]))
         self._check_people(merged, stages, layers[-1][0], set_at)
+        with self.document.at(*set_at.get("substitutes", ())):
+            self.check_names(merged.substitutes, (ANYONE,))
+            if ANYONE in merged.substitutes and ANYONE in self.flow.spec.reviewers:
+                raise Mistake(f'"{ANYONE}" is also the name of a group. Give the group another name.')
         for argument in own.editable or ():
             subject.check_argument(argument, "editable")
             if argument in (subject.governed.sensitive or ()):
@@ -168,7 +172,7 @@ class RuleBook:
             with self.document.at(*((*inside, "to") if rule.stages else set_at["to"])):
                 self.check_names(stage.to, (REQUESTER, AUTO))
             groups = self.flow.groups
-            if any(name == AUTO or (name in groups and groups[name].function) for name in stage.to):
+            if any(name == AUTO or (name in groups and groups[name].is_looked_up) for name in stage.to):
                 countable = False
                 continue
             people = self.flow.people(stage.to)

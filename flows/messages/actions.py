@@ -1,6 +1,6 @@
 """What people are told about an action. It comes from stored facts, never from the model's prose."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from flows import values
 from flows.config.placeholders import PLACEHOLDER
@@ -47,6 +47,11 @@ _FOR_THE_CALLER = Sentence("Approved. {name} can now carry it out.")
 _FOR_THE_REST = Sentence("Approved. It is carried out once the requests that came with it are answered.")
 _NEXT, _CLEARED = Sentence("It is next."), Sentence("Approved. It is being carried out.")
 _REMINDER = Sentence("Reminder: {subject}, from {name}, still waits for you. Type pending to see it.")
+_ON_BEHALF_OF = Sentence("{name} (on behalf of {absent})")
+STILL_WAITING = Plural("Reminder: {count} request still waits for you", "Reminder: {count} requests still wait for you")
+STUCK_LOOK_UP, STUCK_UNREACHED = Sentence("A look-up keeps failing."), Sentence("Too few reviewers can be reached.")
+STUCK_AWAY = Sentence("Its reviewers are away, and nobody may stand in.")
+STUCK_LONG = Sentence("It has waited for the same people for over {days} days.")
 _YOU_APPROVED = Sentence("You approved this for {name}.")
 _NOW_KNOWN = Sentence("Its outcome is now known.")
 _ANSWER = Sentence("{subject}: {reviewer} asked {question} {requester} answers: {answer}")
@@ -126,7 +131,7 @@ def _account(run: Run, call: Call) -> Iterator[str]:
     elif request and request.status in ("rejected", "changes"):
         last = request.decisions[-1]
         did = _REJECTED if last.verdict == "reject" else _WANTS_CHANGES
-        yield _commented(run, call, did(names=names([last.by])), last)
+        yield _commented(run, call, did(names=deciders([last])), last)
     elif request and request.status == "approved":
         yield from approvals(run, call, request.approvals)
     elif call.judged and call.terms.do == "log" and call.tries:
@@ -137,13 +142,13 @@ def approvals(run: Run, call: Call, given: list[Decision]) -> Iterator[str]:
     assert call.request
     changes = _changes(run, call, in_title=True)
     if changes and len(given) == 1 and _editors(call.request) == [given[0].by]:
-        yield _commented(run, call, _EDITED_AND_APPROVED(names=names([given[0].by]), changes=changes), given[0])
+        yield _commented(run, call, _EDITED_AND_APPROVED(names=deciders(given), changes=changes), given[0])
         return
     yield edits(run, call)
     spoke = [each for each in given if each.comment][-5:]
-    if silent := [each.by for each in given if each not in spoke]:
-        yield _APPROVED(len(silent), names=names(silent)) + "."
-    yield from (_commented(run, call, _APPROVED(1, names=names([each.by])), each) for each in spoke)
+    if silent := [each for each in given if each not in spoke]:
+        yield _APPROVED(len(silent), names=deciders(silent)) + "."
+    yield from (_commented(run, call, _APPROVED(1, names=deciders([each])), each) for each in spoke)
 
 
 def _commented(run: Run, call: Call, did: str, decision: Decision) -> str:
@@ -237,6 +242,15 @@ def asker(run: Run) -> str:
 
 def names(people: list[Person]) -> str:
     return listed(one_line(person.name, 80) for person in people)
+
+
+def deciders(decisions: Sequence[Decision]) -> str:
+    return listed(
+        _ON_BEHALF_OF(name=names([each.by]), absent=names([each.on_behalf_of]))
+        if each.on_behalf_of
+        else names([each.by])
+        for each in decisions
+    )
 
 
 def _joined(*parts: str) -> str:

@@ -1,13 +1,13 @@
 """The words on cards."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 
 from flows.config.schema import is_address
 from flows.core import request as requests
-from flows.core.judgement import Stage
+from flows.core.judgement import Seat, Stage, StandIn
 from flows.core.request import Decision, Question, Request, Verdict
-from flows.core.run import Run
-from flows.messages.actions import asker, names
+from flows.core.run import Call, Run
+from flows.messages.actions import asker, deciders, names
 from flows.messages.language import Plural, Sentence, listed, moment, quoted
 from flows.messages.shown import readable
 from flows.text import one_line
@@ -33,7 +33,7 @@ SHOW, HIDE = Sentence("Show"), Sentence("Hide")
 CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
 LINK_GOES_TO, NO_LINK = Sentence("Opens {host}"), Sentence("{title}: there is no address for this.")
 COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
-COVERS_LATER_CALLS = Sentence("Approving also covers any further {name} for this message.")
+COVERS_LATER_CALLS = Sentence('Approving also covers any further "{name}" for this message.')
 COVER_LATER_CALLS = Sentence("Cover later calls too")
 CONFIRM_EMPTIED = Sentence("You emptied {names}. Approve again to confirm that, or fill it in.")
 REPLACED = Sentence("This card is closed, because the request has changed: {subject}. {edits} A new card follows.")
@@ -46,6 +46,10 @@ HAS_A_QUESTION = Sentence("{name} has a question")
 QUESTION_SUMMARY = Sentence("A question about your request: {name}")
 NO_LONGER_ASKED = Sentence("The request is closed, so this needs no answer.")
 _QUESTION, _ANSWER = Sentence("{name} asked: {text}"), Sentence("{name} answered: {text}")
+
+REASSIGN, REASSIGN_TO = Sentence("Reassign"), Sentence("To reassign it: an e-mail address")
+SHOW_THE_CARDS, AND_MORE = Sentence("Show the cards"), Plural("And {count} more.", "And {count} more.")
+_REASSIGNED, _FROM = Sentence("Reassigned from {absent} to {name}"), Sentence("From {name}.")
 
 CHECKLIST = Plural("{count} request waits for you", "{count} requests wait for you")
 CHECKLIST_CLOSED = Sentence("This list is closed")
@@ -67,6 +71,7 @@ _VOID = Sentence("{name} approved an earlier version, {at}")
 _NOW, _THEN = Sentence("Now: {who}."), Sentence("Then: {who}.")
 _SOME_OF, _ALL_OF = Plural("one of {who}", "{count} of {who}"), Sentence("all of {who}")
 _ESCALATED, _EXPIRES = Sentence("It has waited long, so more people are asked."), Sentence("Expires {at}.")
+_STANDS_IN = Sentence("{name} decides on behalf of {absent}.")
 _THE_REQUESTER = "the requester"  # In a stage's label.
 
 
@@ -79,7 +84,7 @@ def asking(run: Run, most: int = 1000) -> str:
 
 
 def decided(run: Run, decision: Decision, with_comment: bool = True) -> str:
-    did = (_VOID if decision.void else _DID[decision.verdict])(name=names([decision.by]), at=moment(decision.at))
+    did = (_VOID if decision.void else _DID[decision.verdict])(name=deciders([decision]), at=moment(decision.at))
     return f"{did}: {quoted(run.mask(decision.comment))}" if decision.comment and with_comment else f"{did}."
 
 
@@ -89,6 +94,17 @@ def exchange(run: Run, question: Question) -> Iterator[str]:
         yield _ANSWER(name=asker(run), text=quoted(run.mask(question.answer)))
 
 
+def reassigned(run: Run, stand_in: StandIn) -> str:
+    did = _REASSIGNED(absent=names([stand_in.absent]), name=names([stand_in.by]))
+    return f"{did}: {quoted(run.mask(stand_in.comment))}" if stand_in.comment else f"{did}."
+
+
+def from_whom(run: Run, call: Call) -> str:
+    assert call.request
+    expiry = requests.timers(call.request, run.requester).get("expire")
+    return " ".join([_FROM(name=asker(run)), *([_EXPIRES(at=moment(expiry))] if expiry else [])])
+
+
 def named_in(request: Request) -> list[str]:
     """The addresses that `waiting` would rather give as names."""
     stages = [stage for ruling in request.rulings for stage in ruling.stages]
@@ -96,11 +112,14 @@ def named_in(request: Request) -> list[str]:
     return list({*only_ones, *(name.lower() for stage in stages for name in stage.names if is_address(name))})
 
 
-def _who(run: Run, stage: Stage, count: int | str, known: Names) -> str:
+def _who(run: Run, stage: Stage, count: int | str, known: Names, left: Sequence[Seat] = ()) -> str:
+    """`left` are those who have yet to answer."""
+
     def name_of(name: str) -> str:
         return asker(run) if name == _THE_REQUESTER else known.get(name.lower()) or readable(name)
 
-    who = [name_of(name) for name in stage.names]
+    waited_for = [name for name in stage.names if not is_address(name) or any(name.lower() == s.address for s in left)]
+    who = [name_of(name) for name in (waited_for if left and waited_for else stage.names)]
     if len(stage.seats) == 1:
         name = known.get(stage.seats[0].address)
         return f"{name} ({who[0]})" if name and name != who[0] else who[0]
@@ -111,7 +130,11 @@ def _who(run: Run, stage: Stage, count: int | str, known: Names) -> str:
 
 def waiting(run: Run, request: Request, known: Names) -> str:
     needs, rulings = requests.needs(request, run.requester), {ruling.rule: ruling for ruling in request.rulings}
-    parts = [_NOW(who=listed(_who(run, need.stage, need.missing, known) for need in needs))]
+    parts = [_NOW(who=listed(_who(run, need.stage, need.missing, known, need.seats) for need in needs))]
+    stand_ins = {each.by.id: each.by for each in (*request.reassigned, *request.terms.absences)}
+    for seat in (seat for need in needs for seat in need.seats if seat.on_behalf_of and seat.address in stand_ins):
+        assert seat.on_behalf_of
+        parts.append(_STANDS_IN(name=names([stand_ins[seat.address]]), absent=names([seat.on_behalf_of])))
     if any(wait.escalated and wait.is_for(need) for wait in request.waits for need in needs):
         parts.append(_ESCALATED())
     later = (stage for need in needs for stage in rulings[need.rule].stages if stage.position > need.stage.position)

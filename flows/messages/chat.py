@@ -13,6 +13,7 @@ COMMANDS = {
     "whoami": Sentence("The IDs that this bot's owner may ask you for"),
     "help": Sentence("What this bot can do"),
 }
+AWAY_COMMANDS = {"away": Sentence("Name someone who stands in for you"), "back": Sentence("End your absence")}
 WELCOME = Sentence("Tell me what you need. Anything protected goes to a reviewer first, and I tell you how it ended.")
 WELCOME_NO_AGENT = Sentence("Programs ask for approval through me. When one needs you, its card arrives here.")
 WELCOME_NO_MODEL = Sentence(
@@ -40,6 +41,7 @@ WITHHELD = Plural(
     "No reply was approved after {count} attempts, so I am not sending one.",
 )
 NOT_APPROVED = Sentence("This reply was not approved by a reviewer:\n\n{draft}")
+REQUESTER_NOT_CHECKED = Sentence("I cannot check just now whether you may use this bot, so I did nothing. Try again.")
 NOT_A_REQUESTER = Sentence(
     "You are not among the people who may use this bot. Type whoami for the IDs that its owner needs."
 )
@@ -73,6 +75,7 @@ NOT_IN_TEAM = Sentence("this app is not in the team of that channel")
 
 FORGOTTEN = Sentence("I have forgotten this conversation. Requests that are waiting stay open.")
 NOTHING_PENDING = Sentence("Nothing waits for you.")
+NOT_PENDING = Sentence("No request with that ID waits for you.")
 PENDING = Sentence("{count} waiting for you")
 PENDING_FIRST = Plural("Here is the oldest.", "Here are the oldest {count}.")
 PENDING_NEXT = Plural("Here is the next one.", "Here are the next {count}.")
@@ -91,6 +94,10 @@ CANCELLED_ELSEWHERE = Sentence("Cancelled. The receipt is in the chat where you 
 
 _NAME, _ADDRESSES, _NOT_KNOWN = Sentence("Name"), Sentence("Addresses"), Sentence("not known")
 _OBJECT_ID, _TENANT, _CHANNEL = Sentence("Object ID"), Sentence("Tenant"), Sentence("Channel")
+
+
+def commands(with_substitutes: bool) -> dict[str, Sentence]:
+    return COMMANDS | AWAY_COMMANDS if with_substitutes else COMMANDS
 
 
 def reply(run: Run) -> str:

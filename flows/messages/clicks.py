@@ -2,7 +2,7 @@
 
 from flows.core.reasons import Refused, Why
 from flows.core.run import Call, Run
-from flows.messages.actions import ending, names
+from flows.messages.actions import deciders, ending
 from flows.messages.language import Plural, Sentence, listed
 from flows.messages.shown import Values
 from flows.text import sentence
@@ -14,6 +14,8 @@ COUNTED = Sentence("Your answer is counted. Another is still needed.")
 NO_SUCH_REQUEST = Sentence("This request is no longer on record, so nothing was decided.")
 COUNTED_IN_A_CHANNEL = Sentence("Your approval is counted. The request still waits for others.")
 QUESTION_SENT = Sentence("I have asked {name}, and will tell you the answer. Nothing is decided yet.")
+REASSIGNED = Sentence("It now waits for {name} in your place.")
+REASSIGN_TO_WHOM = Sentence("Enter the e-mail address of whoever is to take over, and press the button again.")
 ANSWER_SENT = Sentence("I have passed your answer on.")
 
 NOTHING_SELECTED = Sentence("Nothing is ticked, so nothing was decided.")
@@ -56,6 +58,13 @@ _REFUSALS: dict[Why, Sentence] = {
     "no_answer": Sentence("Write your answer first, and press the button again."),
     "answered": Sentence("You have already answered this question."),
     "not_the_requester": Sentence("This question is for the person who made the request."),
+    "represented": Sentence("Your substitute has already approved this for you. It still waits for someone else."),
+    "reassigned": Sentence("Your part in this request has been reassigned, so nothing was decided."),
+    "not_their_seat": Sentence("You stand in for someone here, and cannot pass that on."),
+    "not_a_substitute": Sentence("Nothing was changed: the rules do not let {name} stand in for this request."),
+    "cannot_stand_in": Sentence(
+        "Nothing was changed: {name} made this request, or has a part in it already, and nobody counts twice."
+    ),
 }
 _ALREADY = {
     "approved": Sentence("Already approved by {names}."),
@@ -68,9 +77,11 @@ _CLOSED = Sentence("This request is already closed.")
 def refusal(run: Run, call: Call, refused: Refused) -> str:
     if refused.why in _REFUSALS:
         labels = Values(run, call.judgement).labels("args", refused.names).values()
-        return _REFUSALS[refused.why](cause=sentence(run.mask(refused.detail)), names=listed(labels))
+        return _REFUSALS[refused.why](
+            cause=sentence(run.mask(refused.detail)), name=refused.detail, names=listed(labels)
+        )
     request = call.request
     assert request
-    deciders = run.approvers(call) if request.status == "approved" else [each.by for each in request.decisions[-1:]]
-    already = _ALREADY.get(request.status, _CLOSED)(names=names(deciders))
+    decisions = request.approvals if request.status == "approved" else request.decisions[-1:]
+    already = _ALREADY.get(request.status, _CLOSED)(names=deciders(decisions))
     return f"{already} {ending(run, call)}" if call.outcome and request.status != "changes" else already

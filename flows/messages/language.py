@@ -36,6 +36,10 @@ def speaking(locale: Locale, zone: str = "") -> Iterator[None]:
         _locale.reset(token)
 
 
+def zone() -> str:
+    return _locale.get().zone
+
+
 @functools.cache
 def _babel(code: str) -> babel.Locale:
     return babel.Locale.parse(code, sep="-")
@@ -92,6 +96,11 @@ def _currencies() -> set[str]:
 
 def is_currency(code: str) -> bool:
     return code in _currencies()
+
+
+def decimal_mark() -> str:
+    """Of the two that an input can be read with."""
+    return "," if numbers.get_decimal_symbol(_babel(_locale.get().code)) == "," else "."
 
 
 def number(value: int | Decimal) -> str:

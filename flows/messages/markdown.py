@@ -11,7 +11,7 @@ _NOT_SAFE = re.compile(r"\]\s*\(|\]:|\]\[|<[A-Za-z/!?]|&#?\w+;")
 def as_markdown(text: str) -> str | None:
     """None where it is better sent as plain text, in which everything is literal."""
     parts = re.split(r"(```.*?```|`[^`\n]*`)", text, flags=re.DOTALL)
-    parts[::2] = [re.sub(r"(?<!\n)\n(?!\n)", "\n\n", _LINK.sub(_spelled_out, prose)) for prose in parts[::2]]
+    parts[::2] = [re.sub(r"(?<![\n|])\n(?!\n)", "\n\n", _LINK.sub(_spelled_out, prose)) for prose in parts[::2]]
     result = "".join(parts)
     return result if (_FORMATTING.search(text) or _LINK.search(text)) and not _NOT_SAFE.search(result) else None
 

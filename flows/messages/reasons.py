@@ -75,7 +75,12 @@ EMPTY_GROUP = "The group {group} has nobody in it for this request: {function} n
 NOT_ADDRESSES = "{function} must return e-mail addresses or object IDs"
 LOOK_UP_TIMED_OUT = "The look-up {function} gave no answer within {seconds}s"
 LOOK_UP_FAILED = "The look-up {function} failed: {cause}"
+DIRECTORY_FAILED = "The group {group} could not be looked up: {cause}"
+NO_MANAGER = "The group {group} has nobody in it: Entra names no manager of the requester who has an active account"
+NO_MEMBERS = "The group {group} has nobody in it: it has no members in Entra, other than guests and disabled accounts"
+TOO_MANY_PEOPLE = "It would ask {count:,} people from Entra, and {most} is the most. Give the group a channel"
 NO_REASON_GIVEN = "no reason given"
+SAID_NO_MANAGER = Sentence("The directory names no manager who could approve it.")
 
 
 def worded(reason: Reason, detail: str = "") -> str:

@@ -53,10 +53,13 @@ def label(call: Call) -> str:
 
 def subject(run: Run, call: Call) -> str:
     """What a message calls it: its card's title, or else its label with enough to tell it from the next."""
-    if not call.judged or call.is_draft:  # A draft's title may quote it.
+    if not call.judged:
         return label(call)
     shown, title = Values(run, call.judged), call.terms.title
     paths = PLACEHOLDER.findall(title)
+    if call.is_draft:  # Its title may quote it.
+        is_safe = title and all(path.startswith("requester.") for path in paths)
+        return one_line(shown.filled(title), 200).rstrip(".") if is_safe else label(call)
     if any(shown.at(path) is None for path in paths):
         title, paths = "", []
     if any(not path.startswith("requester.") for path in paths):

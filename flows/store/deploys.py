@@ -23,6 +23,10 @@ class Deploys:
     async def newest(self) -> str:
         return str(await self._redis.call("HGET", self._meta, "flow") or "")
 
+    async def describe(self, name: str, text: str) -> None:
+        """What commands that have no flow need to know about the newest."""
+        await self._redis.call("HSET", self._meta, name, text)
+
     async def announce(self, flow: str, alive_for: float) -> None:
         """Make this flow the newest. If it or the format is new, every open run is due."""
         commit = Commit(self._store).write("SET", self._alive, flow, "PX", round(alive_for * 1000))

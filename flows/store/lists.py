@@ -1,4 +1,4 @@
-"""What is kept about the lists that people read: open checklists, and where each page of `pending` ended."""
+"""What is kept about lists: open checklists, the pages of `pending`, reminders, and the directory's answers."""
 
 import json
 
@@ -7,7 +7,7 @@ from flows.store.commit import Commit
 from flows.store.runs import Place
 from flows.store.store import Store, read_record
 
-_PAGES_KEPT_SECONDS = 7 * 86400
+_KEPT_SECONDS = 7 * 86400
 
 
 class Lists:
@@ -32,4 +32,20 @@ class Lists:
     async def note_end_of_page(self, owner: str, page: int, place: Place, keep_for: float) -> None:
         key = self._store.key("pages", owner)
         commit = Commit(self._store).write("HSET", key, page, json.dumps(place))
-        await commit.write("PEXPIRE", key, round(min(keep_for, _PAGES_KEPT_SECONDS) * 1000)).send()
+        await commit.write("PEXPIRE", key, round(min(keep_for, _KEPT_SECONDS) * 1000)).send()
+
+    async def reminded_at(self, tenant: str, reader: str) -> float:
+        return float(await self._redis.call("GET", self._store.key("reminded", tenant, reader)) or 0)
+
+    async def note_reminded(self, tenant: str, reader: str, at: float, keep_for: float) -> None:
+        key = self._store.key("reminded", tenant, reader)
+        await self._redis.call("SET", key, at, "PX", round(min(keep_for, _KEPT_SECONDS) * 1000))
+
+    async def looked_up(self, question: str) -> tuple[float, list[str]] | None:
+        text = await self._redis.call("GET", self._store.key("directory", question))
+        return tuple(json.loads(text)) if text else None
+
+    async def keep_looked_up(self, question: str, at: float, addresses: list[str], keep_for: int) -> None:
+        await self._redis.call(
+            "SET", self._store.key("directory", question), json.dumps([at, addresses]), "EX", keep_for
+        )

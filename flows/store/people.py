@@ -39,6 +39,17 @@ class People:
         own = tuple(address for address, holder in zip(addresses, holders, strict=True) if holder == object_id)
         return Person(id=object_id, name=name, email=own[0] if own else "", aliases=own)
 
+    async def introduce(self, tenant: str, people: Sequence[Person]) -> None:
+        """Notes the names and addresses of those whom the bot has not met."""
+        key = self.store.key("people", tenant)
+        known = await self.redis.call("HMGET", key, *(person.id for person in people)) if people else []
+
+        async def note(person: Person) -> None:
+            contact = Contact(person=await self.pin(tenant, person.id, person.name, person.aliases))
+            await self.redis.call("HSETNX", key, person.id, contact.model_dump_json(exclude_defaults=True))
+
+        await asyncio.gather(*(note(person) for person, text in zip(people, known, strict=True) if not text))
+
     async def save(self, tenant: str, contact: Contact) -> None:
         text = contact.model_dump_json(exclude_defaults=True)
         await self.redis.call("HSET", self.store.key("people", tenant), contact.person.id, text)

@@ -2,7 +2,7 @@
 
 import asyncio
 import secrets
-from collections.abc import Sequence
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 
 from flows import limits
@@ -179,6 +179,16 @@ class Runs:
 
     async def newest(self, ended: bool, most: int) -> list[str]:
         return list(await self.redis.call("ZREVRANGE", self.store.key("ended" if ended else "open"), 0, most - 1))
+
+    async def all_open(self) -> AsyncIterator[Stored]:
+        """Oldest first."""
+        after = "-inf"
+        while page := pairs(
+            await self.redis.call("ZRANGEBYSCORE", self.store.key("open"), after, "+inf", "WITHSCORES", "LIMIT", 0, 200)
+        ):
+            for stored in await self.load_all([*page]):
+                yield stored
+            after = f"({[*page.values()][-1]}"
 
     async def waiting(self) -> tuple[int, float | None]:
         """How many requests wait for people, and since when the oldest has."""

@@ -11,7 +11,9 @@ from tests.unit.test_promises import Promises
 def test_it_finds_an_escalation_that_is_shared_between_rules(monkeypatch):
     def by_position_alone(asked, ruling, requester):
         escalated = [wait.position for wait in asked.waits if wait.escalated]
-        return stages.Chain(ruling, [approval.by for approval in asked.approvals], requester, escalated)
+        return stages.Chain(
+            ruling, [stages.Approver(approval.by) for approval in asked.approvals], requester, escalated
+        )
 
     monkeypatch.setattr(request, "chain", by_position_alone)
     quick = settings(max_examples=2000, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False)

@@ -100,7 +100,10 @@ def test_a_row_that_has_changed_does_not_count_and_gets_a_new_card(site, alex):
     alex.ask(refunds(2, "both"))
     shown = checklists(site.adele, alex, 2)[0].as_it_is_now()
     site.lee.click(card := checklists(site.lee, alex, 2)[0], "Reject selected", **ticks(card, 2))
-    site.lee.say("pending")
+    first = next(iter(shown.inputs)).split(".")[1]
+    site.nestor.say(f"pending {first}")
+    site.nestor.reads("No request with that ID")
+    site.lee.say(f"pending {first}")
     site.lee.approve(alex, **{"arg.amount": "9"})
     assert "has changed since" in site.adele.click(shown, "Approve all")
     site.adele.approve((alex, "Refund 9"))

@@ -178,7 +178,7 @@ def test_a_function_names_the_reviewer(site, alex):
 
 def test_reminders_go_to_those_who_can_still_decide(site, alex):
     alex.ask(refund(80, "reminded"))
-    site.diego.reads(f"from {alex.name}, still waits for you", count=2)
+    site.diego.reads(f"From {alex.name}.", count=2)
     site.megan.approve(alex)
     alex.results()
     site.settle()

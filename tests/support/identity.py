@@ -12,6 +12,7 @@ from tests.support.servers import Server
 
 APP_ID = "11111111-2222-4333-8444-555555555555"
 TENANT = "aaaaaaaa-bbbb-4ccc-8ddd-eeeeeeeeeeee"
+GRAPH_TOKEN = "a-token-for-graph"
 ISSUER = "https://api.botframework.com"
 
 
@@ -58,7 +59,8 @@ class Identity(Server):
             case "keys":
                 return web.json_response({"keys": [self._published(name) for name in self.keys]})
         expiry = int(time.time()) + 3600
-        return web.json_response({"access_token": self.bot_token, "expires_on": expiry, "token_type": "Bearer"})
+        token = GRAPH_TOKEN if request.query.get("resource") == "https://graph.microsoft.com" else self.bot_token
+        return web.json_response({"access_token": token, "expires_on": expiry, "token_type": "Bearer"})
 
     def _published(self, name):
         jwk = RSAAlgorithm.to_jwk(private_key(name).public_key(), as_dict=True)

@@ -10,6 +10,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from tests.support.bots import COMMAND, Bot, run_command
+from tests.support.graph import Graph
 from tests.support.identity import Identity, sign
 from tests.support.model import Model, call
 from tests.support.teams import Teams
@@ -45,6 +46,12 @@ class Site:
             self.write("flow.yaml", flow)
         self.staff = [User(self, name, f"{name.split()[0].lower()}@contoso.com") for name in STAFF]
         self.megan, self.diego, self.adele, self.lee, self.nestor = self.staff
+
+    def with_graph(self):
+        """Megan is the manager of everyone but the staff."""
+        self.graph = self._stack.enter_context(Graph(self))
+        self.settings["APPROVAL_BOT_GRAPH_URL"] = f"{self.graph.url}/v1.0"
+        return self
 
     def write(self, name, text):
         (self.folder / name).parent.mkdir(parents=True, exist_ok=True)

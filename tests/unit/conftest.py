@@ -12,6 +12,7 @@ from flows.core import events, machine
 from flows.core.destinations import Private
 from flows.core.people import Chat, Person
 from flows.core.run import Outcome, Run, Start, next_step
+from flows.engine.directory import Directory
 from flows.engine.engine import new_run
 from flows.engine.judge import Judge
 from flows.engine.tally import Tally
@@ -36,7 +37,7 @@ class Story:
         (folder / "tools.py").write_text(TOOLS)
         tool = f"{{python: tools.py, {settings} approval: {textwrap.dedent(approval)}}}".replace("\n", " ")
         (folder / "flow.yaml").write_text(f"name: a\ninstructions: b\ntools: {{refund: {tool}}}")
-        self.flow, self.judge, self.now = load_flow(folder), Judge(Typed(), fits), 1000
+        self.flow, self.judge, self.now = load_flow(folder), Judge(Typed(), fits, Directory()), 1000
         self.run = new_run(self.flow, "0" * 16, "t", person("alex"), "Please refund", Chat(tenant="t", id="c"))
         self.said, self.audit = [], []
 

@@ -1,4 +1,4 @@
-"""Any sequence of clicks, edits, timers, deploys, changing facts, failing look-ups and cancels keeps the promises.
+"""Any order of clicks, edits, timers, absences, deploys, new facts, failing look-ups and cancels keeps the promises.
 
 The oracle is written from the promises. It keeps its own list of who approved what, and tries every seating.
 """
@@ -12,11 +12,12 @@ from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
 from flows.core import events, machine
-from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage
+from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage, StandIn
 from flows.core.people import Chat, Person
 from flows.core.run import Frame, Outcome, Recover, Run, Start, Think, next_step
 
 REQUESTER, STAFF, DEPUTIES = "r", "abcd", "xy"
+SUBSTITUTES = "abrsx"  # Whom every rule allows.
 CHAT = Chat(tenant="t", id="c")
 TIERS = range(3)
 DAY = 86400
@@ -70,6 +71,7 @@ class Promises(RuleBasedStateMachine):
         self.run = Run(**fields, chat=CHAT, requester=person(REQUESTER), frames=[Frame(task="")])
         self.amount, self.met, self.approved, self.reached = {}, defaultdict(set), defaultdict(set), {}
         self.stopped, self.started, self.cards = set(), set(), defaultdict(list)
+        self.away, self.handed, self.could_act_for = {}, defaultdict(dict), defaultdict(dict)
         proposals = []
         for number, amount in enumerate(amounts, start=1):
             self.amount[number], self.met[number] = amount, {amount}
@@ -97,7 +99,13 @@ class Promises(RuleBasedStateMachine):
             )
             for position, step in enumerate(chain)
         )
-        ruling = Ruling(rule=str(tier), stages=tuple(built), expires_after=30 * DAY)
+        ruling = Ruling(
+            rule=str(tier),
+            stages=tuple(built),
+            expires_after=30 * DAY,
+            substitutes=tuple(SUBSTITUTES),
+            absences=tuple(each for each in self.away.values() if each.until > self.now),
+        )
         return Judgement(action=action, ruling=ruling, facts={"surcharge": surcharge})
 
     def rejudged(self, calls, failing=False):
@@ -122,6 +130,11 @@ class Promises(RuleBasedStateMachine):
             for step, at in zip(self.flow[tier], since, strict=True)
         ]
 
+    def satisfies(self, number, tier, chain):
+        """Each approver counts as themselves, or as one person whom they stood in for, and never as both."""
+        choices = [[name, *self.could_act_for[number].get(name, ())] for name in self.approved[number]]
+        return any(can_be_seated(chain, each, self.deputies(number, tier)) for each in itertools.product(*choices))
+
     def apply(self, event):
         change = machine.apply(self.run, event, self.now)
         self.run = Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
@@ -139,9 +152,7 @@ class Promises(RuleBasedStateMachine):
         for number in self.amount:
             for tier in (tier for tier in {*self.met[number], self.tier(number)} if isinstance(self.flow[tier], list)):
                 for position in range(len(self.flow[tier])):
-                    if tier in self.met[number] and can_be_seated(
-                        self.flow[tier][:position], self.approved[number], self.deputies(number, tier)
-                    ):
+                    if tier in self.met[number] and self.satisfies(number, tier, self.flow[tier][:position]):
                         self.reached.setdefault((number, tier, position), self.now)
             if asked := self.run.call(number).request:
                 self.cards[number].append(
@@ -159,9 +170,7 @@ class Promises(RuleBasedStateMachine):
         assert self.flow[self.tier(number)] != "deny"
         for tier in {*(self.met[number] if call.request else ()), self.tier(number)}:
             if isinstance(chain := self.flow[tier], list):
-                assert can_be_seated(chain, self.approved[number], self.deputies(number, tier)), (
-                    "the wrong people approved"
-                )
+                assert self.satisfies(number, tier, chain), "the wrong people approved"
         others = [each.request.status for each in self.run.open_calls() if each.request]
         assert not call.request or set(others) == {"approved"}, "it did not wait for all"
         self.started.add(number)
@@ -184,6 +193,9 @@ class Promises(RuleBasedStateMachine):
                 self.amount[number], self.approved[number] = amount, set()
                 self.met[number].add(self.tier(number))
             self.approved[number].add(name)
+            stand_ins = [*(each for each in self.away.values() if each.until > self.now), *self.handed[number].values()]
+            theirs = {each.absent.id for each in stand_ins if each.by.id == name and name in SUBSTITUTES}
+            self.could_act_for[number][name] = theirs - {REQUESTER}
             self.stopped |= {number} if verdict == "reject" else set()
             assert verdict == "reject" or not call.outcome, "an approval ended the request"
         self.observe()
@@ -191,7 +203,9 @@ class Promises(RuleBasedStateMachine):
     # What can happen
 
     @rule(
-        index=indexes, name=st.sampled_from(STAFF + DEPUTIES + REQUESTER), stale=st.sampled_from([False, False, True])
+        index=indexes,
+        name=st.sampled_from(STAFF + DEPUTIES + REQUESTER + "ssst"),
+        stale=st.sampled_from([False, False, True]),
     )
     def approve(self, index, name, stale):
         self.click(index % len(self.amount) + 1, name, stale=stale)
@@ -206,6 +220,24 @@ class Promises(RuleBasedStateMachine):
             self.click(1, name, "reject")
         elif how == "cancel" and not self.apply(events.Cancelled(person(REQUESTER))):
             self.stopped |= self.amount.keys()
+
+    @rule(
+        name=st.sampled_from(STAFF + REQUESTER),
+        by=st.sampled_from(SUBSTITUTES + "sst"),
+        days=st.sampled_from([0, 1, 9]),
+    )
+    def go_away_or_come_back(self, name, by, days):
+        if name != by:
+            self.away[name] = StandIn(absent=person(name), by=person(by), until=self.now + days * DAY)
+            self.apply(self.rejudged(self.run.open_calls()))
+
+    @rule(index=indexes, name=st.sampled_from(STAFF + "s"), to=st.sampled_from(SUBSTITUTES + "sst"))
+    def reassign(self, index, name, to):
+        call, stand_in = self.run.call(index % len(self.amount) + 1), StandIn(absent=person(name), by=person(to))
+        if call.request and not self.apply(events.Reassigned(call.number, person(name), stand_in)):
+            assert name != "s", "a substitute passed a seat on"
+            assert to in SUBSTITUTES.replace(REQUESTER, "")
+            self.handed[call.number][name] = stand_in
 
     @rule(seconds=st.sampled_from([1, 300, 300, DAY // 4, 7 * DAY]))
     def wait(self, seconds):
@@ -251,7 +283,7 @@ class Promises(RuleBasedStateMachine):
                     self.apply(events.Finished(step.number, Outcome(status="ran", detail="1")))
             if self.run.ended or step == Think():
                 return
-            for call, name in itertools.product(self.run.open_calls(), STAFF + DEPUTIES):
+            for call, name in itertools.product(self.run.open_calls(), STAFF + DEPUTIES + "s"):
                 self.click(call.number, name)
         raise AssertionError("a request that can be decided did not end")
 

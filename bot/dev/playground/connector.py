@@ -57,8 +57,7 @@ class LoopbackConnector:
         return await self._put(request.match_info["chat"], request.match_info["id"], await request.json())
 
     def _address(self, who: str) -> str:
-        by_object_id = {people.member(address)["aadObjectId"]: address for address in people.cast(self.engine.flow)}
-        if not is_address(address := by_object_id.get(who) or who.removeprefix("29:").lower()):
+        if not is_address(address := people.address_of(self.engine.flow, who)):
             raise web.HTTPNotFound
         return address
 

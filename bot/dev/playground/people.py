@@ -3,6 +3,7 @@
 import re
 import uuid
 
+from bot.directory import sample
 from flows.loading.flow import Flow
 
 TENANT = "00000000-0000-4000-8000-00000000cafe"
@@ -31,6 +32,12 @@ def member(address: str) -> dict[str, str]:
     return found
 
 
+def address_of(flow: Flow, who: str) -> str:
+    """From an object ID or a member ID."""
+    by_object_id = {member(address)["aadObjectId"]: address for address in (*cast(flow), *_KNOWN)}
+    return by_object_id.get(who) or who.removeprefix("29:").lower()
+
+
 def chat_of(address: str) -> str:
     return f"a:{address}"
 
@@ -38,6 +45,12 @@ def chat_of(address: str) -> str:
 def cast(main: Flow) -> list[str]:
     """The people whom a flow names, with someone who may chat first."""
     reviewers = [address for flow in main.family() for address in flow.reviewers()]
-    allowed = main.people(main.spec.requesters) if main.spec.requesters else [REQUESTER, "sam@contoso.com"]
+    reviewers += [
+        address for flow, rule in main.asking_rules() for address in flow.people(rule.substitutes) if "@" in address
+    ]
+    reviewers += sample.PEOPLE if main.uses_entra else []
+    allowed = main.people(main.spec.requesters or []) or [
+        *(sample.PEOPLE[1:] if main.spec.requesters else [REQUESTER, "sam@contoso.com"])
+    ]
     first = next((address for address in allowed if address not in reviewers), allowed[0])
     return list(dict.fromkeys([first, *reviewers, *(allowed if main.spec.requesters else [])]))

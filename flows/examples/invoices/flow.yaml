@@ -19,10 +19,15 @@ examples:
     lines='[{"item": "Lathe", "quantity": 1, "unit_price": 60000}, {"item": "Chuck", "quantity": 3, "unit_price": 637.50}]'
 
 reviewers:
-  manager: {python: tools.py}
+  manager: {python: tools.py} # Or {entra: manager}, which dev answers from a sample directory.
   owner: {python: tools.py}
   treasury: [adele@contoso.com, lee@contoso.com]
   cfo: [nestor@contoso.com]
+
+# A holiday: as Megan, type "away", and name diego@contoso.com. The clocks rest at night and on public holidays.
+human_in_the_loop: {substitutes: [treasury, diego@contoso.com], remind_every: 1d, expires_after: 10d}
+time_zone: Europe/Berlin
+working_hours: {days: mon-fri, hours: "08:00-18:00", holidays: DE-BY}
 
 tools:
   list_payments: {python: tools.py, approval: allow}

@@ -15,6 +15,7 @@ reviewers:
 
 human_in_the_loop:
   to: manager
+  title: Pay ${args.amount} to ${args.payee} # For messages. The card has the template.
   template: card.json
   remind_every: 4h
   escalate: {after: 1d, to: finance}

@@ -1,0 +1,66 @@
+"""`away` and `back`: reads who stands in until when, and words the answer."""
+
+import re
+import time
+from collections.abc import Awaitable, Callable
+from datetime import datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from flows import limits
+from flows.core.judgement import StandIn
+from flows.core.people import Chat, Person
+from flows.engine import inputs
+from flows.engine.away import Away
+from flows.engine.directory import NoAnswer
+from flows.engine.engine import Engine
+from flows.messages import absences as said
+from flows.messages.language import quoted, zone
+from flows.messages.shown import subject
+
+Find = Callable[[Chat, str], Awaitable[Person | None]]  # Raises NoAnswer.
+_PARTS = re.compile(r"(?:until\s+(?P<until>.+?)\s+to\s+(?P<to>.+)|to\s+(?P<to_first>.+?)\s+until\s+(?P<until_last>.+))")
+_MOST_LISTED = 20
+
+
+class NotUnderstood(Exception):
+    """The message is for whoever typed it."""
+
+
+def end_of(typed: str, in_zone: str) -> float:
+    """The midnight after that day. Raises NotUnderstood."""
+    if not (day := inputs.read_date(typed)):
+        raise NotUnderstood(said.NOT_A_DATE(typed=quoted(typed, 40)))
+    today = datetime.now(ZoneInfo(in_zone)).date()
+    if not 0 <= (day - today).days <= limits.DAYS_AWAY:
+        raise NotUnderstood((said.IN_THE_PAST if day < today else said.TOO_FAR)(typed=quoted(typed, 40)))
+    return (datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(in_zone)) + timedelta(days=1)).timestamp()
+
+
+async def leave(engine: Engine, find: Find, chat: Chat, by: Person, text: str) -> str:
+    if not (parts := _PARTS.fullmatch(text)):
+        return said.HOW_TO()
+    typed, away = parts["to"] or parts["to_first"], Away(engine.store)
+    try:
+        until = end_of(parts["until"] or parts["until_last"], zone())
+        if not (substitute := await find(chat, typed)):
+            return said.UNKNOWN_PERSON(typed=quoted(typed, 100))
+        if substitute.same_as(by):
+            return said.THEMSELVES()
+        if not await engine.may_ever_stand_in(chat.tenant, substitute):
+            return said.NEVER_ALLOWED(name=substitute.name)
+    except NotUnderstood as problem:
+        return str(problem)
+    except NoAnswer:
+        return said.NOT_LOOKED_UP()
+    left = await away.begin(chat.tenant, absence := StandIn(absent=by, by=substitute, until=until), by)
+    lines = [said.STANDS_IN(name=substitute.name, at=said.last_moment(absence))]
+    if (theirs := await away.current(chat.tenant, substitute)) and theirs.until > time.time():
+        lines.append(said.ALSO_AWAY(name=substitute.name, at=said.last_moment(theirs)))
+    lines += [said.PASSED_ON(left.passed_on)] if left.passed_on else []
+    lines += [said.STAY_YOURS(len(left.kept))] if left.kept else []
+    return "\n".join([*lines, *(f"• {subject(run, call)}" for run, call in left.kept[:_MOST_LISTED])])
+
+
+async def come_back(engine: Engine, chat: Chat, by: Person) -> str:
+    absence = await Away(engine.store).end(chat.tenant, by, by)
+    return said.WELCOME_BACK(name=absence.by.name) if absence else said.NOT_AWAY()

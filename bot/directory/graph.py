@@ -1,0 +1,122 @@
+"""Microsoft Graph, read with the bot's own identity."""
+
+import asyncio
+import time
+from typing import Any
+from urllib.parse import quote
+
+import aiohttp
+from yarl import URL
+
+from bot.teams.auth import Credentials, NoToken
+from flows import limits
+from flows.core.people import Person
+from flows.engine.directory import NoAnswer
+from flows.text import one_line
+
+GRAPH = "https://graph.microsoft.com"
+READ_USERS, READ_GROUPS = "User.Read.All", "GroupMember.Read.All"
+_SELECT = {"$select": "id,displayName,mail,userPrincipalName,accountEnabled,userType"}
+_USER = "#microsoft.graph.user"
+_PATIENCE_SECONDS = 20
+_TRIES = 3
+
+
+class Forbidden(NoAnswer):
+    def __init__(self, permission: str) -> None:
+        super().__init__(f"Graph refused: the bot lacks the application permission {permission}")
+        self.permission = permission
+
+
+class Graph:
+    name = "graph"
+
+    def __init__(self, session: aiohttp.ClientSession, url: str, credentials: Credentials | None) -> None:
+        self._session, self._url, self._credentials = session, url.rstrip("/"), credentials
+        self._quiet_until = 0.0  # Requests during a throttling only prolong it.
+
+    async def manager_of(self, address: str) -> list[Person]:
+        found = await self._get(self._at("users", address, "manager").with_query(_SELECT), READ_USERS)
+        if found is None and "@" in address and (people := await self.find(address)):  # It is not their UPN.
+            return await self.manager_of(people[0].id)
+        return _people([found] if found else [])
+
+    async def find(self, address: str) -> list[Person]:
+        if found := await self._get(self._at("users", address).with_query(_SELECT), READ_USERS):
+            return _people([found])
+        if "@" not in address:
+            return []
+        by_mail = {"$filter": "mail eq '{}'".format(address.replace("'", "''")), **_SELECT}
+        people = _people((await self._get(self._at("users").with_query(by_mail), READ_USERS) or {}).get("value", []))
+        return people if len(people) == 1 else []
+
+    async def anyone(self) -> list[Person]:
+        found = await self._get(self._at("users").with_query({"$top": "20", **_SELECT}), READ_USERS)
+        return _people((found or {}).get("value", []))
+
+    async def members_of(self, group: str) -> list[Person]:
+        """Without a cast or a filter, which Graph answers from an index that can be stale."""
+        url: URL | None = self._at("groups", group, "transitiveMembers").with_query({"$top": "999", **_SELECT})
+        members: list[Any] = []
+        for _ in range(limits.LOOKED_UP_ITEMS // 100):
+            assert url
+            if (page := await self._get(url, READ_GROUPS)) is None:
+                raise NoAnswer(f"Graph knows no group {group}")
+            if not isinstance(page.get("value"), list):
+                raise NoAnswer("Graph sent a page with no members on it")
+            members += page["value"]
+            if not (link := page.get("@odata.nextLink")):
+                return _people(members)
+            if not str(link).startswith(f"{self._url}/"):  # The token would go with it.
+                raise NoAnswer("Graph named a next page on another host")
+            url = URL(link, encoded=True)
+            if len(members) > limits.LOOKED_UP_ITEMS:
+                break
+        raise NoAnswer(f"the group {group} has more than {limits.LOOKED_UP_ITEMS:,} members")
+
+    def _at(self, *parts: str) -> URL:
+        return URL("/".join([self._url, *(quote(part, safe="@") for part in parts)]), encoded=True)
+
+    async def _get(self, url: URL, permission: str) -> dict[str, Any] | None:
+        """None if there is no such thing."""
+        deadline, cause = time.monotonic() + _PATIENCE_SECONDS, "Graph is throttling the bot"
+        for tried in range(_TRIES):
+            if (start := max(self._quiet_until, time.monotonic() + tried * 0.25)) >= deadline:
+                break
+            await asyncio.sleep(start - time.monotonic())
+            try:
+                headers = {"Authorization": f"Bearer {await self._credentials.token()}"} if self._credentials else {}
+                timeout = aiohttp.ClientTimeout(total=max(deadline - time.monotonic(), 1))
+                async with self._session.get(url, headers=headers, allow_redirects=False, timeout=timeout) as response:
+                    if response.status == 200 and isinstance(found := await response.json(content_type=None), dict):
+                        return found
+            except NoToken as error:
+                raise NoAnswer(f"the bot has no token for Graph: {error}") from None
+            except (aiohttp.ClientError, TimeoutError, ValueError) as error:
+                cause = f"Graph cannot be reached ({type(error).__name__})"
+                continue
+            if response.status == 404:
+                return None
+            if response.status == 403:
+                raise Forbidden(permission)
+            cause = f"Graph answered {response.status}"
+            if (wait := response.headers.get("Retry-After", "")).isdecimal():
+                self._quiet_until = time.monotonic() + min(int(wait), 3600)
+            elif response.status != 429 and response.status < 500:
+                break
+        raise NoAnswer(cause)
+
+
+def _people(objects: list[Any]) -> list[Person]:
+    """Those who can decide: no group, device or contact, no guest, and no disabled account."""
+    users = [each for each in objects if isinstance(each, dict) and each.get("@odata.type", _USER) == _USER]
+    if any(user.get("accountEnabled") is None for user in users):  # Graph gives only the ID of what it must not show.
+        raise Forbidden(READ_USERS)
+    return [_person(user) for user in users if user["accountEnabled"] is True and user.get("userType") != "Guest"]
+
+
+def _person(user: dict[str, Any]) -> Person:
+    addresses = tuple(str(user[key]).lower() for key in ("mail", "userPrincipalName") if user.get(key))
+    return Person(
+        id=str(user["id"]).lower(), name=one_line(str(user.get("displayName") or user["id"]), 100), aliases=addresses
+    )
