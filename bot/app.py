@@ -1,7 +1,8 @@
 """Puts the parts together: one engine, its worker, and the routes in front of them."""
 
+import asyncio
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 
 import aiohttp
@@ -12,7 +13,10 @@ from bot.agents import agent_for
 from bot.api.callbacks import Callbacks
 from bot.api.routes import Api
 from bot.chat.inbox import Inbox
+from bot.console.routes import Console
+from bot.console.sign_in import SingleSignOn
 from bot.dev.loopback import only_local_pages
+from bot.dev.playground.people import AnyoneByName
 from bot.directory.sources import source_for
 from bot.metrics import Metrics
 from bot.settings import Settings
@@ -24,10 +28,13 @@ from bot.teams.handler import Handler
 from bot.teams.members import Members
 from cards.request import fits
 from flows import limits
+from flows.audit.chain import Keys
 from flows.audit.entries import Entry
+from flows.audit.errors import ArchiveDown
 from flows.core.jobs import Callback
+from flows.engine.archiver import Archiver
+from flows.engine.audit_log import AuditLog
 from flows.engine.engine import Engine
-from flows.engine.operators import Operators
 from flows.engine.retry import Handlers
 from flows.engine.worker import Worker
 from flows.loading.flow import Flow
@@ -50,15 +57,30 @@ def new_session() -> aiohttp.ClientSession:
 
 @asynccontextmanager
 async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: bool) -> AsyncIterator[Bot]:
-    """Raises WrongStore or StoreDown."""
+    """Raises WrongStore, StoreDown or ArchiveError."""
+    with opened.audit() as audit:
+        keys = await _claim(opened, audit, serving)
+        async with _with_parts(flow, settings, audit, keys, serving) as bot:
+            yield bot
+
+
+async def _claim(opened: Opened, audit: AuditLog, serving: bool) -> Keys:
     store = opened.store
     async with store.within(5):
         if not serving:
             await store.claim(serving)
         keys = await opened.keys()
-        await Operators(store).audit_head(keys)
+        await audit.head(keys)
         await store.claim(serving)
-    metrics = Metrics(store)
+    if audit.archive:
+        with suppress(ArchiveDown, TimeoutError):  # No approval waits for SQL, and the archiver checks it again.
+            await asyncio.wait_for(audit.archive_head(), 10)
+    return keys
+
+
+@asynccontextmanager
+async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Keys, serving: bool) -> AsyncIterator[Bot]:
+    store, metrics = audit.store, Metrics(audit)
 
     def observe(entry: Entry) -> None:
         logs.log_entry(entry)
@@ -93,8 +115,13 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
         )
         app.add_subapp("/v1", Api(engine, settings.messages_per_minute, settings.tenant if serving else "").app())
+        if settings.console_uri or not serving:
+            sign_in = SingleSignOn(settings, session, engine) if serving else AnyoneByName(engine)
+            Console(engine, audit, keys, sign_in).add_to(app)
+        archiver = Archiver(audit, audit.archive, keys) if audit.archive else None
+        worker = Worker(engine, handlers, keys, settings.lease_seconds, archiver)
         try:
-            yield Bot(engine, Worker(engine, handlers, keys, settings.lease_seconds), app, metrics, session)
+            yield Bot(engine, worker, app, metrics, session)
         finally:
             await engine.agent.close()
             await engine.flow.close()

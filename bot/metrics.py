@@ -1,22 +1,25 @@
 """Figures for Prometheus. No label holds a name or an argument."""
 
+import asyncio
 import time
+from contextlib import suppress
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 
 from flows.audit.entries import Entry
+from flows.audit.errors import ArchiveError
+from flows.engine.audit_log import AuditLog
 from flows.engine.queries import Queries
 from flows.store.errors import StoreDown
-from flows.store.store import Store
 
 _ANSWERS = ("approved", "rejected", "changes", "expired")
 _MINUTE, _HOUR = 60, 3600
 
 
 class Metrics:
-    def __init__(self, store: Store) -> None:
-        self._store, self._registry = store, CollectorRegistry()
+    def __init__(self, audit: AuditLog) -> None:
+        self._store, self._audit, self._registry = audit.store, audit, CollectorRegistry()
         self._requests = self._counter("requests", "Requests, by how people answered them.", "outcome")
         self._calls = self._counter("calls", "Calls of every kind, by how they ended.", "outcome")
         self._unknown = self._counter("unknown_outcomes", "Calls that started and may or may not have happened.")
@@ -33,6 +36,9 @@ class Metrics:
             "oldest_job_seconds", "Age of the oldest work that is queued or in hand.", "queue"
         )
         self._aside = self._gauge("jobs_set_aside", "Jobs that kept failing, and wait for an operator.")
+        if audit.archive:
+            self._archive = self._gauge("archive_up", "1 if the archive answered this scrape, and is this store's.")
+            self._lag = self._gauge("archive_lag_seconds", "Age of the oldest entry that is not archived.")
         for outcome in _ANSWERS:
             self._requests.labels(outcome)
 
@@ -71,10 +77,17 @@ class Metrics:
                 await self._read_gauges()
                 self._writable.set(await self._store.takes_writes())
             self._redis.set(1)
+            if self._audit.archive:
+                self._archive.set(await self._archive_answers())
         except StoreDown:
             self._redis.set(0)
             self._writable.set(0)
         return web.Response(body=generate_latest(self._registry), headers={"Content-Type": CONTENT_TYPE_LATEST})
+
+    async def _archive_answers(self) -> bool:
+        with suppress(ArchiveError, TimeoutError):
+            return bool(await asyncio.wait_for(self._audit.archive_head(), 2))
+        return False
 
     async def _read_gauges(self) -> None:
         now, backlog = time.time(), await Queries(self._store).backlog()
@@ -83,3 +96,5 @@ class Metrics:
         for queue, since in backlog.oldest_job.items():
             self._oldest_job.labels(queue).set(max(now - (since or now), 0))
         self._aside.set(backlog.dead_jobs)
+        if self._audit.archive:
+            self._lag.set(max(now - (await self._audit.oldest_unarchived() or now), 0))

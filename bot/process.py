@@ -62,6 +62,7 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
                     "Agent": describe_agent(settings, flow.spec.model) if flow.has_agent else "none",
                     "Store": opened.about,
                     "Playground": f"{url}/",
+                    "Console": f"{url}/console/",
                     "Emulator": f"{url}/api/messages",
                 }
                 if settings.has_model and flow.has_agent:

@@ -21,6 +21,7 @@ _PREFIX = "APPROVAL_BOT_"
 _REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+cluster", "rediss+cluster")
 _APP_TYPES = {"singletenant": "SingleTenant", "userassignedmsi": "UserAssignedMSI"}
 SHORTEST_AUDIT_KEY = 16
+GUID = "[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 
 
 def _app_type(value: str) -> str:
@@ -39,6 +40,20 @@ def _redis_url(value: str) -> str:
             check_url(value)
         except (ValueError, TypeError):  # The message could quote the password.
             raise ValueError("its port or an option is not valid. Percent-encode any / # ? @ in the password") from None
+    return value
+
+
+def _archive_url(value: str) -> str:
+    if value:
+        from flows.audit.database import parse_url
+
+        parse_url(value)
+    return value
+
+
+def _console_uri(value: str) -> str:
+    if value and not re.fullmatch(rf"api://[A-Za-z0-9.:-]+/{GUID}", value, re.IGNORECASE):
+        raise ValueError("it must be api://HOST/CLIENT_ID, the Application ID URI of the console's app registration")
     return value
 
 
@@ -87,6 +102,8 @@ class Settings(BaseSettings):
     send_rate: int = Field(50, ge=0, alias="APPROVAL_BOT_SEND_RATE")
     audit_key: str = Field("", alias="APPROVAL_BOT_AUDIT_KEY", repr=False)
     audit_old_keys: str = Field("", alias="APPROVAL_BOT_AUDIT_OLD_KEYS", repr=False)
+    archive_url: Annotated[str, AfterValidator(_archive_url)] = Field("", alias="APPROVAL_BOT_ARCHIVE_URL", repr=False)
+    console_uri: Annotated[str, AfterValidator(_console_uri)] = Field("", alias="APPROVAL_BOT_CONSOLE_APP_URI")
     messages_per_minute: int = Field(120, ge=1, alias="APPROVAL_BOT_MESSAGES_PER_MINUTE")
     open_requests: int = Field(250, ge=1, alias="APPROVAL_BOT_OPEN_REQUESTS")
     model_timeout: float = Field(120, gt=0, le=3600, alias="APPROVAL_BOT_MODEL_TIMEOUT")
@@ -127,6 +144,8 @@ class Settings(BaseSettings):
             yield self.fault(
                 "APPROVAL_BOT_AUDIT_KEY", f"{cause}. Make one with openssl rand -hex 32, and keep it safe."
             )
+        if self.console_uri and not self.archive_url:
+            yield self.fault("APPROVAL_BOT_ARCHIVE_URL", "it is not set, and the console reads the archive. Set it.")
         if needs_model and not self.has_model:
             yield self.fault("OPENAI_API_KEY", "it is not set, and the flow has an agent. Set it, or OPENAI_BASE_URL.")
 

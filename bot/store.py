@@ -1,10 +1,12 @@
 """Opens the store: the one at REDIS_URL, a local Redis that keeps its files here, or one in memory."""
 
 import re
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
-from dataclasses import dataclass
+import tempfile
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, closing, contextmanager
+from dataclasses import dataclass, replace
 from pathlib import Path
+from urllib.parse import quote
 
 from redis.exceptions import ResponseError
 
@@ -12,6 +14,7 @@ from bot.dev.local_redis import local_folder, local_store, redis_program
 from bot.settings import Settings
 from flows.audit.chain import Keys
 from flows.config.errors import Faults
+from flows.engine.audit_log import AuditLog
 from flows.store.errors import StoreDown, WrongStore
 from flows.store.store import Store, connected
 
@@ -21,6 +24,17 @@ class Opened:
     store: Store
     set_keys: list[str]
     about: str
+    archive_url: str = ""
+
+    @contextmanager
+    def audit(self) -> Iterator[AuditLog]:
+        if not self.archive_url:
+            yield AuditLog(self.store, None)
+            return
+        from flows.audit.archive import Archive  # SQLAlchemy is slow to import.
+
+        with closing(Archive(self.archive_url)) as archive:
+            yield AuditLog(self.store, archive)
 
     async def keys(self) -> Keys:
         """Without an audit key, `dev` keeps one of its own in the store. That proves nothing, and needs no set-up."""
@@ -40,14 +54,19 @@ async def open_store(settings: Settings, flow_name: str, patience: float | None 
                 await store.meta()
             except (StoreDown, ResponseError) as error:
                 raise Faults([settings.fault("REDIS_URL", _unreachable(str(error)))]) from None
-            yield Opened(store, settings.audit_keys, "the Redis at REDIS_URL")
+            yield Opened(store, settings.audit_keys, "the Redis at REDIS_URL", settings.archive_url)
     elif program := redis_program():
         folder = local_folder(flow_name)
         async with local_store(program, folder, settings.namespace, patience) as store:
-            yield Opened(store, [], f"{Path(program).name}, with its files in {folder}")
+            yield Opened(store, [], f"{Path(program).name}, with its files in {folder}", _sqlite_in(folder))
     else:
         async with open_in_memory() as opened:
-            yield opened
+            with tempfile.TemporaryDirectory() as temporary:
+                yield replace(opened, archive_url=_sqlite_in(Path(temporary)))
+
+
+def _sqlite_in(folder: Path) -> str:
+    return f"sqlite:///{quote(str(folder.resolve() / 'archive.sqlite'))}"
 
 
 def _unreachable(cause: str) -> str:

@@ -36,6 +36,13 @@ groups:
         annotations:
           summary: Work has waited in the {{ $labels.queue }} queue for ten minutes.
           description: Look for a slow model or tool, or add replicas.
+      - alert: ApprovalBotArchiveBehind
+        expr: min(approval_bot_archive_up) == 0 or max(approval_bot_archive_lag_seconds) > 300
+        for: 2m
+        labels: {severity: ticket}
+        annotations:
+          summary: The archive is down or behind. Approvals go on, and the audit grows in Redis meanwhile.
+          description: Run approval-bot doctor, and look for "archive stopped" in the log.
       - alert: ApprovalBotJobsSetAside
         expr: max(approval_bot_jobs_set_aside) > 0
         labels: {severity: ticket}

@@ -1,6 +1,6 @@
 // The bot on Azure: Container Apps, Azure Managed Redis, and an Azure Bot that signs in by managed identity.
 
-@description('Names every resource. Redis and the bot need it to be unique in Azure.')
+@description('Names every resource. Redis, PostgreSQL and the bot need it to be unique in Azure.')
 @minLength(4)
 @maxLength(28)
 param name string
@@ -23,7 +23,12 @@ param settings object = {}
 @description('An Azure OpenAI resource in this resource group. The bot then uses it by its own identity, with no key.')
 param openAiName string = ''
 
+@description('With a password, the audit is archived in a PostgreSQL server of its own.')
+@secure()
+param archivePassword string = ''
+
 param location string = resourceGroup().location
+param archiveSku object = { name: 'Standard_B1ms', tier: 'Burstable' }
 param redisSku string = 'Balanced_B1'
 
 @minValue(1)
@@ -31,7 +36,9 @@ param replicas int = 2
 
 var acrPull = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '7f951dda-4ed3-4680-a7ca-43fe172d538d')
 var openAiUser = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '5e0bd9bd-7b93-4f28-af87-19fc36ad61bd')
-var secretSettings = map(items(settings), each => {
+var hasArchive = !empty(archivePassword)
+var archiveUrl = 'postgresql://bot:${uriComponent(archivePassword)}@${name}.postgres.database.azure.com/audit?sslmode=require'
+var secretSettings = map(items(union(settings, hasArchive ? { APPROVAL_BOT_ARCHIVE_URL: archiveUrl } : {})), each => {
   variable: each.key
   secret: 'setting-${toLower(replace(each.key, '_', '-'))}'
   value: each.value
@@ -91,6 +98,30 @@ resource database 'Microsoft.Cache/redisEnterprise/databases@2025-07-01' = {
     clusteringPolicy: 'EnterpriseCluster' // One endpoint. All of the bot's keys are in one slot anyway.
     evictionPolicy: 'NoEviction'
     persistence: { aofEnabled: true, aofFrequency: '1s' }
+  }
+}
+
+resource archive 'Microsoft.DBforPostgreSQL/flexibleServers@2024-08-01' = if (hasArchive) {
+  name: name
+  location: location
+  sku: archiveSku
+  properties: {
+    version: '16'
+    administratorLogin: 'bot'
+    administratorLoginPassword: archivePassword
+    storage: { storageSizeGB: 32, autoGrow: 'Enabled' }
+    backup: { backupRetentionDays: 35 }
+  }
+
+  resource audit 'databases' = {
+    name: 'audit'
+  }
+
+  // Behind TLS and a password, and open to Azure's addresses. With a private endpoint, remove this.
+  resource fromAzure 'firewallRules' = {
+    name: 'azure'
+    properties: { startIpAddress: '0.0.0.0', endIpAddress: '0.0.0.0' }
+    dependsOn: [audit]
   }
 }
 

@@ -19,6 +19,7 @@ class Raised(Exception):
 
     def __init__(self, error: BaseException) -> None:
         super().__init__(f"{type(error).__name__}: {error}" if str(error) else type(error).__name__)
+        self.error = error
 
 
 class NotStarted(Exception):

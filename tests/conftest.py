@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("tests.support")
 
+from tests.support.postgres import Postgres  # noqa: E402
 from tests.support.redis_server import RedisServer  # noqa: E402
 from tests.support.site import Site  # noqa: E402
 
@@ -18,6 +19,19 @@ settings.load_profile("seeded")
 def redis(tmp_path_factory):
     with RedisServer(tmp_path_factory.mktemp("redis")) as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["postgresql", "sqlite"])
+def archive_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/archive.sqlite"
+    return request.getfixturevalue("postgres").new_database()
 
 
 def _sites(tmp_path_factory, shared_redis):

@@ -18,7 +18,9 @@ from flows.messages.language import quoted, zone
 from flows.messages.shown import subject
 
 Find = Callable[[Chat, str], Awaitable[Person | None]]  # Raises NoAnswer.
-_PARTS = re.compile(r"(?:until\s+(?P<until>.+?)\s+to\s+(?P<to>.+)|to\s+(?P<to_first>.+?)\s+until\s+(?P<until_last>.+))")
+_PARTS = re.compile(
+    r"(?:until |till? |(?=[0-9]))(?P<until>.+?) to (?P<to>.+)|to (?P<to_first>.+?) (?:until|till?) (?P<until_last>.+)"
+)
 _MOST_LISTED = 20
 
 
@@ -37,7 +39,7 @@ def end_of(typed: str, in_zone: str) -> float:
 
 
 async def leave(engine: Engine, find: Find, chat: Chat, by: Person, text: str) -> str:
-    if not (parts := _PARTS.fullmatch(text)):
+    if not (parts := _PARTS.fullmatch(" ".join(text.split()))):
         return said.HOW_TO()
     typed, away = parts["to"] or parts["to_first"], Away(engine.store)
     try:

@@ -19,7 +19,10 @@ _COMMAND = re.compile(
     r"|(cancel)(?:\s+(all|[0-9a-f]{4,16}(?:-[0-9]{1,6})?):?)?)",
     re.IGNORECASE,
 )
-_AWAY = re.compile(r"/?(?:(back)|(away)(?:\s+((?:until|to)\b.{0,400}))?)", re.IGNORECASE)
+_AWAY = re.compile(
+    r"(?:/|i['\u2019]?m\s+|i\s+am\s+)?(?:(back)|(away)(?:\s+((?:(?:until|till?|to|from)\b|[0-9]).{0,400}))?)",
+    re.IGNORECASE | re.DOTALL,
+)
 _VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more likely a task for the agent.
     r"(?:(?:yes|ok|okay|no|i|please)\W+)?(?:approved?|reject(?:ed)?|declined?|deny|denied)"
     r"(?:\W+(?:[a-z]+|[0-9a-f]{16}(?:-[0-9]+)?)){0,4}\W*",

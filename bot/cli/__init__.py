@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import ask, audit, operate, requests, setup, start
+from bot.cli import ask, audit, operate, replay, requests, setup, start
 from bot.cli.common import Failure
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     start.chat,
     setup.init,
     setup.check,
+    replay.replay,
     setup.doctor,
     setup.package,
     setup.schema,

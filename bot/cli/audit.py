@@ -1,22 +1,29 @@
-"""audit export and audit verify."""
+"""audit export, verify and erase."""
 
 import io
 import sys
+from collections.abc import AsyncIterator
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from bot.cli.common import Failure, FlowOption, explained
-from bot.cli.operate import with_store
+from bot.cli.operate import operator, with_store
 
 if TYPE_CHECKING:
     from bot.store import Opened
     from flows.audit.chain import Keys, Verifier
+    from flows.audit.export import Wanted
+    from flows.engine.audit_log import AuditLog
+    from flows.engine.eraser import Plan
 
-audit = typer.Typer(name="audit", help="Export and verify the record.", no_args_is_help=True)
+audit = typer.Typer(name="audit", help="Export, verify and erase from the record.", no_args_is_help=True)
 _WHEN = "A date, a time such as 2026-03-01T14:00 (UTC unless it says otherwise), or an age such as 7d."
+Since = Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)]
+Until = Annotated[str | None, typer.Option(metavar="WHEN", help="The same. A date includes that whole day.")]
 
 
 class Format(StrEnum):
@@ -27,6 +34,30 @@ class Format(StrEnum):
 class Unit(StrEnum):
     entry = "entry"
     request = "request"
+    call = "call"
+
+
+def wanted_between(since: str | None, until: str | None, run_id: str = "") -> "Wanted":
+    from flows.audit.export import Wanted, bound
+
+    try:
+        return Wanted(bound(since, end=False), bound(until, end=True), run_id.partition("-")[0])
+    except ValueError as error:
+        raise Failure(f"{error} {_WHEN}") from None
+
+
+async def lines_with_progress(log: "AuditLog", keys: "Keys", doing: str, shown: bool = True) -> AsyncIterator[str]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    await log.seal(keys)
+    hidden = not (shown and sys.stderr.isatty())
+    with Progress(console=Console(stderr=True), transient=True, redirect_stdout=False, disable=hidden) as progress:
+        task, count = progress.add_task(doing, total=(await log.head(keys))[0]), 0
+        async for line in log.lines():
+            if (count := count + 1) % 1000 == 0:
+                progress.update(task, completed=count)
+            yield line
 
 
 @audit.command()
@@ -34,31 +65,26 @@ def export(
     file_format: Annotated[
         Format, typer.Option("--format", help="Only a whole JSONL export can be verified.")
     ] = Format.jsonl,
-    since: Annotated[str | None, typer.Option(metavar="WHEN", help=_WHEN)] = None,
-    until: Annotated[str | None, typer.Option(metavar="WHEN", help="The same. A date includes that whole day.")] = None,
+    since: Since = None,
+    until: Until = None,
     run_id: Annotated[str | None, typer.Option("--run", metavar="ID", help="Only this run.")] = None,
-    by: Annotated[Unit, typer.Option(help="One row for each entry, or for each request.")] = Unit.entry,
+    by: Annotated[
+        Unit, typer.Option(help="One row for each entry, each call, or each call that people were asked about.")
+    ] = Unit.entry,
     flow: FlowOption = None,
 ) -> None:
     """Write the audit to standard output."""
     from flows.audit import export as exports
-    from flows.engine.operators import Operators
-    from flows.engine.queries import Queries
 
-    try:
-        wanted = exports.Wanted(
-            exports.bound(since, end=False), exports.bound(until, end=True), (run_id or "").partition("-")[0]
-        )
-    except ValueError as error:
-        raise Failure(f"{error} {_WHEN}") from None
+    wanted = wanted_between(since, until, run_id or "")
 
     async def write(opened: "Opened") -> None:
-        await Operators(opened.store).seal_audit(await opened.keys())
         assert isinstance(sys.stdout, io.TextIOWrapper)
         sys.stdout.reconfigure(encoding="utf-8", newline="")
-        await exports.write(
-            Queries(opened.store).audit_lines(), sys.stdout, wanted, file_format == Format.csv, by == Unit.request
-        )
+        with opened.audit() as log:
+            await log.archive_head()  # So that a fault comes before the first row.
+            lines = lines_with_progress(log, await opened.keys(), "Exporting", shown=not sys.stdout.isatty())
+            await exports.write(lines, sys.stdout, wanted, file_format == Format.csv, by.value)
 
     with_store(flow, write)
 
@@ -73,15 +99,15 @@ def verify(
 ) -> None:
     """Check the chain, and print its head."""
     from flows.audit.chain import Broken, Verifier
-    from flows.engine.operators import Operators
-    from flows.engine.queries import Queries
 
     async def in_store(opened: "Opened") -> Verifier:
-        operators, keys = Operators(opened.store), await opened.keys()
-        await operators.seal_audit(keys)
-        verifier = Verifier(keys, [head.strip().lower(), await operators.audit_head(keys)])
-        async for line in Queries(opened.store).audit_lines():
-            verifier.add(line)
+        keys = await opened.keys()
+        with opened.audit() as log:
+            await log.seal(keys)
+            heads = [(await log.head(keys))[1], *(each.hash for each in [await log.archive_head()] if each)]
+            verifier = Verifier(keys, [head.strip().lower(), *heads])
+            async for line in lines_with_progress(log, keys, "Verifying"):
+                verifier.add(line)
         return verifier
 
     try:
@@ -120,3 +146,58 @@ def _in_file(file: Path, keys: "Keys", head: str) -> "Verifier":
     if not verifier.seq:
         raise Broken(f"{file} is empty")
     return verifier
+
+
+@audit.command()
+def erase(
+    person: Annotated[
+        str, typer.Option(metavar="WHO", help="An e-mail, a UPN or an object ID. They get a pseudonym.")
+    ] = "",
+    run_id: Annotated[str, typer.Option("--run", metavar="ID", help="A run, whose content is removed.")] = "",
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    flow: FlowOption = None,
+) -> None:
+    """Erase a person or a run, for good. The chain still verifies."""
+    import re
+
+    from flows.config.schema import is_address
+    from flows.engine.eraser import CannotErase, Eraser
+
+    person, run_id = person.strip().lower(), run_id.strip().lower().partition("-")[0]
+    if bool(person) == bool(run_id):
+        raise Failure("Give either --person WHO or --run ID.")
+    if not (is_address(person) if person else re.fullmatch("[0-9a-f]{16}", run_id)):
+        raise Failure("--person takes an e-mail, a UPN or an object ID, and --run a run's whole ID.")
+
+    async def in_store(opened: "Opened") -> None:
+        keys = await opened.keys()
+        with opened.audit() as log:
+            eraser = Eraser(log, keys, partial(lines_with_progress, log, keys))
+            plan = await (eraser.plan_for_a_person(person) if person else eraser.plan_for_a_run(run_id))
+            if not (plan.seqs or plan.is_known or plan.runs):
+                raise Failure(f"There is nothing about {person or run_id} to erase.")
+            print(_described(plan))
+            if not yes and not typer.confirm("This cannot be undone. Erase?"):
+                raise Failure("Nothing was erased.")
+            await eraser.erase(plan, person or run_id, operator())
+
+    try:
+        with_store(flow, in_store)
+    except CannotErase as error:
+        raise Failure(str(error)) from None
+    print("Erased. Backups, earlier exports and the messages in Teams still have it.")
+
+
+def _described(plan: "Plan") -> str:
+    from flows.audit.erasure import OfARun
+    from flows.text import listed, visible
+
+    if isinstance(erasure := plan.erasure, OfARun):
+        what = f"removes the message, arguments, facts, comments and results of run {erasure.run}"
+    else:
+        known_as = visible(listed([*sorted(erasure.names), *sorted(erasure.addresses)], most=30))
+        what = f"replaces {known_as} with {erasure.pseudonym}, and removes their messages and comments"
+    return (
+        f"This {what}.\nAudit entries that change: {len(plan.seqs):,}."
+        f" Runs that Redis and the agent forget: {len(plan.runs):,}. Totals stay."
+    )

@@ -34,12 +34,13 @@ class Failure(Exception):
 
 @contextmanager
 def explained() -> Iterator[None]:
+    from flows.audit.errors import ArchiveError
     from flows.config.errors import Faults
     from flows.store.errors import StoreDown, WrongStore
 
     try:
         yield
-    except (Faults, WrongStore) as error:
+    except (Faults, WrongStore, ArchiveError) as error:
         raise Failure(str(error)) from None
     except StoreDown as error:
         raise Failure(f"Redis did not take a command ({error}). Check it with approval-bot doctor.") from None

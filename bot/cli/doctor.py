@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -33,6 +34,7 @@ from flows.agent.base import AgentFailed
 from flows.agent.model import Model
 from flows.agent.transcript import Message, ToolUse
 from flows.agent.typed import Typed
+from flows.audit.errors import ArchiveError
 from flows.config.errors import Faults
 from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
@@ -42,13 +44,13 @@ from flows.engine.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat as said
 from flows.store.errors import StoreDown, WrongStore
-from flows.text import listed, one_line, sentence
+from flows.text import listed, one_line, sentence, span
 
 _INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
 _CHECK_THE_MODEL = "Check OPENAI_API_KEY, OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
 _SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
     "": "",
-    "store": ("REDIS_URL", "APPROVAL_BOT_AUDIT_KEY"),
+    "store": ("REDIS_URL", "APPROVAL_BOT_AUDIT_KEY", "APPROVAL_BOT_ARCHIVE_URL"),
     "credentials": "MicrosoftApp",
     "model": "OPENAI_",
     "mcp": (),
@@ -102,7 +104,7 @@ async def _store(
             for finding in _redis(await opened.store.server_info(), settings.redis_replicas):
                 yield finding
             if settings.audit_key:
-                await Operators(opened.store).audit_head(await opened.keys())
+                yield await _archive(opened)
             if aside := await Queries(opened.store).dead_jobs():
                 yield Finding(
                     "warn", "Jobs", f"{len(aside)} kept failing and were set aside.", "See approval-bot jobs list."
@@ -117,6 +119,22 @@ async def _store(
         yield Finding("FAIL", "Store", str(error))
     except (StoreDown, ResponseError) as error:
         yield Finding("FAIL", "Redis", f"it refused a command ({error}).", "Free memory, or widen the user's ACL.")
+
+
+async def _archive(opened: Opened) -> Finding:
+    """Raises WrongStore for the wrong audit key."""
+    with opened.audit() as audit:
+        sealed, _ = await audit.head(await opened.keys())
+        try:
+            head, oldest = await audit.archive_head(), await audit.oldest_unarchived()
+        except ArchiveError as error:
+            return Finding("FAIL", "Archive", str(error))
+    if not head:
+        return Finding("ok", "Archive", f"there is none, so the audit stays in Redis: {sealed:,} entries.")
+    detail = f"it has {head.seq:,} of {max(sealed, head.seq):,} entries."
+    if oldest and (behind := time.time() - oldest) > 60:
+        return Finding("warn", "Archive", f"{detail} It is {span(behind)} behind.", "Start serve, or read its log.")
+    return Finding("ok", "Archive", detail)
 
 
 def _redis(info: dict[str, str], replicas: int) -> Iterator[Finding]:

@@ -89,8 +89,11 @@ def show_run(run_id: RunId, flow: FlowOption = None, as_json: JsonOption = False
     from flows.engine.queries import Queries
 
     async def story(opened: "Opened") -> dict[str, Any]:
-        stored = await found_run(opened, run_id)
-        return run_report.story(stored, await Queries(opened.store).entries_of(stored))
+        with opened.audit() as audit:
+            entries = await audit.entries_of(bare) if (bare := run_id.strip().partition("-")[0]) else []
+        if entries and not await Queries(opened.store).run(bare):
+            return run_report.from_the_audit(entries)
+        return run_report.story(await found_run(opened, run_id), entries)
 
     found = with_store(flow, story)
     print_json(found) if as_json else print("\n".join(run_report.told(found)))

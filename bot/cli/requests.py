@@ -88,6 +88,7 @@ def reassign_request(
     """Give one reviewer's seat in one request to someone whom the rule's substitutes allows."""
     from flows.core.judgement import StandIn
     from flows.core.people import Person
+    from flows.engine.away import Away
     from flows.engine.operators import Operators
 
     async def reassign(opened: "Opened") -> str:
@@ -104,12 +105,14 @@ def reassign_request(
             stored, calls[0].number, operator(), StandIn(absent=holder, by=by, comment=comment)
         ):
             causes = {
+                "try_again": "its reviewers cannot be looked up. runs show says why: put that right, or cancel it",
                 "not_a_substitute": f"the rule's substitutes does not allow {by.name}",
                 "cannot_stand_in": f"{by.name} is the requester, or has or is needed for another seat",
                 "not_their_seat": f"{holder.name} only stands in, and passes nothing on. Name the seat's own holder",
             }
             raise Failure(f"Nothing changed: {causes.get(refused.why, f'it does not wait for {holder.name}')}.")
-        return f"{run.request_id(calls[0])} now waits for {by.name}, on behalf of {holder.name}."
+        also = " They are away too." if await Away(opened.store).current(run.tenant, by) else ""
+        return f"{run.request_id(calls[0])} now waits for {by.name}, on behalf of {holder.name}.{also}"
 
     print(with_store(flow, reassign))
 

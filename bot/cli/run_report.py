@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flows import values
+from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry
 from flows.core import request as requests
 from flows.core import routing
@@ -14,7 +15,22 @@ from flows.messages import actions, cards
 from flows.messages.shown import subject
 from flows.text import moment, one_line
 
-_UNTOLD = ("seq", "at", "event", "run", "flow", "request", "tool", "by", "by_id", "prev", "hash", "digest", "waited")
+_UNTOLD = (
+    "seq",
+    "at",
+    "event",
+    "run",
+    "flow",
+    "request",
+    "tool",
+    "by",
+    "by_id",
+    "prev",
+    "hash",
+    "digest",
+    "waited",
+    "erased",
+)
 
 
 def _state(run: Run) -> str:
@@ -39,6 +55,24 @@ def story(stored: Stored, entries: list[Entry]) -> dict[str, Any]:
     if not run.ended and not waiting:
         waiting = ["The agent is working on it, or no worker has taken it up yet."]
     return {**row(run), "message": run.quote, "entries": entries, "waiting": waiting}
+
+
+def from_the_audit(entries: list[Entry]) -> dict[str, Any]:
+    """For a run that Redis no longer has."""
+    calls: dict[str, Row | None] = {}
+    for entry in (entry for entry in entries if "request" in entry):
+        calls[entry["request"]] = folded(calls.get(entry["request"]), entry)
+    first, ended = entries[0], next((entry for entry in entries if entry["event"] == "ended"), {})
+    return {
+        "id": first["run"],
+        "started": first["at"][:19] + "Z",
+        "requester": first.get("caller") or first.get("by", ""),
+        "status": ended.get("status", "no longer in Redis"),
+        "calls": [f"{call['tool']} ({call['status']})" for call in calls.values() if call],
+        "message": ended.get("message", ""),
+        "entries": entries,
+        "waiting": [],
+    }
 
 
 def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:

@@ -87,7 +87,7 @@ def check(
         )
         print_json(verdict) if as_json else print("\n".join(told(verdict)))
         return
-    from bot.cli import check as report
+    from bot import policy as report
 
     rules, limits, warnings = report.table(loaded), report.limits(loaded), report.warnings(loaded)
     if as_json:
@@ -134,14 +134,15 @@ def package(
         str, typer.Option(help="An https page for the app's about, privacy and terms links.")
     ] = "https://example.com",
     app_version: Annotated[str, typer.Option(help="Raise it whenever you upload the app again.")] = "1.0.0",
+    console: Annotated[str, typer.Option(metavar="URL", help="Add the console as a tab: https://HOST.")] = "",
 ) -> None:
     """Build the Teams app zip, for the bot in MicrosoftAppId."""
     loaded, settings = load(flow)
-    from bot.teams.manifest import write_package
+    from bot.teams.manifest import Listing, write_package
 
     path = output or Path(re.sub(r"[^\w-]+", "-", loaded.name) + ".zip")
     with explained():
-        write_package(path, loaded, settings, developer or loaded.name, website, app_version)
+        write_package(path, loaded, settings, Listing(developer or loaded.name, website, app_version, console))
     print(f"Wrote {path}. Upload it in Teams under Apps > Manage your apps, or in the Teams admin center.")
 
 

@@ -4,10 +4,11 @@ import json
 import re
 import zipfile
 from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bot.settings import Settings
+from bot.settings import GUID, Settings
 from flows.config.errors import Fault, Faults
 from flows.loading.flow import Flow
 from flows.messages import chat as said
@@ -19,12 +20,21 @@ _SCOPES = ["personal", "team", "groupChat"]
 _ICONS = Path(__file__).with_name("icons")
 
 
-def write_package(path: Path, flow: Flow, settings: Settings, developer: str, website: str, version: str) -> None:
+@dataclass(frozen=True)
+class Listing:
+    developer: str
+    website: str
+    version: str
+    console: str  # Its address, if the app has it as a tab.
+
+
+def write_package(path: Path, flow: Flow, settings: Settings, listing: Listing) -> None:
     """Raises Faults."""
-    if faults := list(_faults(settings, website, version)):
+    if faults := [*_faults(settings, listing.website, listing.version), *_console_faults(settings, listing.console)]:
         raise Faults(faults)
     with speaking(flow.locale):
-        manifest = _manifest(flow, settings.app_id, developer, website, version)
+        manifest = _manifest(flow, settings.app_id, listing.developer, listing.website, listing.version)
+    manifest |= _tab(settings.console_uri) if listing.console else {}
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as package:
         package.writestr("manifest.json", json.dumps(manifest, indent=2))
         for name in manifest["icons"].values():
@@ -32,13 +42,35 @@ def write_package(path: Path, flow: Flow, settings: Settings, developer: str, we
 
 
 def _faults(settings: Settings, website: str, version: str) -> Iterator[Fault]:
-    if not re.fullmatch(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}", settings.app_id):
+    if not re.fullmatch(GUID, settings.app_id):
         cause = "it is not a GUID" if settings.app_id else "it is not set"
         yield settings.fault("MicrosoftAppId", f"{cause}. Copy it from the Azure Bot's Configuration page into .env.")
     if not re.fullmatch(r"https://\S{1,2000}", website):
         yield Fault("--website", 0, "it must be a URL that starts with https://.")
     if not re.fullmatch(r"[1-9][0-9]*\.[0-9]+\.[0-9]+", version):
         yield Fault("--app-version", 0, "it must be three numbers, like 1.0.1.")
+
+
+def _console_faults(settings: Settings, url: str) -> Iterator[Fault]:
+    if not url:
+        return
+    if not settings.console_uri:
+        yield settings.fault("APPROVAL_BOT_CONSOLE_APP_URI", "it is not set. docs/console.md shows how to get one.")
+    elif (
+        url.lower().rstrip("/").removesuffix("/console")
+        != (wanted := f"https://{settings.console_uri.split('/')[2]}").lower()
+    ):
+        yield Fault("--console", 0, f"Teams signs people in only at the host of the app's URI. Use {wanted}.")
+
+
+def _tab(uri: str) -> dict[str, Any]:
+    _, _, host, client_id = uri.split("/")
+    tab = {"entityId": "console", "name": "Approvals", "contentUrl": f"https://{host}/console/", "scopes": ["personal"]}
+    return {
+        "staticTabs": [{"entityId": "conversations", "scopes": ["personal"]}, tab],  # The chat stays first.
+        "validDomains": [host],
+        "webApplicationInfo": {"id": client_id, "resource": uri},
+    }
 
 
 def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: str) -> dict[str, Any]:

@@ -44,7 +44,7 @@ def wire_money(call: ToolContext[dict[str, str]], iban: str, amount: float) -> s
 
 async def main(thread: str, message: str = "") -> None:
     set_tracing_disabled(True)
-    model = OpenAIChatCompletionsModel(os.environ.get("OPENAI_MODEL", "gpt-5-mini"), AsyncOpenAI())
+    model = OpenAIChatCompletionsModel(os.environ.get("OPENAI_MODEL", "gpt-6.1-terra"), AsyncOpenAI())
     agent, saved = Agent("Billing", model=model, tools=[wire_money]), Path(f"{thread}.json")
     if message:
         result = await Runner.run(agent, message, context={"thread": thread})

@@ -41,7 +41,7 @@ def wire_money(iban: str, amount: float, runtime: ToolRuntime) -> str:
 
 
 def main(thread: str, message: str = "") -> None:
-    model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-5-mini")).bind_tools([wire_money])
+    model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-6.1-terra")).bind_tools([wire_money])
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_node("tools", ToolNode([wire_money]))

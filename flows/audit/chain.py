@@ -16,6 +16,16 @@ class Keys:
         self.secrets = [key.encode() for key in keys]
         self.ids = [_hash(secret, {})[:8] for secret in self.secrets]
 
+    def pseudonym(self, who: str) -> str:
+        """Keyed, because a name or an address is easy to guess."""
+        return "erased-" + _hash(self.secrets[0], {"pseudonym": who})[:10]
+
+    def vouch_for(self, entry: Entry) -> bool:
+        """An erased entry's `hash` is that of what it was, so a second seal covers what is left."""
+        seal = "erased" if "erased" in entry else "hash"
+        rest = {name: value for name, value in entry.items() if name != seal}
+        return any(_hash(secret, rest) == entry[seal] for secret in self.secrets)
+
 
 def _hash(secret: bytes, entry: Entry) -> str:
     return hmac.digest(secret, values.canonical(entry).encode(), "sha256").hex()
@@ -30,17 +40,24 @@ class Broken(Exception):
     """Names the first entry that was changed, removed or moved."""
 
 
+def erased(before: Entry, left: Entry, keys: Keys) -> Entry:
+    """Raises Broken, or the new seal would vouch for someone else's change."""
+    if not keys.vouch_for(before):
+        raise Broken(f"entry {before['seq']} was changed, or its audit key is not set")
+    rest = {name: value for name, value in left.items() if name != "erased"}
+    return {**rest, "erased": _hash(keys.secrets[0], rest)}
+
+
 class Verifier:
-    def __init__(self, keys: Keys, known_heads: Sequence[str] = ()) -> None:
-        self.seq, self.head = 0, START
+    def __init__(self, keys: Keys, known_heads: Sequence[str] = (), after: tuple[int, str] = (0, START)) -> None:
+        self.seq, self.head = after
         self._keys = keys
         self._awaited = set(known_heads) - {"", START}
 
     def add(self, line: str) -> None:
         try:
             entry = values.loads(line)
-            claimed, seq = entry.pop("hash"), entry["seq"]
-            genuine = any(_hash(secret, entry) == claimed for secret in self._keys.secrets)
+            claimed, seq, genuine = entry["hash"], entry["seq"], self._keys.vouch_for(entry)
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError, ArithmeticError):
             raise Broken(f"entry {self.seq + 1} is damaged: this is not a line of a JSONL export") from None
         if not genuine:

@@ -13,6 +13,7 @@ from flows.core.reasons import Refused
 from flows.core.run import Call, Outcome, Run
 from flows.messages import clicks, reasons
 from flows.messages.language import speaking
+from flows.messages.shown import subject
 from flows.text import clip
 
 Entry = dict[str, Any]
@@ -36,9 +37,13 @@ def entry(event: str, now: float, by: Person | None = None, **details: object) -
 
 def about(run: Run, recorded: Recorded, now: float) -> Entry:
     call = recorded.call
-    subject = {"request": run.request_id(call), "tool": call.name} if call else {}
+    which = {"request": run.request_id(call), "tool": call.name} if call else {}
     details = {name: _written(run, call, name, value) for name, value in recorded.details.items()}
-    return entry(recorded.event, now, recorded.by, run=run.id, flow=run.flow, **subject, **details)
+    if call and recorded.event in ("proposed", "edited"):
+        with speaking(run.locale):
+            title = run.mask(subject(run, call))
+        which["subject"] = masking.mask_card_numbers(title) if call.judgement.action.traits.relays_message else title
+    return entry(recorded.event, now, recorded.by, run=run.id, flow=run.flow, **which, **details)
 
 
 def of(change: Change) -> list[Entry]:

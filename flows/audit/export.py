@@ -1,13 +1,17 @@
-"""The audit as JSONL or CSV, by entry or by request. It streams: only unfinished requests are held."""
+"""The audit as JSONL or CSV, by entry, by request or by call. It streams: only unfinished calls are held."""
 
+import asyncio
 import csv
 import re
-from collections.abc import AsyncIterator
+import tempfile
+from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
-from typing import Any, TextIO
+from typing import Literal, TextIO
 
 from flows import values
+from flows.audit import calls
+from flows.audit.calls import Row
 from flows.audit.entries import Entry
 from flows.config.schema import seconds_in
 from flows.text import clip, visible
@@ -21,6 +25,12 @@ _REQUEST_COLUMNS = (
     "asked", "approved_by", "rejected_by", "comments", "decided_at", "status", "detail", "ended_at", "flow",
     "rule_name", "totals", "stages",
 )  # fmt: skip
+_CALL_COLUMNS = (
+    "request", "run", "at", "tool", "subject", "requester", "requester_id", "caller", "do", "rule", "rule_name",
+    "status", "detail", "approved_by", "rejected_by", "comments", "decided_at", "ended_at", "seconds_to_decide",
+    "seconds_to_run", "seconds_in_all", "proposed_args", "args", "facts", "totals", "flow",
+)  # fmt: skip
+_MOST_COLUMNS = 1000  # `args` has the arguments that get none.
 # A formula's first characters, also full-width, and IDs such as 1234e567 that a spreadsheet would round.
 _READ_AS_MORE_THAN_TEXT = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[0-9]{12,}$|[0-9]+e[0-9]+$")
 _CELL_CHARS = 32_000  # Excel's cells hold 32,767.
@@ -52,86 +62,81 @@ def bound(text: str | None, end: bool) -> str:
     return at.isoformat(timespec="milliseconds").replace("+00:00", "Z")
 
 
-async def write(lines: AsyncIterator[str], out: TextIO, wanted: Wanted, as_csv: bool, by_request: bool) -> None:
+async def write(
+    lines: AsyncIterator[str], out: TextIO, wanted: Wanted, as_csv: bool, by: Literal["entry", "request", "call"]
+) -> None:
     entries = (values.loads(line) async for line in lines)
-    columns = _REQUEST_COLUMNS if by_request else _ENTRY_COLUMNS
+    rows = (row async for row in (entries if by == "entry" else calls.rows(entries)) if wanted.takes(row))
+    if by == "request":
+        asked = (row async for row in rows if row["asked"] or row["caller"])
+        rows = ({name: row[name] for name in _REQUEST_COLUMNS} async for row in asked)
+    if not as_csv:
+        async for row in rows:
+            out.write(values.dumps(_as_a_call(row) if by == "call" else row) + "\n")
+    elif by == "call":
+        await write_calls(rows, out)
+    else:
+        await _write_table(rows, out, _ENTRY_COLUMNS if by == "entry" else _REQUEST_COLUMNS)
+
+
+async def write_calls(rows: AsyncIterator[Row], out: TextIO) -> None:
+    """As CSV. Its columns are known only at the end, so the rows wait in a temporary file."""
+    stages: dict[str, None] = {}
+    arguments: dict[str, None] = {}
+    with tempfile.TemporaryFile("w+", encoding="utf-8", newline="\n") as waiting:
+        async for row in rows:
+            call = _as_a_call(row)
+            for number, stage in enumerate(call.pop("stages"), start=1):
+                cells = {f"stage_{number}_{name}".removesuffix("_name"): value for name, value in stage.items()}
+                call, stages = call | cells, stages | dict.fromkeys(cells)
+            for name, value in (call["args"] or {}).items():
+                call[f"args.{name}"] = value
+                arguments |= {f"args.{name}": None} if len(arguments) < _MOST_COLUMNS else {}
+            waiting.write(values.dumps(call) + "\n")
+        waiting.seek(0)
+
+        async def again() -> AsyncIterator[Row]:
+            for line in waiting:
+                await asyncio.sleep(0)  # The console does this beside the bot's other work.
+                yield values.loads(line)
+
+        await _write_table(again(), out, [*_CALL_COLUMNS, *stages, *sorted(arguments)])
+
+
+def _as_a_call(row: Row) -> Row:
+    def seconds(start: str, end: str) -> float | str:
+        return calls.seconds_between(row[start], row[end]) if row[start] and row[end] else ""
+
+    durations = {
+        "seconds_to_decide": seconds("asked_at", "decided_at"),
+        "seconds_to_run": seconds("started_at", "ended_at"),
+        "seconds_in_all": seconds("at", "ended_at"),
+    }
+    stages = [
+        {
+            "name": name,
+            "approved_by": [each["who"] for each in decisions if each["verdict"] == "approve"],
+            "seconds": decisions[-1]["seconds"],
+        }
+        for name, decisions in calls.by_stage(row).items()
+    ]
+    return {name: (row | durations)[name] for name in _CALL_COLUMNS} | {"stages": stages}
+
+
+async def _write_table(rows: AsyncIterator[Row], out: TextIO, columns: Sequence[str]) -> None:
+    out.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
     table = csv.writer(out, quoting=csv.QUOTE_ALL)
-    if as_csv:
-        out.write("\ufeff")  # Without it, Excel does not read the file as UTF-8.
-        table.writerow(columns)
-    async for row in _requests(entries) if by_request else entries:
-        if not wanted.takes(row):
-            continue
-        if as_csv:
-            row["other"] = {key: value for key, value in row.items() if key not in columns} or ""
-            table.writerow([_cell(row.get(column, "")) for column in columns])
-        else:
-            out.write(values.dumps(row) + "\n")
+    table.writerow(map(_cell, columns))
+    async for row in rows:
+        row["other"] = "other" in columns and ({key: value for key, value in row.items() if key not in columns} or "")
+        table.writerow([_cell(row.get(column, "")) for column in columns])
 
 
 def _cell(value: object) -> str:
-    text = visible("; ".join(value) if isinstance(value, list) else values.spelled(value))
+    is_texts = isinstance(value, list) and all(isinstance(item, str) for item in value)
+    text = visible("; ".join(values.leaves(value)) if is_texts else values.spelled(value))
     # Where the list separator is a semicolon, Excel starts a new cell after one, whatever the quotes say.
     text = re.sub(r"(?<=[;\n])(?=[\s\"]*[=+\-@])", "'", text)
     return clip(
         f"'{text}" if isinstance(value, str | list) and _READ_AS_MORE_THAN_TEXT.match(text) else text, _CELL_CHARS
     )
-
-
-async def _requests(entries: AsyncIterator[Entry]) -> AsyncIterator[Entry]:
-    """In the order that they ended. An unknown outcome is held back, because a late result may follow."""
-    unfinished: dict[str, Entry] = {}
-    async for entry in entries:
-        if entry["event"] == "proposed":
-            unfinished[entry["request"]] = _begun(entry)
-        elif row := unfinished.get(entry.get("request", "")):
-            _add(row, entry)
-            if entry["event"] == "outcome" and entry["status"] != "unknown":
-                del unfinished[row["request"]]
-                if _is_request(row):
-                    yield row
-    for row in filter(_is_request, unfinished.values()):
-        yield row
-
-
-def _is_request(row: Entry) -> bool:
-    return bool(row["asked"] or row["caller"])
-
-
-def _begun(entry: Entry) -> Entry:
-    row: dict[str, Any] = {column: entry.get(column, "") for column in _REQUEST_COLUMNS}
-    row |= {"requester": entry["by"], "requester_id": entry["by_id"], "proposed_args": entry["args"]}
-    return row | {"status": "pending", "asked": [], "approved_by": [], "comments": []}
-
-
-def _grounds(entry: Entry) -> Entry:
-    return {column: entry.get(column, "") for column in ("facts", "rule", "rule_name", "totals", "stages")}
-
-
-def _add(row: Entry, entry: Entry) -> None:
-    match entry["event"]:
-        case "asked" | "asked_again" | "escalated":
-            row["asked"] = list(dict.fromkeys([*row["asked"], *entry.get("to", [])]))
-        case "edited":
-            row |= {"args": entry["args"], "approved_by": []}
-            row |= _grounds(entry)
-        case "judged_again":
-            row |= _grounds(entry)
-        case "decided":
-            behalf = f" on behalf of {entry['on_behalf_of']}" if "on_behalf_of" in entry else ""
-            who = f"{entry['by']} ({entry['by_id']}){behalf}"
-            row |= (
-                {"approved_by": [*row["approved_by"], who]} if entry["verdict"] == "approve" else {"rejected_by": who}
-            )
-            row["comments"] += [f"{entry['by']}: {entry['comment']}"] if "comment" in entry else []
-            row |= {"decided_at": entry["at"], "status": entry["status"]}
-        case "started":
-            row |= {"args": entry["args"], "status": "running"}
-            now = tuple(entry.get("approvers", ()))
-            row["approved_by"] = [
-                next((a for a in reversed(row["approved_by"]) if a.startswith(who)), who) for who in now
-            ]
-        case "outcome":
-            row |= {"status": entry["status"], "detail": entry.get("detail", ""), "ended_at": entry["at"]}
-        case _:
-            pass

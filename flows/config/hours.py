@@ -33,7 +33,10 @@ def minutes_in(value: object) -> tuple[int, int]:
 def holidays_in(value: object) -> tuple[str, tuple[date, ...]]:
     """A region, and further dates."""
     regions, dates = [], set()
-    for part in (str(each).strip().upper() for each in (value if isinstance(value, list) else [value])):
+    for typed in value if isinstance(value, list) else [value]:
+        part = "-".join(
+            each if len(each) > 3 else each.upper() for each in str(typed).strip().split("-")
+        )  # DE-Augsburg
         with suppress(ValueError):
             dates.add(date.fromisoformat(part))
             continue

@@ -446,6 +446,8 @@ class FlowSpec(Part):
     max_turns: Annotated[StrictInt, Field(ge=1, le=200)] = 20
     requesters: Names | None = None
     """The groups and people who may chat. The default is anyone in the tenant."""
+    auditors: Names | None = None
+    """The groups and people who see everything in the console."""
     retain_for: Span = 30 * UNITS["d"]
     """How long finished runs and idle history are kept. Paused runs and the audit stay."""
     default_approval: Rules | None = None

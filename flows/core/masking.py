@@ -9,7 +9,7 @@ from typing import Any
 
 from flows import values
 
-_DOTS = "••••"
+DOTS = "••••"
 _UNMISTAKABLE = 8  # Characters. A shorter secret can be the same as another value by chance.
 _SHORTEST_CUT = 3  # Of a secret's start, where a limit of length has cut it off.
 _CUT = "…"
@@ -21,7 +21,7 @@ _JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*)"?(\s*:)?|([0-9][0-9.]*)')
 def _masked(secret: object) -> str:
     """A long number keeps its last four digits, as on a till receipt."""
     digits = _GAPS.sub("", values.spelled(secret))
-    return _DOTS + digits[-4:] if digits.isdigit() and len(digits) >= 12 else _DOTS
+    return DOTS + digits[-4:] if digits.isdigit() and len(digits) >= 12 else DOTS
 
 
 def mask_named(args: values.Args, sensitive: Collection[str]) -> values.Args:

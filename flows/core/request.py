@@ -222,9 +222,19 @@ def rejudge(
         after = _voided(after)
     if request.status == "unsent":
         return after
+    after = _without_lapsed_substitutes(after, requester)
     after = _settled(request, after, requester, now)
     same = request.status == after.status == "approved" and request.current.shares == after.current.shares
     return request if same else after  # A closed card keeps its facts.
+
+
+def _without_lapsed_substitutes(request: Request, requester: Person) -> Request:
+    """Someone who may no longer stand in gets a new card, if they have a seat of their own."""
+    if not any(each.on_behalf_of for each in request.approvals):
+        return request
+    lapsed = set.intersection(*({*chain(request, ruling, requester).lapsed} for ruling in request.rulings))
+    decisions = (d.but(void=True) if Approver(d.by, d.on_behalf_of) in lapsed else d for d in request.decisions)
+    return request.but(decisions=tuple(decisions), revision=request.revision + 1) if lapsed else request
 
 
 def _demands(judged: Judgement) -> tuple[object, ...]:
@@ -320,7 +330,8 @@ def timers(request: Request, requester: Person) -> dict[Timer, float]:
     if escalations := _escalations(request, requester):
         due["escalate"] = min(escalations.values())
     if every := request.terms.remind_every:
-        due["remind"] = calendar.after(request.terms.calendar, request.reminded_at, every)
+        # The extra moment moves one that falls on closing time to the next morning.
+        due["remind"] = calendar.after(request.terms.calendar, request.reminded_at, every + 0.001)
     return due
 
 

@@ -145,7 +145,8 @@ def _count(
 ) -> None:
     run = change.run
     assert call.request
-    stages_before = requests.open_stages(call.request, run.requester)
+    needs = requests.needs(call.request, run.requester)
+    stages_before = {(need.rule, need.stage.position) for need in needs}
     call.request = request
     if edit:
         change.record("edited", call, decision.by, args=edit.action, **calls.grounds(edit))
@@ -154,6 +155,7 @@ def _count(
         call,
         decision.by,
         verdict=decision.verdict,
+        stage=next(need.stage.label for need in needs if any(decision.by.has(seat.address) for seat in need.seats)),
         on_behalf_of=request.decisions[-1].on_behalf_of,
         comment=decision.comment,
         draft=decision.draft,

@@ -73,11 +73,15 @@ class Chain:
             self._panels.append(_Panel(stage, frozenset(own), own | {k: s for k, s in joined.items() if k not in own}))
         self._approvers: list[str] = []  # Whose seats are filled.
         self._in_person = {keys[each.by.id] for each in approvers}
+        self.lapsed: list[Approver] = []  # Substitutes whom this rule does not take. They count in no other seat.
         for each in approvers:
             key, absent = keys[each.by.id], each.on_behalf_of
-            if absent and self._may_stand_in(each.by, absent, self._panels, {}, []):
-                key, self._panels = keys[absent.id], [panel.without(key) for panel in self._panels]
-            self._approvers.append(key)
+            if absent and not self._may_stand_in(each.by, absent, self._panels, {}, []):
+                self.lapsed.append(each)
+            else:
+                self._approvers.append(keys[absent.id] if absent else key)
+            if absent:
+                self._panels = [panel.without(key) for panel in self._panels]
 
     def _may_stand_in(
         self, by: Person, absent: Person, panels: Sequence[_Panel], seated: Seated, counted: list[str]
@@ -107,12 +111,17 @@ class Chain:
                 free = (key for key in panel.people if key not in self._approvers)
                 open_to = {key: panel.people[key] for key in free if _can_sit(key, panels, as_hoped, counted)}
                 seats = [*self._with_stand_ins(open_to, panels, as_hoped, counted)]
+                if len(others := [seat for seat in seats if not self._has_reassigned(seat)]) >= quorum - len(counted):
+                    seats = others
                 if panel.quorum(as_hoped) < quorum:  # Only their own approval counts for both stages.
                     seats += [panel.people[key] for key in represented if key in panel.own]
                 return Need(self._ruling.rule, panel.stage, tuple(seats), quorum - len(counted))
             seated |= {key: key in panel.own and key in self._in_person for key in counted}
             represented += [key for key in counted if key in panel.own and key not in self._in_person]
         return None
+
+    def _has_reassigned(self, seat: Seat) -> bool:
+        return any(not each.until and each.absent.has(seat.address) for each in self._stand_ins)
 
     def _with_stand_ins(
         self, seats: dict[str, Seat], panels: Sequence[_Panel], seated: Seated, counted: list[str]

@@ -101,8 +101,12 @@ class Engine:
         )
 
     async def rejudge_without_look_ups(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Rejudged | None:
-        """Enough to keep someone whom a deploy has removed from rejecting, where the flow alone says so."""
-        calls = [c for c in map(run.call, numbers) if not c.outcome and (run.flow != flow.digest or c.delay)]
+        """Enough to keep someone from rejecting whom a deploy has removed, or who no longer stands in."""
+        calls = [
+            call
+            for call in map(run.call, numbers)
+            if not call.outcome and (run.flow != flow.digest or call.delay or call.terms.absences)
+        ]
         if not calls or await self.is_superseded(flow, run):
             return None
         found = {call.number: await self.judge.again(flow, run, call, "nothing", self.new_tally()) for call in calls}

@@ -1,6 +1,5 @@
 """Commands of operators. They need the store, and no flow."""
 
-from flows.audit.chain import Keys
 from flows.core import events
 from flows.core.judgement import StandIn
 from flows.core.looks import Locale
@@ -8,7 +7,6 @@ from flows.core.people import Person
 from flows.core.reasons import Refused
 from flows.engine.changes import Changes
 from flows.engine.tally import Tally
-from flows.store.audit import Audit
 from flows.store.lanes import Lanes
 from flows.store.people import People
 from flows.store.runs import Stored
@@ -22,7 +20,7 @@ class UnreadableJob(Exception):
 
 class Operators:
     def __init__(self, store: Store) -> None:
-        self._changes, self._lanes, self._audit = Changes(store), Lanes(store), Audit(store)
+        self._changes, self._lanes = Changes(store), Lanes(store)
         self.people, self._totals, self._store = People(store), Totals(store), store
 
     def tally(self) -> Tally:
@@ -51,10 +49,3 @@ class Operators:
             except (KeyError, ValueError):
                 raise UnreadableJob(job.nonce) from None
         return len(chosen)
-
-    async def audit_head(self, keys: Keys) -> str:
-        """Raises WrongStore if none of these keys is the chain's."""
-        return (await self._audit.head(keys))[2]
-
-    async def seal_audit(self, keys: Keys) -> None:
-        await self._audit.seal(keys)

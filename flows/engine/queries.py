@@ -92,11 +92,5 @@ class Queries:
             DeadJob(job.nonce, job.kind, job.run, max(job.failures + job.waits, 1)) for job in await self._lanes.dead()
         ]
 
-    async def entries_of(self, stored: Stored) -> list[Entry]:
-        return await self._audit.entries(stored.trail)
-
     async def latest_entries(self, most: int) -> list[Entry]:
         return await self._audit.latest(most)
-
-    def audit_lines(self) -> AsyncIterator[str]:
-        return self._audit.lines()

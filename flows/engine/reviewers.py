@@ -15,12 +15,13 @@ from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Outcome, Run
 from flows.engine import inputs
+from flows.engine.away import Away
 from flows.engine.engine import Engine, NewerFlow
 from flows.engine.judge import Depth, tool_for
 from flows.engine.panel import LookUpFailed
 from flows.engine.tally import Tally
 from flows.loading.flow import Flow
-from flows.messages import actions, clicks, reasons
+from flows.messages import absences, actions, clicks, reasons
 from flows.messages.shown import Values, subject
 
 _JUDGING_SECONDS = 2.5  # Teams waits five for the answer to a click.
@@ -73,6 +74,8 @@ class Reviewers:
         stored = await engine.queries.run(run_id)
         if not stored or not routing.can_be_answered_from(chat, stored.run, number):
             return clicks.NO_SUCH_REQUEST()
+        if away := await Away(engine.store).current(chat.tenant, stand_in.by):
+            return absences.IS_AWAY(name=stand_in.by.name, at=absences.last_moment(away))
 
         async def judged(tally: Tally) -> Reassigned:
             rejudged = await self._rejudged(flow, stored.run, [stored.run.call(number)], tally)

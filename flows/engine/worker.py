@@ -13,8 +13,10 @@ import structlog
 
 from flows.audit.chain import Keys
 from flows.audit.entries import entry
+from flows.audit.errors import ArchiveError
 from flows.core import events
 from flows.core.jobs import QUEUES, Advance, Forget, Job, Queue, Sweep
+from flows.engine.archiver import Archiver
 from flows.engine.engine import Engine
 from flows.engine.rechecks import Rechecks
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
@@ -37,7 +39,10 @@ _TICK = 0.25
 
 
 class Worker:
-    def __init__(self, engine: Engine, handlers: Handlers, keys: Keys, lease_seconds: float) -> None:
+    def __init__(
+        self, engine: Engine, handlers: Handlers, keys: Keys, lease_seconds: float, archiver: Archiver | None = None
+    ) -> None:
+        self._archiver, self._archive_problem = archiver, ""
         self.engine, self.store, self.keys, self.lease_seconds = engine, engine.store, keys, lease_seconds
         self.lanes, self.audit, self.runs = Lanes(engine.store), Audit(engine.store), Runs(engine.store)
         self._handlers: Handlers = {Forget: self._forget, Sweep: self._sweep, **handlers}
@@ -58,6 +63,7 @@ class Worker:
             _every(self.lease_seconds / 4, self.rechecks.keep_alive),
             _every(_TICK, self._fire_timers),
             _every(1, self._seal),
+            *([_every(1, self._archive)] if self._archiver else []),
             _every(min(self.lease_seconds, 30), self._tidy),
         ]
 
@@ -170,8 +176,21 @@ class Worker:
         await asyncio.gather(*(_logged(fire(run_id)) for run_id in await self.lanes.due(time.time())))
 
     async def _seal(self) -> None:
-        if await self.audit.take_turn(0.9):
+        if await self.audit.take_turn("turn", 0.9):
             await self.audit.seal(self.keys)
+
+    async def _archive(self) -> None:
+        assert self._archiver
+        if not await self.audit.take_turn("archiving", 0.9):
+            return
+        problem = ""
+        try:
+            await self._archiver.catch_up()
+        except ArchiveError as error:
+            problem = str(error)
+        if problem != self._archive_problem:
+            log.error("archive stopped", cause=problem) if problem else log.info("archive caught up")
+            self._archive_problem = problem
 
     async def _tidy(self) -> None:
         await self.runs.drop_expired(time.time())

@@ -96,11 +96,12 @@ class _Loader:
             self.rules.check_names(spec.human_in_the_loop.to or [], (REQUESTER, AUTO))
         with at("human_in_the_loop", "substitutes"):
             self.rules.check_names(spec.human_in_the_loop.substitutes, (ANYONE,))
-        with at("requesters"):
-            self.rules.check_names(spec.requesters or [])
-            for name in spec.requesters or ():
-                if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
-                    raise Mistake(f"{name} is computed for each call, so it cannot say who may chat. List people.")
+        for key, names in ("requesters", spec.requesters or []), ("auditors", spec.auditors or []):
+            with at(key):
+                self.rules.check_names(names)
+                for name in names:
+                    if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
+                        raise Mistake(f"{name} is computed for each call, so it cannot name the {key}. List people.")
         if spec.working_hours and not self.above and not self.document.faults and not self._has_a_clock():
             remedy = "Add remind_every, escalate or expires_after, or remove this."
             self.document.mistake(("working_hours",), f"no rule has a clock that it would apply to. {remedy}")
@@ -153,10 +154,10 @@ class _Loader:
         other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
-        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone", "working_hours"}):
+        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone", "working_hours", "auditors"}):
             if getattr(other.spec, key) != getattr(self.spec, key):
                 raise Mistake(
-                    f"{file} has a {key} of its own, and only this flow's counts. Make them the same.", "flow"
+                    f"{file} sets {key} differently, and only this flow's counts. Make them the same.", "flow"
                 )
         return self.sources.label(path.resolve())
 

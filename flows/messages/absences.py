@@ -22,6 +22,7 @@ STANDS_IN = Sentence("{name} stands in for you until {at}, where the rules allow
 PASSED_ON = Plural("{count} open request goes to them too.", "{count} open requests go to them too.")
 STAY_YOURS = Plural("This one stays yours alone:", "These {count} stay yours alone:")
 ALSO_AWAY = Sentence("{name} is away too, until {at}, and cannot pass your requests on.")
+IS_AWAY = Sentence("Nothing was changed: {name} is away until {at}.")
 WELCOME_BACK, NOT_AWAY = Sentence("Welcome back. {name} no longer stands in for you."), Sentence("You were not away.")
 _APPOINTED = Sentence("You stand in for {name} until {at}. Their requests come to you too, where the rules allow it.")
 _RELIEVED = Sentence("You no longer stand in for {name}.")

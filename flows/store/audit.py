@@ -1,7 +1,8 @@
 """The audit in Redis. Commits add to an inbox, and one worker at a time seals that into the chain."""
 
 import asyncio
-from collections.abc import AsyncIterator, Sequence
+import secrets
+from collections.abc import Callable, Sequence
 
 from flows import values
 from flows.audit.chain import START, Keys, sealed
@@ -10,7 +11,14 @@ from flows.store.commit import Commit
 from flows.store.errors import WrongStore
 from flows.store.store import Store
 
+Batch = list[tuple[str, list[str]]]  # Each commit's ID in the stream, with its lines.
+BEGINNING = "0-0"
 _BATCH = 100
+_TAIL = 1000  # Commits that stay after they are archived. They make up for a SQL failover that loses its last writes.
+
+
+def position(stream_id: str) -> tuple[int, ...]:
+    return tuple(map(int, stream_id.split("-")))
 
 
 class Audit:
@@ -30,9 +38,9 @@ class Audit:
             )
         return stored, int(seq), digest
 
-    async def take_turn(self, seconds: float) -> bool:
-        """Sealing is safe from any number of workers. Taking turns only saves them the effort."""
-        return bool(await self.redis.call("SET", self.store.key("audit", "turn"), 1, "NX", "PX", round(seconds * 1000)))
+    async def take_turn(self, work: str, seconds: float) -> bool:
+        """Sealing and archiving are safe from any number of workers. Taking turns only saves them the effort."""
+        return bool(await self.redis.call("SET", self.store.key("audit", work), 1, "NX", "PX", round(seconds * 1000)))
 
     async def seal(self, keys: Keys) -> None:
         while True:
@@ -48,34 +56,71 @@ class Audit:
                     lines.append(values.dumps(entry))
                 commit.write("XADD", self._chain, entry_id, "lines", "\n".join(lines))
             commit.write("XDEL", self._inbox, *(entry_id for entry_id, _ in batch))
-            if (
-                not await commit.write("SET", self._head, f"{seq} {digest} {keys.ids[0]}").send()
-                and len(batch) < _BATCH
-            ):
+            if not await self.set_head(commit, seq, digest, keys).send() and len(batch) < _BATCH:
                 return
 
-    async def lines(self) -> AsyncIterator[str]:
-        """The sealed chain from its start, in constant memory."""
-        after = "-"
-        while batch := await self.redis.call("XRANGE", self._chain, after, "+", "COUNT", 500):
-            for _, (_, text) in batch:
-                for line in text.split("\n"):
-                    yield line
-            after = f"({batch[-1][0]}"
+    def set_head(self, commit: Commit, seq: int, digest: str, keys: Keys) -> Commit:
+        return commit.write("SET", self._head, f"{seq} {digest} {keys.ids[0]}")
+
+    async def sealed_after(self, cursor: str, most: int = 500) -> Batch:
+        batch = await self.redis.call("XRANGE", self._chain, f"({cursor}", "+", "COUNT", most)
+        return [(entry_id, text.split("\n")) for entry_id, (_, text) in batch]
+
+    async def last_up_to(self, cursor: str) -> Entry | None:
+        batch = await self.redis.call("XREVRANGE", self._chain, cursor, "-", "COUNT", 1)
+        return values.loads(batch[0][1][1].split("\n")[-1]) if batch else None
+
+    async def first_hash(self) -> tuple[str, bool]:
+        """That of entry 1, and whether it has moved to an archive."""
+        batch = await self.sealed_after(BEGINNING, 1)
+        if archived := await self.redis.call("HGET", self.store.key("meta"), "archive"):
+            return archived, True
+        return batch[0][1][0].rpartition('"hash":"')[2][:64] if batch else "", False
+
+    async def archived_to(self) -> str:
+        return str(await self.redis.call("HGET", self.store.key("meta"), "archived_to") or BEGINNING)
+
+    async def drop_archived(self, first: str, cursor: str) -> None:
+        if not first:
+            return
+        await self.redis.call("HSET", self.store.key("meta"), "archive", first, "archived_to", cursor)
+        commit = Commit(self.store).guard("all", 0, "XRANGE", self._chain, f"({cursor}", "+", "COUNT", 1)
+        await commit.write("XTRIM", self._chain, "MAXLEN", "~", _TAIL).send()
+
+    async def rewrite(self, after: str, change: Callable[[str], str], finish: Callable[[Commit], None]) -> bool:
+        """Replaces the chain by a changed copy of what follows `after`. False if another rewrite came first."""
+        meta, token, length = self.store.key("meta"), secrets.token_hex(6), 0
+        copy, earlier = self.store.key("audit", "copy", token), await self.redis.call("HGET", meta, "rewritten") or ""
+        while True:
+            head = await self.redis.call("GET", self._head) or ""
+            while batch := await self.sealed_after(after, _BATCH):
+                commit = Commit(self.store).guard("once", length, "XLEN", copy)
+                for after, lines in batch:
+                    commit.write("XADD", copy, after, "lines", "\n".join(map(change, lines)))
+                await commit.write("EXPIRE", copy, 60).send()  # A copy that a kill leaves behind goes by itself.
+                length += len(batch)
+            commit = Commit(self.store).guard("alone", earlier, "HGET", meta, "rewritten")
+            commit.guard("whole", length, "XLEN", copy).guard("head", head, "GET", self._head)
+            commit.write("UNLINK", self._chain).write("HSET", meta, "rewritten", token)
+            if length:
+                commit.write("PERSIST", copy).write("RENAME", copy, self._chain)
+            finish(commit)
+            if await commit.send() != "head":
+                await self.redis.call("UNLINK", copy)
+                return bool(await self.redis.call("HGET", meta, "rewritten") == token)
 
     async def latest(self, most: int) -> list[Entry]:
         batch = await self.redis.call("XREVRANGE", self._chain, "+", "-", "COUNT", most)
         return [values.loads(line) for _, (_, text) in reversed(batch) for line in text.split("\n")][-most:]
 
-    async def entries(self, ids: Sequence[str]) -> list[Entry]:
+    async def entries(self, ids: Sequence[str]) -> dict[str, list[Entry]]:
+        """By their commits' IDs. One that Redis has dropped has none."""
+
         async def one(entry_id: str) -> str:
-            for stream in (
-                self._inbox,
-                self._chain,
-            ):  # In the order that an entry moves, so it cannot be missed.
+            for stream in self._inbox, self._chain:  # In the order that an entry moves, so it cannot be missed.
                 for _, (_, text) in await self.redis.call("XRANGE", stream, entry_id, entry_id):
                     return str(text)
             return ""
 
         texts = await asyncio.gather(*map(one, ids))
-        return [values.loads(line) for text in texts if text for line in text.split("\n")]
+        return {at: [*map(values.loads, text.split("\n"))] if text else [] for at, text in zip(ids, texts, strict=True)}

@@ -59,16 +59,19 @@ class People:
             yield read_record(Contact, text)
 
     async def forget(self, tenant: str, who: str, by: Person) -> bool:
-        people, addresses = self.store.key("people", tenant), self.store.key("addresses", tenant)
+        addresses = self.store.key("addresses", tenant)
         object_id = await self.redis.call("HGET", addresses, who) or who
         pinned = [address async for address, holder in self._scan(addresses) if holder == object_id]
         if not pinned and not await self.get(tenant, object_id):
             return False
         commit = Commit(self.store).record([entry("forgotten", time.time(), by, person=object_id, addresses=pinned)])
-        for address in pinned:
-            commit.write("HDEL", addresses, address)
-        await commit.write("HDEL", people, object_id).send()
+        for address in (*pinned, object_id):
+            self.remove(commit, tenant, address)
+        await commit.send()
         return True
+
+    def remove(self, commit: Commit, tenant: str, address: str) -> None:
+        commit.write("HDEL", self.store.key("addresses" if "@" in address else "people", tenant), address)
 
     async def _scan(self, key: str) -> AsyncIterator[tuple[str, str]]:
         cursor = None

@@ -80,10 +80,12 @@ def converse(site, alex, reviewer, titles):
     alex.ask([invoice(f"N-26-{number}") for number in range(40)])
     reviewer.click(keep("checklist", reviewer, "N-26-0"), titles["all"])
     found["receipt"] = until(lambda: [message for message in alex.messages() if message.is_a_receipt])[0]
+    site.settle()
     alex.say("status")
+    site.settle()
+    found["status"] = alex.messages()[-1]
     alex.say("help")
     keep("welcome", alex, "whoami")
-    found["status"] = alex.messages()[-2]
     return found
 
 

@@ -20,6 +20,9 @@ FLOW = """
       open: {python: "tools.py:refund", approval: {substitutes: [diego@contoso.com]}}
       pair: {python: "tools.py:refund", approval: {to: [megan@contoso.com, diego@contoso.com], quorum: 2}}
       staged: {python: "tools.py:refund", approval: {stages: [{to: megan@contoso.com}, {to: finance}]}}
+      tiered:
+        python: tools.py:refund
+        approval: [{when: args.amount > 1000, to: lee@contoso.com}, {editable: [amount]}]
       twice:
         python: tools.py:refund
         approval: {stages: [{to: megan@contoso.com}, {to: megan@contoso.com, if_already_approved: skip}]}
@@ -198,3 +201,47 @@ def test_the_card_shows_the_real_expiry_and_a_reviewer_gets_one_reminder_for_all
     )
     site.megan.send(site.megan.activity("message", value=reminders[0].buttons["Show the cards"]["data"]))
     site.megan.reads("20 waiting for you")
+
+
+def test_an_edit_gives_a_substitute_no_second_seat(site, alex):
+    leave(site, site.megan, site.lee)
+    ask(alex, "tiered")
+    card = site.lee.card(alex)
+    site.lee.click(card, "Approve", **{next(name for name in card.inputs if "amount" in name): "5000"})
+    site.settle()
+    assert not site.effects(alex)
+    site.lee.approve(alex)
+    assert alex.reads("Done: ")
+    assert site.effects(alex) == [f"refund {alex.name} 80"]
+
+
+def test_a_removed_substitutes_approval_does_not_move_to_their_own_stage(new_site):
+    site = new_site(FLOW).open()
+    leave(site, site.megan, site.lee)
+    ask(alex := site.newcomer(), "staged")
+    site.lee.approve(alex)
+    site.edit("substitutes: [finance, ", "substitutes: [")
+    site.restart()
+    site.settle()
+    site.megan.approve(alex)
+    site.settle()
+    assert not site.effects(alex)
+    site.lee.approve(alex)
+    assert "on behalf" not in alex.reads("Done: ")
+
+
+def test_a_substitute_cannot_reject_once_they_are_back(site, alex):
+    leave(site, site.megan, site.lee)
+    ask(alex)
+    card = site.lee.card(alex).as_it_is_now()
+    site.redis.client.delete(*map(site.key, site.keys("away:*")))  # As `back` does, before the recheck.
+    site.lee.click(card, "Reject")
+    site.megan.approve(alex)
+    assert alex.reads("Done: ")
+
+
+@pytest.mark.parametrize("typed", ["I'm away till {} to {}", "away {} to {}", "Away until {}\nto {}"])
+def test_away_as_people_type_it(site, typed):
+    assert "Lee Gu stands in for you" in answer(site, site.megan, typed.format(NEXT_WEEK, site.lee.email))
+    assert "Welcome back" in answer(site, site.megan, "I am back!")
+    assert "Write it like" in answer(site, site.megan, f"away from today until {NEXT_WEEK} to {site.lee.email}")

@@ -203,4 +203,4 @@ def test_after_an_outage_two_replicas_send_one_reminder_and_escalate_once(fragil
     reminded = [datetime.fromisoformat(entry["at"]) for entry in entries if entry["event"] == "reminded"]
     assert reminded
     assert all(after - before >= timedelta(seconds=2.99) for before, after in pairwise(reminded)), "one was made up for"
-    assert [entry["event"] for entry in entries].count("escalated") == len(site.lee.cards_about(alex)) == 1
+    assert [entry["event"] for entry in entries].count("escalated") == len(site.lee.cards_about((alex, "asks:"))) == 1

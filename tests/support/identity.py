@@ -14,6 +14,8 @@ APP_ID = "11111111-2222-4333-8444-555555555555"
 TENANT = "aaaaaaaa-bbbb-4ccc-8ddd-eeeeeeeeeeee"
 GRAPH_TOKEN = "a-token-for-graph"
 ISSUER = "https://api.botframework.com"
+ENTRA = "https://login.microsoftonline.com"
+CONSOLE_URI = "api://bot.example.com/99999999-2222-4333-8444-555555555555"
 
 
 @functools.cache
@@ -27,6 +29,20 @@ def sign(service_url, key="first", signed_with=None, **changes):
     claims = {"iss": ISSUER, "aud": APP_ID, "serviceurl": service_url, "nbf": now - 10, "exp": now + 3600, **changes}
     claims = {name: value for name, value in claims.items() if value is not None}
     return jwt.encode(claims, private_key(signed_with or key), "RS256", {"kid": key})
+
+
+def sign_in(user, version=1, key="first", signed_with=None, **changes):
+    """The token that Teams' single sign-on gives the console."""
+    claims = {
+        "iss": f"https://sts.windows.net/{TENANT}/" if version == 1 else f"{ENTRA}/{TENANT}/v2.0",
+        "aud": CONSOLE_URI if version == 1 else CONSOLE_URI.rpartition("/")[2],
+        "oid": user.object_id,
+        "tid": TENANT,
+        "scp": "access_as_user",
+        "name": user.name,
+        "upn": user.upn,
+    }
+    return sign(None, key, signed_with, **claims | changes)
 
 
 class Identity(Server):

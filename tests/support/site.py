@@ -114,6 +114,19 @@ class Site:
 
         until(idle, about=lambda: self.keys("lane:*") + self.keys("recheck"))
 
+    def archived(self):
+        """Waits until the archive has every entry."""
+        client = self.redis.client
+
+        def is_level():
+            if client.xlen(self.key("audit:inbox")):
+                return False
+            last = client.xrevrange(self.key("audit:chain"), count=1)
+            return not last or last[0][0] == client.hget(self.key("meta"), "archived_to")
+
+        self.settle()
+        until(is_level, about=lambda: self.bot.log[-2000:])
+
     def ledger(self, about=None):
         """What the tools have done, or only what they did for this person."""
         path = self.settings["LEDGER"]

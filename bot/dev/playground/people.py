@@ -3,7 +3,11 @@
 import re
 import uuid
 
+from aiohttp import web
+
 from bot.directory import sample
+from flows.core.people import Person
+from flows.engine.engine import Engine
 from flows.loading.flow import Flow
 
 TENANT = "00000000-0000-4000-8000-00000000cafe"
@@ -48,9 +52,28 @@ def cast(main: Flow) -> list[str]:
     reviewers += [
         address for flow, rule in main.asking_rules() for address in flow.people(rule.substitutes) if "@" in address
     ]
-    reviewers += sample.PEOPLE if main.uses_entra else []
+    reviewers += [*main.people(main.spec.auditors or []), *(sample.PEOPLE if main.uses_entra else [])]
     allowed = main.people(main.spec.requesters or []) or [
         *(sample.PEOPLE[1:] if main.spec.requesters else [REQUESTER, "sam@contoso.com"])
     ]
     first = next((address for address in allowed if address not in reviewers), allowed[0])
     return list(dict.fromkeys([first, *reviewers, *(allowed if main.spec.requesters else [])]))
+
+
+class AnyoneByName:
+    """The console's sign-in under `dev`: the reader says who they are."""
+
+    frame_ancestors, script = "'none'", ""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+
+    def choices(self) -> list[dict[str, str]]:
+        people = [{"address": address, "name": name_of(address)} for address in cast(self._engine.flow)]
+        return [{"address": "", "name": "An auditor"}, *people]
+
+    async def reader(self, request: web.Request) -> tuple[str, Person | None]:
+        if not (address := request.query.get("as", "").lower()):
+            return TENANT, None
+        email = address if "@" in address else ""
+        return TENANT, Person(id=member(address)["aadObjectId"], name=name_of(address), email=email, aliases=(address,))

@@ -24,7 +24,7 @@ reviewers:
   treasury: [adele@contoso.com, lee@contoso.com]
   cfo: [nestor@contoso.com]
 
-# A holiday: as Megan, type "away", and name diego@contoso.com. The clocks rest at night and on public holidays.
+# A holiday: as Megan, type "away", and name someone of treasury. The clocks rest at night and on public holidays.
 human_in_the_loop: {substitutes: [treasury, diego@contoso.com], remind_every: 1d, expires_after: 10d}
 time_zone: Europe/Berlin
 working_hours: {days: mon-fri, hours: "08:00-18:00", holidays: DE-BY}

@@ -1,4 +1,4 @@
-"""What `check` says about a flow: who approves what, and what may be a mistake."""
+"""Who approves what under a flow, and what may be a mistake. `check` and the console show it."""
 
 from collections.abc import Iterator
 

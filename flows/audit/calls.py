@@ -1,0 +1,120 @@
+"""Folds the entries of one call into one row. The export, the archive and `replay` all read calls this way."""
+
+from collections.abc import AsyncIterator
+from datetime import datetime
+
+from flows.audit.entries import Entry
+
+Row = Entry
+_GROUNDS = ("facts", "rule", "rule_name", "totals", "stages")
+_AS_PROPOSED = ("seq", "request", "run", "at", "tool", "subject", "email", "caller", "args", "do", "flow", *_GROUNDS)
+
+
+def seconds_of(at: str) -> float:
+    return datetime.fromisoformat(at).timestamp()
+
+
+def seconds_between(start: str, end: str) -> float:
+    return max(round(seconds_of(end) - seconds_of(start), 3), 0)
+
+
+def folded(row: Row | None, entry: Entry) -> Row | None:
+    """The call's row with this entry added, or a new one if the entry begins a call. It leaves `row` as it is."""
+    # A call that did not validate has only its outcome.
+    if entry["event"] == "proposed" or (entry["event"] == "outcome" and not row and not entry.get("late")):
+        row = {name: entry.get(name, "") for name in _AS_PROPOSED} | {
+            "requester": entry.get("by", ""),
+            "requester_id": entry.get("by_id", ""),
+            "proposed_args": entry.get("args", ""),
+            "status": "pending",
+            "stage_since": entry["at"],
+            **dict.fromkeys(("rejected_by", "detail", "asked_at", "decided_at", "started_at", "ended_at"), ""),
+            **{name: [] for name in ("asked", "approved_by", "comments", "decisions")},
+        }
+    return row and row | _changes(row, entry)
+
+
+def _changes(row: Row, entry: Entry) -> Row:
+    match entry["event"]:
+        case "asked" | "asked_again" | "escalated":
+            since = entry["at"] if entry["event"] == "asked" or not row["asked_at"] else row["stage_since"]
+            asked = list(dict.fromkeys([*row["asked"], *entry.get("to", [])]))
+            return {"asked": asked, "asked_at": row["asked_at"] or entry["at"], "stage_since": since}
+        case "reassigned":
+            return {"asked": list(dict.fromkeys([*row["asked"], entry["substitute_id"]]))}
+        case "edited":
+            return _grounds(entry) | {
+                "args": entry.get("args", ""),
+                "subject": entry.get("subject", ""),
+                "approved_by": [],
+                "decisions": [each | {"void": True} for each in row["decisions"]],
+            }
+        case "judged_again":
+            return _grounds(entry)
+        case "decided":
+            return _decided(row, entry)
+        case "started":
+            approvers = [
+                next((each for each in reversed(row["approved_by"]) if each.startswith(who)), who)
+                for who in entry.get("approvers", ())
+            ]
+            started = {"args": entry.get("args", ""), "status": "running", "started_at": entry["at"]}
+            return started | {"approved_by": approvers}
+        case "outcome":
+            return {"status": entry["status"], "detail": entry.get("detail", ""), "ended_at": entry["at"]}
+        case _:
+            return {}
+
+
+def _grounds(entry: Entry) -> Row:
+    return {name: entry.get(name, "") for name in _GROUNDS}
+
+
+def _decided(row: Row, entry: Entry) -> Row:
+    behalf = f" on behalf of {entry['on_behalf_of']}" if "on_behalf_of" in entry else ""
+    who = f"{entry['by']} ({entry['by_id']}){behalf}"
+    decision = {
+        "who": who,
+        "id": entry["by_id"],
+        "name": entry["by"],
+        "verdict": entry["verdict"],
+        "stage": entry.get("stage", ""),
+        "seconds": seconds_between(row["stage_since"], entry["at"]),
+    }
+    return {
+        **({"approved_by": [*row["approved_by"], who]} if entry["verdict"] == "approve" else {"rejected_by": who}),
+        "decisions": [*row["decisions"], decision],
+        "comments": [*row["comments"], *([f"{entry['by']}: {entry['comment']}"] if "comment" in entry else [])],
+        "decided_at": entry["at"],
+        "status": entry["status"],
+    }
+
+
+def by_stage(row: Row) -> dict[str, list[Row]]:
+    """The decisions that stand, in order. Format 1 did not record a decision's stage, so there they share one."""
+    stages: dict[str, list[Row]] = {}
+    for decision in (each for each in row["decisions"] if not each.get("void")):
+        stages.setdefault(decision["stage"], []).append(decision)
+    return stages
+
+
+def was_edited(row: Row) -> bool:
+    return bool(row["args"] != row["proposed_args"])
+
+
+async def rows(entries: AsyncIterator[Entry]) -> AsyncIterator[Row]:
+    """In the order that they ended. Only open calls are held, and those with an outcome that may yet become known."""
+    held: dict[str, Row] = {}
+    async for entry in entries:
+        if not (request := entry.get("request")):
+            continue
+        before = held.pop(request, None)
+        if before and entry["event"] == "proposed":  # A caller has used its key again, long after.
+            yield before
+        if row := folded(before, entry):
+            if row["ended_at"] and row["status"] != "unknown":
+                yield row
+            else:
+                held[request] = row
+    for row in held.values():
+        yield row

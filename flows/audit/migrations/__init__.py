@@ -1,0 +1,1 @@
+"""The archive's migrations, which Alembic runs when the archive is first opened."""

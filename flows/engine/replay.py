@@ -1,0 +1,206 @@
+"""What a flow would have said about past calls, on their recorded arguments and facts. It looks nothing up."""
+
+import re
+import sqlite3
+from collections import Counter
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
+
+from flows import values
+from flows.actions.base import BadCall
+from flows.agent.typed import Typed
+from flows.audit.calls import Row, folded, seconds_of, was_edited
+from flows.audit.entries import Entry
+from flows.audit.export import Wanted
+from flows.core import masking
+from flows.core.judgement import Action, Judgement, Stage, StandIn
+from flows.core.people import Person
+from flows.engine.directory import Directory
+from flows.engine.engine import new_run
+from flows.engine.evaluation import Evaluation
+from flows.engine.panel import Panel
+from flows.engine.tally import Shares, Tally
+from flows.loading.flow import Flow, Policy, Rule, RuleStage
+from flows.store.totals import EXACT
+
+LISTED = 1000  # Calls in each list. The counts go on past it.
+_NEVER = float("inf")
+_UNASKED = ("allow", "log")
+
+
+class _CannotJudge(Exception):
+    pass
+
+
+class _Nobody(Panel):
+    """Who sits in a stage changes no verdict, and finding out would be a look-up."""
+
+    async def stage(self, position: int, stage: RuleStage, rule: Rule, action: Action) -> Stage:
+        return Stage(label=" or ".join(stage.to), seats=(), position=position)
+
+    async def substitutes(self, names: Sequence[str], action: Action) -> tuple[str, ...]:
+        return ()
+
+    async def absences(self, stages: Sequence[Stage]) -> tuple[StandIn, ...]:
+        return ()
+
+
+class _Totals:
+    """In a temporary SQLite file, because a long window can count more calls than memory should hold."""
+
+    def __init__(self) -> None:
+        self._db = sqlite3.connect("")
+        self.close = self._db.close
+        self._db.executescript(
+            "CREATE TABLE sums (key PRIMARY KEY, sum); CREATE TABLE shares (call, key, amount, within, until);"
+            " CREATE INDEX by_call ON shares (call); CREATE INDEX by_end ON shares (until);"
+        )
+
+    def _add(self, key: str, amount: Decimal) -> Decimal:
+        found = self._db.execute("SELECT sum FROM sums WHERE key = ?", [key]).fetchone()
+        total = EXACT.add(Decimal(found[0] if found else 0), amount)
+        self._db.execute("REPLACE INTO sums VALUES (?, ?)", [key, str(total)])
+        return total
+
+    def count(self, call: int, shares: Shares, now: float) -> values.Args:
+        self.end(call, -_NEVER)
+        for key, amount in self._db.execute(
+            "DELETE FROM shares WHERE until <= ? RETURNING key, amount", [now]
+        ).fetchall():
+            self._add(key, EXACT.minus(Decimal(amount)))
+        rows = [(call, share.key, share.amount, share.within, _NEVER) for share in shares.values()]
+        self._db.executemany("INSERT INTO shares VALUES (?, ?, ?, ?, ?)", rows)
+        sums = {name: self._add(share.key, Decimal(share.amount)) for name, share in shares.items()}
+        return {name: int(total) if total.as_tuple().exponent == 0 else total for name, total in sums.items()}
+
+    def end(self, call: int, at: float) -> None:
+        """Its windows run from then. At minus infinity it has never counted."""
+        self._db.execute("UPDATE shares SET until = ? + within WHERE call = ?", [at, call])
+
+
+@dataclass
+class Listing:
+    count: int = 0
+    calls: list[dict[str, Any]] = field(default_factory=list)
+
+    def add(self, row: Row, **more: object) -> None:
+        self.count += 1
+        if self.count <= LISTED:
+            call = {name: row[name] for name in ("request", "at", "tool", "requester")}
+            self.calls.append(call | {"args": row["proposed_args"], **more})
+
+
+@dataclass
+class Report:
+    calls: int = 0
+    cards_saved: int = 0  # Requests that people were asked about, and now would not be.
+    cards_added: int = 0
+    changes: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # By tool, old verdict and new one.
+    rejected_now_unasked: Listing = field(default_factory=Listing)
+    edited_now_unasked: Listing = field(default_factory=Listing)
+    cannot_judge: Listing = field(default_factory=Listing)
+
+
+@dataclass
+class _Open:
+    row: Row
+    proposed: Entry
+    do: str = ""  # What the flow says, if it can be known.
+    why: str = ""  # The rule, or why it cannot.
+
+
+class Replay:
+    def __init__(self, flow: Flow, wanted: Wanted, emails: Mapping[str, str]) -> None:
+        """`emails` are by object ID, for entries of format 1, which did not record the requester's."""
+        self._flow, self._wanted, self._emails = flow, wanted, emails
+        self._report, self._totals, self._open = Report(), _Totals(), dict[str, _Open]()
+
+    async def run(self, entries: AsyncIterator[Entry]) -> Report:
+        """Calls before `since` count in the totals, and are not reported."""
+        with closing(self._totals):
+            async for entry in entries:
+                if entry["event"] == "proposed" and (not self._wanted.until or entry["at"] <= self._wanted.until):
+                    call = self._open[entry["request"]] = _Open(folded(None, entry) or {}, entry)
+                    call.do, call.why = await self._verdict(call, entry)
+                    if call.do != "ask":  # It would have run at once, or never.
+                        self._totals.end(entry["seq"], seconds_of(entry["at"]) if call.do in _UNASKED else -_NEVER)
+                elif entry.get("request") in self._open:
+                    await self._follow(self._open[entry["request"]], entry)
+        for call in self._open.values():
+            self._tell(call)
+        return self._report
+
+    async def _follow(self, call: _Open, entry: Entry) -> None:
+        call.row = folded(call.row, entry) or call.row
+        if entry["event"] == "edited" and call.do == "ask":
+            await self._verdict(call, entry)  # For its totals.
+        if entry["event"] == "outcome":
+            if entry["status"] in ("ran", "unknown") and call.do == "ask":
+                self._totals.end(call.row["seq"], seconds_of(entry["at"]))
+            elif call.do == "ask" or entry["status"] in ("failed", "duplicate"):
+                self._totals.end(call.row["seq"], -_NEVER)
+            self._tell(self._open.pop(entry["request"]))
+
+    async def _verdict(self, call: _Open, entry: Entry) -> tuple[str, str]:
+        try:
+            ruling = (await self._judged(call.proposed, entry)).ruling
+        except (_CannotJudge, BadCall) as cause:
+            return "", str(cause)
+        if ruling.because and ruling.because.code == "undecidable":
+            return "", ruling.reason
+        return ruling.do, ruling.name or ruling.rule
+
+    async def _judged(self, proposed: Entry, entry: Entry) -> Judgement:
+        if "args" not in entry:
+            raise _CannotJudge("its arguments were erased")
+        if not (flow := self._flow.at(tuple(proposed.get("path", ())))):
+            raise _CannotJudge("this flow does not have its hand-off")
+        args, facts = entry["args"], entry.get("facts", {})
+        is_external = "caller" in proposed and proposed["tool"] in flow.spec.external
+        tool = flow.resolve(proposed["tool"], args, proposed.get("remote", ""), is_external)
+        email = proposed.get("email") or self._emails.get(proposed["by_id"], "")
+        recorded = {"args": args, "facts": facts, "requester": {} if email else {"email": masking.DOTS}}
+        _check_that_nothing_is_hidden(tool.policy, recorded)
+        run = new_run(
+            flow, proposed["run"], "", Person(id=proposed["by_id"], name=proposed["by"], email=email), "", None
+        )
+
+        async def count(shares: Shares) -> values.Args:
+            return self._totals.count(proposed["seq"], shares, seconds_of(entry["at"]))
+
+        evaluation = Evaluation(tool, _Nobody(flow, run, Typed(), Directory()))
+        return await evaluation.judge(args, facts if tool.policy.facts else {}, Tally(None), count)
+
+    def _tell(self, call: _Open) -> None:
+        row, report = call.row, self._report
+        if not self._wanted.takes(row):
+            return
+        report.calls += 1
+        if not call.do:
+            report.cannot_judge.add(row, because=call.why)
+            return
+        before = "ask" if row["asked"] else row["do"]
+        report.changes[row["tool"], before, call.do] += 1
+        report.cards_saved += bool(row["asked"]) and call.do != "ask"
+        report.cards_added += before != "ask" and call.do == "ask"
+        if call.do in _UNASKED and row["rejected_by"]:
+            report.rejected_now_unasked.add(row, by=row["decisions"][-1]["name"], said=row["detail"], rule=call.why)
+        elif call.do in _UNASKED and was_edited(row):
+            report.edited_now_unasked.add(row, changed_to=row["args"], rule=call.why)
+
+
+def _check_that_nothing_is_hidden(policy: Policy, recorded: dict[str, values.Args]) -> None:
+    """A rule that reads a masked value would be tried on the mask."""
+    read = " ".join(
+        [
+            *(rule.spec.when or "" for rule in policy.rules),
+            *(path for total in policy.totals for path in (total.spec.sum or "", *total.spec.per)),
+        ]
+    )
+    for root, found in recorded.items():
+        for name, value in found.items():
+            if masking.DOTS in values.dumps(value) and re.search(rf"\b{root}\W+{re.escape(name)}\b", read):
+                raise _CannotJudge(f"the flow reads {root}.{name}, which is not on record")
