@@ -11,6 +11,7 @@ from aiohttp import web
 from bot import logs
 from bot.agents import agent_for
 from bot.api.callbacks import Callbacks
+from bot.api.door import Door
 from bot.api.routes import Api
 from bot.chat.inbox import Inbox
 from bot.console.routes import Console
@@ -18,6 +19,7 @@ from bot.console.sign_in import SingleSignOn
 from bot.dev.loopback import only_local_pages
 from bot.dev.playground.people import AnyoneByName
 from bot.directory.sources import source_for
+from bot.gateway.route import GatewayRoute
 from bot.metrics import Metrics
 from bot.settings import Settings
 from bot.store import Opened
@@ -114,7 +116,10 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
         )
-        app.add_subapp("/v1", Api(engine, settings.messages_per_minute, settings.tenant if serving else "").app())
+        door = Door(engine, settings.messages_per_minute, settings.tenant if serving else "")
+        app.add_subapp("/v1", Api(engine, door).app())
+        GatewayRoute(engine, door).add_to(app)
+        app.on_shutdown.append(lambda _: engine.waiters.close())
         if settings.console_uri or not serving:
             sign_in = SingleSignOn(settings, session, engine) if serving else AnyoneByName(engine)
             Console(engine, audit, keys, sign_in).add_to(app)

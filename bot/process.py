@@ -65,6 +65,7 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
                     "Console": f"{url}/console/",
                     "Emulator": f"{url}/api/messages",
                 }
+                lines |= {"Gateway": f"{url}/mcp"} if flow.has_gateway else {}
                 if settings.has_model and flow.has_agent:
                     lines["Agent"] += f". Test it with: approval-bot doctor {shlex.quote(str(flow.path))} --only model"
                 print("\n".join(f"{name:<11} {text}" for name, text in lines.items()), flush=True)

@@ -1,11 +1,7 @@
 """The routes under /v1."""
 
-import asyncio
-import hashlib
-import hmac
 import math
 import re
-import time
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import TypeVar
@@ -15,8 +11,8 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from bot.api import bodies
+from bot.api.door import JUDGING_SECONDS, NO_KEY, STORE_SECONDS, Door
 from bot.api.openapi import LONGEST_WAIT, document
-from bot.dev.playground.people import TENANT as PLAYGROUND_TENANT
 from flows import values
 from flows.actions.base import BadCall
 from flows.config.errors import dotted
@@ -29,9 +25,6 @@ from flows.store.errors import StoreDown, WrongStore
 from flows.text import nearest
 
 B = TypeVar("B", bound=bodies.Body)
-_STORE_SECONDS = 4
-_JUDGING_SECONDS = 60  # A flow's look-ups run inside a request.
-_POLL = 0.2
 
 
 class Refusal(Exception):
@@ -45,10 +38,8 @@ class Refusal(Exception):
 
 
 class Api:
-    def __init__(self, engine: Engine, requests_per_minute: int, tenant: str) -> None:
-        """Without a tenant, as under `dev`, it asks in the one that was met last."""
-        self.engine, self.callers, self._most, self._tenant = engine, Callers(engine), requests_per_minute, tenant
-        self.store = engine.store
+    def __init__(self, engine: Engine, door: Door) -> None:
+        self.engine, self.store, self.callers, self._door = engine, engine.store, Callers(engine), door
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._problems])
@@ -78,17 +69,14 @@ class Api:
             return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response
 
     def _caller(self, request: web.Request) -> str:
-        scheme, _, key = request.headers.get("Authorization", "").partition(" ")
-        offered = _hashed(key.strip() if scheme.lower() == "bearer" else "")
-        callers = self.engine.flow.callers
-        for name in [name for name, caller in callers.items() if hmac.compare_digest(_hashed(caller.key), offered)]:
-            return name
-        raise Refusal(401, "Send a caller's key as Authorization: Bearer KEY.", headers={"WWW-Authenticate": "Bearer"})
+        if not (caller := self._door.caller(request)):
+            raise Refusal(401, NO_KEY, headers={"WWW-Authenticate": "Bearer"})
+        return caller
 
     async def _own(self, request: web.Request) -> Stored:
         caller, request_id = self._caller(request), request.match_info["id"]
-        async with self.store.within(_STORE_SECONDS):
-            stored = await self.callers.find(caller, request_id) if re.fullmatch("[0-9a-f]{16}", request_id) else None
+        async with self.store.within(STORE_SECONDS):
+            stored = await self.callers.find(caller, request_id, performed_by="caller")
         if not stored:
             raise Refusal(404, "You have no such request.")
         return stored
@@ -104,12 +92,12 @@ class Api:
         allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
         if ask.action not in allowed:
             raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
-        async with self.store.within(_STORE_SECONDS):
-            if wait := await self.engine.store.pace(values.digest(key), {f"caller:{caller}": [(self._most, 60)]}):
-                raise _too_many(f"That is more than {self._most} requests in a minute.", wait)
-            tenant = self._tenant or await self.engine.people.home() or PLAYGROUND_TENANT
+        async with self.store.within(STORE_SECONDS):
+            if wait := await self._door.count(caller, values.digest(key)):
+                raise _too_many(self._door.too_fast, wait)
+            tenant = await self._door.tenant()
         try:
-            async with self.store.within(_JUDGING_SECONDS):
+            async with self.store.within(JUDGING_SECONDS):
                 run = await self.callers.ask(
                     caller, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
                 )
@@ -118,44 +106,34 @@ class Api:
         except KeyReused:
             raise Refusal(409, "This Idempotency-Key came before with another body.", ["Idempotency-Key"]) from None
         except TooManyOpen:
-            raise _too_many(f"You have {self.engine.open_requests} open requests. Wait, or cancel some.", 60) from None
+            raise _too_many(self._door.too_many_open, 60) from None
         return _shown(run, 201, {"Location": f"/v1/requests/{run.id}"})
 
     async def _get(self, request: web.Request) -> web.Response:
         stored, wait = await self._own(request), request.query.get("wait", "0")
         if not re.fullmatch(r"[0-9]{1,6}(\.[0-9]+)?", wait):
             raise Refusal(400, "wait must be a number of seconds.", ["wait"])
-        until = time.monotonic() + min(float(wait), LONGEST_WAIT)
-        while callers.status(stored.run) == "pending" and time.monotonic() < until and request.transport:
-            # All waiters wake on the same beat, so their reads share one round trip on the one connection.
-            await asyncio.sleep(_POLL - time.monotonic() % _POLL)
-            async with self.store.within(_STORE_SECONDS):
-                changed = await self.engine.queries.has_changed(stored)
-            stored = await self._own(request) if changed else stored
+        seconds = min(float(wait), LONGEST_WAIT)
+        stored = await self.engine.waiters.until(stored, lambda run: callers.status(run) != "pending", seconds)
         return _shown(stored.run)
 
     async def _claim(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.store.within(_JUDGING_SECONDS):
+        async with self.store.within(JUDGING_SECONDS):
             return _if(await self.callers.claim(stored), stored.run, "Only an approved request can be claimed, once.")
 
     async def _result(self, request: web.Request) -> web.Response:
         stored, result = await self._own(request), await _body(request, bodies.Result)
-        async with self.store.within(_STORE_SECONDS):
+        async with self.store.within(STORE_SECONDS):
             taken = await self.callers.report(stored, result.ok, result.summary or "")
         return _if(taken, stored.run, "Only a claimed request takes a result, once.")
 
     async def _cancel(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.store.within(_STORE_SECONDS):
+        async with self.store.within(STORE_SECONDS):
             return _if(
                 await self.callers.cancel(stored), stored.run, "Only an open, unclaimed request can be cancelled."
             )
-
-
-def _hashed(key: str) -> bytes:
-    """So that the comparison does not give away a key's length."""
-    return hashlib.sha256(key.encode(errors="replace")).digest()
 
 
 async def _body(request: web.Request, kind: type[B]) -> B:

@@ -134,6 +134,8 @@ class Commands:
                 return command.but(name="status", argument=_WHICH)
             case TooLate(call):
                 return said.ALREADY_CLOSED() if call.outcome else said.TOO_LATE()
+            case Cancelled(runs) if any(run.is_from_the_gateway for run in runs):
+                return said.CANCELLED_FOR_AN_AGENT()
             case Cancelled(runs) if runs:  # Each says so itself, in its own chat.
                 return said.CANCELLED_ELSEWHERE() if any(run.chat != chat for run in runs) else ""
             case Cancelled():

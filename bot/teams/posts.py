@@ -27,6 +27,8 @@ class Posts:
         if also_in:
             return also_in, await self.connector.send(target, also_in, activity)
         match to:
+            case Requester() if not run.chat:
+                return await self._post_in_private(target, run, run.requester.id, activity)
             case SameChat() | Requester():
                 assert run.chat
                 return run.chat.id, await self.connector.send(target, run.chat.id, activity)

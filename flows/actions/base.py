@@ -82,6 +82,7 @@ class Kind:
     selector: ClassVar[str] = ""  # The key that tells it from the other kinds of its section.
     for_callers: ClassVar[bool] = False  # Callers of the API ask for it, and the agent cannot.
     can_take_turns: ClassVar[bool] = False  # `one_at_a_time` applies: the bot runs it, and it waits for nobody.
+    is_a_tool: ClassVar[bool] = False  # It needs no agent of ours, so the gateway can offer it.
     problems: Sequence[str] = ()  # What has turned out to be wrong since it was loaded.
 
     def __init__(self, key: str, spec: Any, place: Place) -> None:
@@ -177,6 +178,10 @@ class Performer(Kind):
     async def perform(self, args: values.Args, context: Context) -> Result:
         """Ends within `timeout`. Raises Unavailable, or NoAnswer where the action may or may not have happened."""
         raise NotImplementedError
+
+    async def relay(self, args: values.Args, context: Context) -> Result:
+        """Performs it for a caller of the gateway, which can take more of a result than a model."""
+        return await self.perform(args, context)
 
     def timed_out(self, late: Callable[[], Awaitable[Outcome]] | None = None) -> NoAnswer:
         return NoAnswer(f"it gave no result within {span(self.timeout)}", late)

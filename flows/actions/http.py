@@ -40,7 +40,7 @@ def expand_endpoint(url: str, headers: dict[str, str], sources: Sources, *at: st
 
 class HttpTool(Performer):
     kind, section, selector = "http", "tools", "http"
-    can_take_turns = True
+    can_take_turns = is_a_tool = True
     traits = Traits(shows_target=True)
 
     def __init__(self, key: str, spec: Performed, place: Place) -> None:

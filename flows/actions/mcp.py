@@ -15,7 +15,7 @@ from typing import TYPE_CHECKING
 import structlog
 from yarl import URL
 
-from flows import values
+from flows import limits, values
 from flows.actions.base import BadCall, Context, Kind, NoAnswer, Offer, Performer, Place, Schema, Subject, Unavailable
 from flows.actions.http import expand_endpoint
 from flows.actions.results import failed, ran
@@ -47,7 +47,7 @@ class Listed:
 
 class McpServer(Kind):
     kind, section = "mcp", "mcp"
-    can_take_turns = True
+    can_take_turns = is_a_tool = True
 
     def __init__(self, name: str, spec: McpSpec, place: Place) -> None:
         # The SDK takes over a second to import, which a flow without servers need not wait for.
@@ -239,6 +239,22 @@ class McpTool(Performer):
         return args
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
+        return (await self._call(args, context))[0]
+
+    async def relay(self, args: values.Args, context: Context) -> Outcome:
+        outcome, result = await self._call(args, context)
+        if result:
+            parts = {"content", "structured_content", "is_error"}
+            with suppress(ValueError):  # Half a surrogate pair.
+                whole = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=parts)
+                if len(original := values.dumps(self._scrubbed(whole))) <= limits.RELAYED_RESULT_CHARS:
+                    return outcome.but(original=original)
+        return outcome
+
+    def _scrubbed(self, found: object) -> object:
+        return values.map_leaves(found, lambda leaf: self._server.scrub(leaf) if isinstance(leaf, str) else leaf)
+
+    async def _call(self, args: values.Args, context: Context) -> tuple[Outcome, "CallToolResult | None"]:
         from flows.actions.mcp_client import CallRefused, SessionLost
 
         sent = values.map_leaves(args, lambda leaf: float(leaf) if isinstance(leaf, Decimal) else leaf)
@@ -253,10 +269,10 @@ class McpTool(Performer):
                 raise NoAnswer(one_line(scrub(str(error)))) from None
             except CallRefused as error:
                 if last_try or not isinstance(error, SessionLost):
-                    return failed(one_line(scrub(str(error)), 500))
+                    return failed(one_line(scrub(str(error)), 500)), None
                 connection.retire()
-        found = values.map_leaves(_data_in(result), lambda leaf: scrub(leaf) if isinstance(leaf, str) else leaf)
-        return failed(values.spelled(found or NO_REASON_GIVEN)) if result.is_error else ran(found)
+        found = self._scrubbed(_data_in(result))
+        return failed(values.spelled(found or NO_REASON_GIVEN)) if result.is_error else ran(found), result
 
 
 def _data_in(result: "CallToolResult") -> object:

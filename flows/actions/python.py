@@ -42,7 +42,7 @@ class _PlainSchema(GenerateJsonSchema):
 
 class PythonTool(Performer):
     kind, section, selector = "python", "tools", "python"
-    can_take_turns = True
+    can_take_turns = is_a_tool = True
 
     def __init__(self, key: str, spec: ToolSpec, place: Place) -> None:
         super().__init__(key, spec, place)

@@ -8,7 +8,7 @@ from flows.config.schema import HttpSpec
 
 class Voice(HttpTool):
     kind, section, selector = "voice", "handoffs", "voice"
-    can_take_turns = False
+    can_take_turns = is_a_tool = False
 
     def request(self) -> tuple[HttpSpec, Schema | None]:
         schema = texts(phone_number="The number to call, with its country code.", brief="What the call is to achieve.")

@@ -87,13 +87,14 @@ def _tool_use(run: Run, call: Call) -> ToolUse:
     """The call as it was proposed, because a provider may have signed it. Its result tells of any edit."""
     proposed = call.request.versions[0] if call.request else call.plan
     arguments = values.dumps(proposed.action.args) if proposed else call.raw
-    return ToolUse(id=call.model_id, name=call.name, arguments=arguments, result=_result(run, call))
+    return ToolUse(id=call.model_id, name=call.name, arguments=arguments, result=values.dumps(account(run, call)))
 
 
-def _result(run: Run, call: Call) -> str:
+def account(run: Run, call: Call) -> dict[str, object]:
+    """What an agent is told about its call."""
     outcome = call.outcome
     if not outcome:
-        return values.dumps({"status": "awaiting_approval", "note": "It has not run yet. Do not call it again."})
+        return {"status": "awaiting_approval", "note": "It has not run yet. Do not call it again."}
     result: dict[str, object] = {"status": outcome.status}
     if outcome.status == "ran":
         result["result"] = Raw(outcome.detail)
@@ -113,4 +114,4 @@ def _result(run: Run, call: Call) -> str:
             editors = listed(each.by.name for each in call.request.decisions if each.edited) or "The tool"
             result["edited"] = f"{editors} changed {listed(changed)}. That is final: do not make up the difference."
             result["approved_arguments"] = call.judgement.action.args
-    return values.dumps({key: value for key, value in result.items() if value != ""})
+    return {key: value for key, value in result.items() if value != ""}

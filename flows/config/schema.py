@@ -410,6 +410,12 @@ class CallerSpec(Part):
     key: Text
     """Its bearer key, as ${NAME}."""
     callback: CallbackSpec | None = None
+    tools: Names | None = None
+    """The names and patterns of the tools that the MCP gateway offers it."""
+    requester: Address | None = None
+    """The e-mail of the person whose agent it is. They follow its requests, and cannot approve them."""
+    hold_for: Span = 45
+    """How long the gateway holds a call before it answers that it waits."""
 
 
 class ExternalSpec(Governed):

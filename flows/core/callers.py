@@ -1,7 +1,8 @@
-"""A request from the approval API: a run with one call, which its caller starts and finishes."""
+"""A caller's request: a run with one call. Through the API the caller performs it, and through the gateway the bot."""
 
 from typing import Literal
 
+from flows import limits
 from flows.core import calls
 from flows.core.change import Change
 from flows.core.jobs import Callback
@@ -31,15 +32,32 @@ def settle(change: Change, before: Status | None) -> None:
     """Set the caller's deadline, and tell it, when the status has changed."""
     run = change.run
     assert run.caller
+    if run.is_from_the_gateway:
+        return calls.end(change, "answered") if run.call(1).outcome else None
     if (now := status(run)) == before:
         if now == "approved" and run.call(1).delay:  # The caller cannot claim it meanwhile.
             run.deadline = change.now + run.caller.valid_for
-        return
+        return None
     run.deadline = change.now + run.caller.valid_for if now in ("approved", "claimed") else None
     if run.call(1).outcome:
         calls.end(change, "answered")
     if run.caller.callback and now != "pending":
         change.outbox.append(Callback(run=run.id, caller=run.caller.name, status=now, at=change.now))
+
+
+def takes_a_repeat(run: Run, now: float) -> bool:
+    """Whether the same call, sent to the gateway now, is taken for a retry of this one."""
+    is_settled = run.collected and status(run) != "unknown"
+    seconds = limits.REPEAT_SECONDS if is_settled else limits.UNCOLLECTED_REPEAT_SECONDS
+    return not run.ended or now < run.ended_at + seconds
+
+
+def note_collected(run: Run) -> None:
+    """Nothing repeats an allowed call, so its whole result need not take up memory any longer."""
+    assert run.caller
+    run.collected, call = True, run.call(1)
+    if call.outcome and not run.caller.repeat_keys and not call.request:
+        call.outcome = call.outcome.but(original="")
 
 
 def miss_deadline(change: Change) -> None:

@@ -32,8 +32,9 @@ class Change:
         self.outbox: list[Job | Notice] = []
         self.refused: Refused | None = None
         self.step_before = self.step = next_step(run)
-        # Whether no worker may be on it: it is paused, or its next call stands in a line.
-        self._was_idle = self.step == Wait() or (isinstance(self.step, Start) and bool(run.call(self.step.number).lock))
+        # Whether no worker may be on it: it is paused, its next call stands in a line, or a caller has just made it.
+        is_in_line = isinstance(self.step, Start) and bool(run.call(self.step.number).lock)
+        self._was_idle = self.step == Wait() or is_in_line or bool(run.caller and not run.calls)
         self.countings_before, self.places_before = sharing.countings(run), sharing.places(run)
         self.before = {call.number: (call.request, call.outcome) for call in run.calls}
 

@@ -34,7 +34,7 @@ class SameChat:
 
 @dataclass(frozen=True)
 class Requester:
-    """The requester's chat, for the reviewers' questions."""
+    """The requester's chat, for the reviewers' questions. For a gateway's run it is their private one."""
 
     def __str__(self) -> str:
         return "requester"

@@ -220,6 +220,11 @@ class Forgotten:
 
 
 @dataclass(frozen=True)
+class Collected:
+    """The gateway has handed the outcome to its caller."""
+
+
+@dataclass(frozen=True)
 class Resolved:
     """An operator says what really happened to a call."""
 
@@ -239,5 +244,5 @@ class Abandoned:
 Event = (
     Received | Identified | Proposed | Answered | Rejudged | Clicked | ClickedAll | QuestionAnswered | Started
     | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
-    | Reassigned
+    | Reassigned | Collected
 )  # fmt: skip

@@ -117,7 +117,9 @@ class ToReviewer(Job):
 
     @property
     def lane(self) -> tuple[Queue, str]:
-        return ("replies", self.chat.id) if self.chat else ("cards", str(self.to))
+        if self.chat:
+            return "replies", self.chat.id
+        return "cards", f"{self.to}:{self.run}" if self.to == Requester() else str(self.to)
 
 
 class Entered(Frozen):

@@ -48,11 +48,16 @@ class Action(Frozen):
     @property
     def fingerprint(self) -> str:
         """The same for identical calls, in which 80 and 80.00 are one amount."""
-        return values.digest(self.tool, values.map_leaves(self.args, _without_trailing_zeros), length=24)
+        return values.digest(self.tool, alike(self.args), length=24)
 
     @property
     def shown_args(self) -> values.Args:
         return mask_named(self.args, self.sensitive)
+
+
+def alike(args: values.Args) -> object:
+    """Equal for arguments that differ only in how their numbers are written."""
+    return values.map_leaves(args, _without_trailing_zeros)
 
 
 def _without_trailing_zeros(leaf: Any) -> Any:

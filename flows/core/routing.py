@@ -35,9 +35,8 @@ def awaited(run: Run, call: Call, to: Destination) -> list[Seat]:
 
 def may_ask(run: Run, call: Call) -> bool:
     """Whether the requester can be asked about it. A program cannot answer, and a question could give a draft away."""
-    return (
-        bool(run.chat) and not call.is_draft and not all(run.requester.has(seat.address) for seat in asked(run, call))
-    )
+    has_been_met = run.has_a_known_requester and run.requester.id != run.requester.email
+    return has_been_met and not call.is_draft and not all(run.requester.has(seat.address) for seat in asked(run, call))
 
 
 def stands_in_for(run: Run, call: Call, to: Destination) -> str:

@@ -28,6 +28,7 @@ class Outcome(Frozen):
     detail: str = ""  # JSON if it ran. Otherwise what a tool, a flow or a reviewer gave as the cause.
     reason: Reason | None = None  # The machines' own cause.
     by: str = ""
+    original: str = ""  # An MCP server's own result, for a caller of the gateway.
 
     @property
     def is_resolved(self) -> bool:
@@ -121,12 +122,13 @@ class Frame(Record):
 
 
 class Caller(Frozen):
-    """A program that asks through the approval API."""
+    """A program that asks through the approval API or the gateway."""
 
     name: str
-    body_digest: str
-    valid_for: float
+    body_digest: str = ""
+    valid_for: float = 0
     callback: bool = False
+    repeat_keys: tuple[str, ...] = ()  # Under which the same call, sent to the gateway again, finds this one.
 
 
 class Run(Record):
@@ -153,6 +155,16 @@ class Run(Record):
     reply: str = ""
     reply_data: ProviderData | None = None
     forgotten: bool = False  # It is kept out of the conversation's history.
+    collected: bool = False  # The gateway has handed its outcome to the caller.
+
+    @property
+    def is_from_the_gateway(self) -> bool:
+        return bool(self.caller) and self.performed_by == "bot"
+
+    @property
+    def has_a_known_requester(self) -> bool:
+        """Teams or the flow has named them. Through the API, it is only the caller's word."""
+        return bool(self.chat or (self.is_from_the_gateway and self.requester.email))
 
     @property
     def frame(self) -> Frame:

@@ -1,4 +1,9 @@
-"""Commands of the approval API's callers: ask, claim an approval, report the result, and withdraw."""
+"""Commands of callers: ask, claim an approval, report the result, and withdraw."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Literal
 
 from flows import values
 from flows.core import callers, events, masking
@@ -9,6 +14,7 @@ from flows.engine.engine import Engine, NewerFlow, new_run
 from flows.engine.judge import Prepared
 from flows.engine.tally import Tally
 from flows.messages import reasons
+from flows.store.commit import Read
 from flows.store.runs import OpenRequests, Runs, Stored
 
 
@@ -28,9 +34,10 @@ class Callers:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.runs = engine, Runs(engine.store)
 
-    async def find(self, caller: str, request_id: str) -> Stored | None:
-        stored = await self.runs.load(request_id)
-        return stored if stored and stored.run.caller and stored.run.caller.name == caller else None
+    async def find(self, caller: str, request_id: str, performed_by: Literal["bot", "caller"]) -> Stored | None:
+        stored = await self.runs.load(request_id) if re.fullmatch("[0-9a-f]{16}", request_id) else None
+        is_theirs = stored and stored.run.owner == f"caller:{caller}" and stored.run.performed_by == performed_by
+        return stored if is_theirs else None
 
     async def ask(
         self, caller: str, key: str, tenant: str, action: str, args: values.Args, email: str, context: str
@@ -49,37 +56,33 @@ class Callers:
                 valid_for=flow.spec.external[action].valid_for,
                 callback=callback,
             )
-            run = new_run(flow, run_id, tenant, await self._requester(caller, tenant, email), context, origin, "caller")
-            if created := await self._create(
-                run,
-                action,
-                await self.engine.judge.prepare(flow, run, flow.resolve(action, args, for_caller=True), args),
-            ):
-                return created
-            stored = await self.runs.load(run_id)
-        if not stored or not stored.run.caller or stored.run.caller.body_digest != body:
+            run = new_run(flow, run_id, tenant, await self.requester(caller, tenant, email), context, origin, "caller")
+            call = await self.engine.judge.prepare(flow, run, flow.resolve(action, args, for_caller=True), args)
+            while not stored:
+                with suppress(StaleRead):
+                    stored = await self.create(run, action, call) or await self.runs.load(run_id)
+        if not stored.run.caller or stored.run.caller.body_digest != body:
             raise KeyReused
         return stored.run
 
-    async def _create(self, empty: Run, action: str, call: Prepared) -> Run | None:
-        """None if the same request has been made meanwhile."""
-        engine = self.engine
-        while True:
-            run, tally = empty.model_copy(deep=True), engine.new_tally()
-            judged = await engine.judge.first(call, 1, tally)
-            proposal = events.Proposal(action, "", "", judged, masking.secrets_in(call.args, judged.action.sensitive))
-            limit = [OpenRequests(run.owner, engine.open_requests - 1)] if judged.ruling.do == "ask" else []
-            try:
-                created = await engine.changes.create(
-                    run, events.Proposed([proposal], room=1), reads=[*limit, *tally.reads]
-                )
-            except StaleRead:
-                if limit and len(await self.runs.owned(run.owner)) >= engine.open_requests:
-                    raise TooManyOpen from None
-            else:
-                return run if created else None
+    async def create(self, empty: Run, action: str, call: Prepared, reads: Sequence[Read] = ()) -> Stored | None:
+        """None if the same request has been made meanwhile. Raises TooManyOpen or StaleRead."""
+        engine, run, tally = self.engine, empty.model_copy(deep=True), self.engine.new_tally()
+        judged = await engine.judge.first(call, 1, tally)
+        if judged.ruling.do == "allow" and run.caller:  # The same call again is a new one.
+            run.caller = run.caller.but(repeat_keys=())
+        proposal = events.Proposal(action, "", "", judged, masking.secrets_in(call.args, judged.action.sensitive))
+        limit = [OpenRequests(run.owner, engine.open_requests - 1)] if judged.ruling.do == "ask" else []
+        try:
+            return await engine.changes.create(
+                run, events.Proposed([proposal], room=1), reads=[*reads, *limit, *tally.reads]
+            )
+        except StaleRead:
+            if limit and len(await self.runs.owned(run.owner)) >= engine.open_requests:
+                raise TooManyOpen from None
+            raise
 
-    async def _requester(self, caller: str, tenant: str, email: str) -> Person:
+    async def requester(self, caller: str, tenant: str, email: str) -> Person:
         if not email:
             return Person(id=f"caller:{caller}", name=caller)
         contact = await self.engine.people.find(tenant, email)

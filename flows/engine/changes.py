@@ -26,14 +26,14 @@ class Changes:
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, Runs(store)
 
-    async def create(self, run: Run, event: Event, once: str = "", reads: Sequence[Read] = ()) -> bool:
-        """False if there is such a run already, or lately was one with the same `once`. Raises StaleRead."""
-        commit, _, _ = self._prepare(Stored(run), event)
+    async def create(self, run: Run, event: Event, once: str = "", reads: Sequence[Read] = ()) -> Stored | None:
+        """None if there is such a run already, or lately was one with the same `once`. Raises StaleRead."""
+        commit, stored, _ = self._prepare(Stored(run), event)
         if once:
             commit.only_once(once, min(run.retain_for, 600))
         if (stopped := await commit.depending_on(reads).send(durable=True)) == READ:
             raise StaleRead
-        return not stopped
+        return None if stopped else stored
 
     async def apply(
         self,

@@ -20,6 +20,7 @@ from flows.engine.judge import Depth, Fits, Judge
 from flows.engine.outbox import Outbox
 from flows.engine.queries import Queries
 from flows.engine.tally import Tally
+from flows.engine.waiters import Waiters
 from flows.loading.flow import Flow
 from flows.store.deploys import Deploys
 from flows.store.lanes import Lease
@@ -43,7 +44,7 @@ class Engine:
         self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
         self.directory = Directory(source, store)
         self.changes, self.judge = Changes(store), Judge(agent, fits, self.directory)
-        self.totals, self.lists = Totals(store), Lists(store)
+        self.totals, self.lists, self.waiters = Totals(store), Lists(store), Waiters(store)
 
     def new_tally(self) -> Tally:
         return Tally(self.totals)

@@ -36,6 +36,8 @@ class Prepared:
 
 def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
     """Raises BadCall if the flow has no such action for this run."""
+    if flow and run.caller and run.is_from_the_gateway:
+        return flow.resolve_for(run.caller.name, action.name, action.args, action.remote)
     external = flow and flow.spec.external.get(action.name)
     if not flow or (run.caller and not (external and run.caller.name in external.callers)):
         raise BadCall(reasons.ACTION_GONE.format(name=action.name))

@@ -11,6 +11,7 @@ from flows.core.people import Chat, Person
 from flows.core.run import Call, Run, owner_key
 from flows.store.audit import Audit
 from flows.store.lanes import Lanes
+from flows.store.people import People
 from flows.store.runs import FIRST, IN_CHANNELS, Place, Runs, Stored
 from flows.store.store import Store
 
@@ -36,12 +37,10 @@ class DeadJob:
 class Queries:
     def __init__(self, store: Store) -> None:
         self._runs, self._lanes, self._audit = Runs(store), Lanes(store), Audit(store)
+        self._people = People(store)
 
     async def run(self, run_id: str) -> Stored | None:
         return await self._runs.load(run_id)
-
-    async def has_changed(self, stored: Stored) -> bool:
-        return await self._runs.has_changed(stored)
 
     async def newest_runs(self, most: int, only_open: bool) -> list[Run]:
         """Open ones first."""
@@ -57,7 +56,11 @@ class Queries:
 
     async def own_runs(self, chat: Chat, by: Person) -> list[Stored]:
         """Those that are open. In a chat that others can read, only what was asked there."""
-        found = await self._runs.load_all(await self._runs.open_runs_of(owner_key(chat.tenant, by)))
+        contact = await self._people.get(chat.tenant, by.id)
+        # A gateway's requester is listed by address if the bot had not met them yet.
+        owners = [owner_key(chat.tenant, by.but(id=each)) for each in (contact.person if contact else by).addresses]
+        lists = await asyncio.gather(*map(self._runs.open_runs_of, owners))
+        found = await self._runs.load_all([run_id for run_ids in lists for run_id in run_ids])
         return [each for each in found if not each.run.ended and (not chat.shared or each.run.chat == chat)]
 
     async def waiting_for(

@@ -11,6 +11,7 @@ from typing import Any
 
 from flows import values
 from flows.actions.base import BadCall
+from flows.actions.external import External
 from flows.agent.typed import Typed
 from flows.audit.calls import Row, folded, seconds_of, was_edited
 from flows.audit.entries import Entry
@@ -159,7 +160,7 @@ class Replay:
         if not (flow := self._flow.at(tuple(proposed.get("path", ())))):
             raise _CannotJudge("this flow does not have its hand-off")
         args, facts = entry["args"], entry.get("facts", {})
-        is_external = "caller" in proposed and proposed["tool"] in flow.spec.external
+        is_external = proposed.get("target") == External.target
         tool = flow.resolve(proposed["tool"], args, proposed.get("remote", ""), is_external)
         email = proposed.get("email") or self._emails.get(proposed["by_id"], "")
         recorded = {"args": args, "facts": facts, "requester": {} if email else {"email": masking.DOTS}}

@@ -168,7 +168,8 @@ class Runner:
         approvers = [person.as_dict() for person in run.approvers(call)]
         context = Context(run.idempotency_key(call), run.requester.as_dict(), approvers)
         try:
-            result = await performer.perform(call.judgement.action.args, context)
+            perform = performer.relay if run.is_from_the_gateway else performer.perform
+            result = await perform(call.judgement.action.args, context)
         except NoAnswer as error:
             await self._recover(call, str(error))
             if error.late and self.run.call(call.number).tries == 1:

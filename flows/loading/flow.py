@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,8 @@ from flows.config.templates import Element
 from flows.core.calendar import Calendar
 from flows.core.looks import Locale, Looks
 from flows.text import nearest
+
+GATEWAY_TOOLS = WAIT, WITHDRAW = "wait_for_approval", "withdraw_request"  # Its own.
 
 
 @dataclass(frozen=True)
@@ -106,6 +109,12 @@ class ApiCaller:
     key: str
     callback_url: str = ""
     callback_secret: str = ""
+    tools: tuple[str, ...] = ()
+    requester: str = ""
+    hold_for: float = 0
+
+    def is_given(self, tool: str) -> bool:
+        return any(fnmatchcase(tool, pattern) for pattern in self.tools)
 
 
 @dataclass
@@ -162,6 +171,10 @@ class Flow:
     @property
     def has_agent(self) -> bool:
         return self.spec.instructions is not None
+
+    @property
+    def has_gateway(self) -> bool:
+        return any(caller.tools for caller in self.callers.values())
 
     def at(self, path: tuple[str, ...]) -> "Flow | None":
         """The flow that these hand-offs lead to, if they still exist."""
@@ -226,6 +239,25 @@ class Flow:
                 return Tool(performer, entry.policies[performer.subject])
         names = {entry.action.name: None for entry in entries if isinstance(entry.action, Performer)}
         raise BadCall(f'There is no tool "{name}". {nearest(name, names)}')
+
+    async def offers_for(self, caller: str) -> list[Offer]:
+        """The tools that the gateway shows this caller."""
+        return [
+            offer
+            for entry in self.entries
+            if entry.action.is_a_tool
+            for subject, offer in await entry.action.offers()
+            if self.callers[caller].is_given(offer.name) and not entry.policies[subject].always_denies
+        ]
+
+    def resolve_for(self, caller: str, name: str, args: values.Args, remote: str = "") -> Tool:
+        """Raises BadCall unless the gateway would show it to this caller."""
+        is_given = caller in self.callers and self.callers[caller].is_given(name)
+        for entry in self.entries:
+            performer = is_given and entry.action.is_a_tool and entry.action.find(name, args, remote)
+            if performer and performer.name == name and not entry.policies[performer.subject].always_denies:
+                return Tool(performer, entry.policies[performer.subject])
+        raise BadCall(f"{name} is not offered to {caller}")
 
     async def connect(self) -> None:
         """Start the servers ahead of the first message."""

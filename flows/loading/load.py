@@ -1,7 +1,5 @@
 """Loads a flow file and all that it refers to. Any fault refuses the whole flow."""
 
-import base64
-import binascii
 import inspect
 import os
 from pathlib import Path
@@ -9,7 +7,6 @@ from pathlib import Path
 from flows import limits
 from flows.actions.base import Kind, Performer, Place
 from flows.actions.draft import SUBMIT
-from flows.actions.http import expand_endpoint
 from flows.actions.kinds import KINDS
 from flows.actions.mcp import SEPARATOR
 from flows.actions.skill import USE_SKILL
@@ -20,10 +17,9 @@ from flows.config.sources import Sources
 from flows.config.validate import validate
 from flows.core.calendar import Calendar
 from flows.core.judgement import ANYONE
-from flows.loading.flow import ApiCaller, Entry, Flow, Group
+from flows.loading.callers import add_caller
+from flows.loading.flow import Entry, Flow, Group
 from flows.loading.rules import AUTO, REQUESTER, RuleBook
-
-_SHORTEST_KEY = 16
 
 
 def flow_file(path: Path) -> Path:
@@ -81,7 +77,7 @@ class _Loader:
                     self._add_entry(where, key, entry)
         for name, caller in spec.callers.items():
             with at("callers", name):
-                self._add_caller(name, caller)
+                add_caller(self.flow, name, caller, self.sources)
         self._check_whole()
         if self.document.faults:
             raise Faults(self.document.faults)
@@ -89,8 +85,9 @@ class _Loader:
 
     def _check_whole(self) -> None:
         spec, at = self.spec, self.document.at
-        only_api = {kind.for_callers for kind in KINDS if getattr(spec, kind.section)} == {True}
-        if not only_api and "instructions" not in self.document.data:
+        has_gateway = any(caller.tools for caller in spec.callers.values())
+        served = {kind.for_callers or (kind.is_a_tool and has_gateway) for kind in KINDS if getattr(spec, kind.section)}
+        if served != {True} and "instructions" not in self.document.data:
             self.document.mistake((), '"instructions" is missing. Add it: it tells the agent its job.')
         with at("human_in_the_loop", "to"):
             self.rules.check_names(spec.human_in_the_loop.to or [], (REQUESTER, AUTO))
@@ -160,23 +157,6 @@ class _Loader:
                     f"{file} sets {key} differently, and only this flow's counts. Make them the same.", "flow"
                 )
         return self.sources.label(path.resolve())
-
-    def _add_caller(self, name: str, caller: schema.CallerSpec) -> None:
-        key = self.sources.expand(caller.key, "key")
-        if len(key) < _SHORTEST_KEY:
-            raise Mistake(f"a key needs {_SHORTEST_KEY} characters or more. Try openssl rand -hex 32.", "key")
-        if any(other.key == key for other in self.flow.callers.values()):
-            raise Mistake("another caller has the same key. Give each its own.", "key")
-        url = secret = ""
-        if caller.callback:
-            url, _ = expand_endpoint(caller.callback.url, {}, self.sources, "callback")
-            secret = self.sources.expand(caller.callback.secret, "callback", "secret")
-            try:
-                base64.b64decode(secret.removeprefix("whsec_"), validate=True)
-            except (binascii.Error, ValueError):
-                message = "this must be whsec_ and base64. Make one with openssl rand -base64 32."
-                raise Mistake(message, "callback", "secret") from None
-        self.flow.callers[name] = ApiCaller(key, url, secret)
 
 
 def _offered_as(action: Kind) -> str | None:

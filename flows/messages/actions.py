@@ -231,7 +231,7 @@ def explained(run: Run, call: Call, number: int) -> str:
         subject=subject(run, call),
         reviewer=names([question.by]),
         question=quoted(run.mask(question.text)),
-        requester=asker(run),
+        requester=names([run.requester]),
         answer=quoted(run.mask(question.answer)),
     )
 

@@ -61,6 +61,7 @@ OWN_CARD = Sentence("It has left this list.")
 
 _ASKS, _PROGRAM_ASKS = Sentence("{name} asks: {quote}"), Sentence("The program {name} asks.")
 _ON_BEHALF = Sentence("It says that this is for {name}; that is not verified.")
+_AGENT_OF = Sentence("It works for {name}.")
 _ITS_REASON = Sentence("Its reason: {quote}")
 _DID: dict[Verdict, Sentence] = {
     "approve": Sentence("{name} approved, {at}"),
@@ -79,7 +80,8 @@ def asking(run: Run, most: int = 1000) -> str:
     quote = quoted(run.quote, most)
     if not run.caller:
         return _ASKS(name=asker(run), quote=quote)
-    behalf = [_ON_BEHALF(name=one_line(run.requester.name))] if run.requester.email else []
+    whose = _AGENT_OF if run.has_a_known_requester else _ON_BEHALF
+    behalf = [whose(name=one_line(run.requester.name))] if run.requester.email else []
     return " ".join([_PROGRAM_ASKS(name=asker(run)), *behalf, *([_ITS_REASON(quote=quote)] if run.quote else [])])
 
 
@@ -91,7 +93,7 @@ def decided(run: Run, decision: Decision, with_comment: bool = True) -> str:
 def exchange(run: Run, question: Question) -> Iterator[str]:
     yield _QUESTION(name=names([question.by]), text=quoted(run.mask(question.text)))
     if question.answer:
-        yield _ANSWER(name=asker(run), text=quoted(run.mask(question.answer)))
+        yield _ANSWER(name=names([run.requester]), text=quoted(run.mask(question.answer)))
 
 
 def reassigned(run: Run, stand_in: StandIn) -> str:

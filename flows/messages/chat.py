@@ -90,6 +90,7 @@ NO_SUCH_ID = Sentence("None of your open requests has the ID {id}. Type status t
 ALREADY_CLOSED = Sentence("That request is no longer open, so there is nothing to cancel.")
 TOO_LATE = Sentence("That is already under way, and cannot be cancelled.")
 WHICH_TO_CANCEL = Sentence("Which one should I cancel?")
+CANCELLED_FOR_AN_AGENT = Sentence("Cancelled. Your agent is told when it next asks.")
 CANCELLED_ELSEWHERE = Sentence("Cancelled. The receipt is in the chat where you asked.")
 
 _NAME, _ADDRESSES, _NOT_KNOWN = Sentence("Name"), Sentence("Addresses"), Sentence("not known")

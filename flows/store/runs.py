@@ -13,8 +13,8 @@ from flows.core.deliveries import Delivery
 from flows.core.destinations import Destination
 from flows.core.records import FORMAT
 from flows.core.request import Request, asked
-from flows.core.run import Call, Done, Outcome, Run, Wait, split_request_id
-from flows.store import history, locks, migrations, totals
+from flows.core.run import Call, Done, Outcome, Run, Wait, owner_key, split_request_id
+from flows.store import history, locks, migrations, news, repeats, totals
 from flows.store.commit import READ, Commit
 from flows.store.connection import pairs
 from flows.store.store import Store, check_format, read_record
@@ -97,6 +97,9 @@ class Runs:
         if run.chat and text != stored.text and not unchanged and change.step in (Wait(), Done()):
             history.remember(commit, run, only_if_there=change.step_before == Done())
         self._schedule_recheck(commit, change)
+        repeats.write(commit, change)
+        if run.caller and change.before and change.step != change.step_before:
+            news.announce(commit, run.id)
         totals.write(commit, run, change.countings_before, sharing.countings(run), change.now)
         locks.write(commit, run, change.places_before, places := sharing.places(run), change.now)
         if run.ended and not places:
@@ -120,8 +123,8 @@ class Runs:
             if run.ended
             else {(key("open"), run.id): run.started_at}
         )
-        if run.chat and not run.ended:
-            index[key("runs_of", run.owner), run.id] = run.started_at
+        if run.has_a_known_requester and not run.ended:
+            index[key("runs_of", owner_key(run.tenant, run.requester)), run.id] = run.started_at
         if (due := reviews.next_timer(run)) is not None:
             index[key("timers"), run.id] = due
         return index

@@ -29,7 +29,9 @@ AROUND_A_SNIPPET = {
     "human_in_the_loop": {"to": "leads"},
 }
 ENVIRONMENT = {
-    **dict.fromkeys(["CRM_TOKEN", "FILES_TOKEN", "TICKETS_TOKEN", "BILLING_KEY"], "a-secret-that-is-long-enough"),
+    **dict.fromkeys(
+        ["CRM_TOKEN", "FILES_TOKEN", "TICKETS_TOKEN", "BILLING_KEY", "COPILOT_KEY"], "a-secret-that-is-long-enough"
+    ),
     **dict.fromkeys(["VOICE_URL", "BILLING_HOOK"], "https://example.com/hook"),
     "BILLING_HOOK_SECRET": "whsec_c2VjcmV0IGZvciB0aGUgdGVzdHMgb25seQ==",
     "MicrosoftAppId": APP_ID,

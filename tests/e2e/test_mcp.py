@@ -10,16 +10,9 @@ from aiohttp import web
 
 from tests.support import rough_mcp_server
 from tests.support.model import call
-from tests.support.npm import installed
+from tests.support.npm import reference
 from tests.support.servers import Receiver
 from tests.support.waiting import until
-
-VERSION = "2026.8.31"
-
-
-def reference(name):
-    folder = installed(f"@modelcontextprotocol/server-{name}@{VERSION}")
-    return str(folder / "node_modules" / ".bin" / f"mcp-server-{name}")
 
 
 class Rough(Receiver):

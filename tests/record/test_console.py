@@ -231,6 +231,4 @@ def test_under_dev_the_playground_links_to_it(new_site, browser):
         page.get_by_label("Read as").select_option("Megan Bowen")
         page.get_by_role("link", name="Alex Wilber").click()
         page.get_by_role("button", name="Send me its card").click()
-        expect(
-            playground.get_by_text("a newer one follows").or_(playground.locator("article.card").nth(3))
-        ).to_be_visible()
+        expect(playground.get_by_role("button", name="Approve")).to_have_count(2)

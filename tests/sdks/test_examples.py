@@ -64,3 +64,20 @@ def test_a_rejection_reaches_the_model_and_nothing_is_wired(site, agent, tmp_pat
     assert agent() == LAST_WORD
     assert "rejected by Megan Bowen: Unknown payee" in asked[-1]["messages"][-1]["content"]
     assert not (tmp_path / "wires.txt").exists()
+
+
+def test_an_agent_with_no_approval_code_waits_at_the_gateway(new_site, tmp_path):
+    flow = """
+        name: gateway
+        callers: {copilot: {key: "${COPILOT_KEY}", tools: [refund]}}
+        tools: {refund: {python: tools.py, approval: {to: megan@contoso.com}}}
+    """
+    site = new_site(flow, COPILOT_KEY=KEY).open()
+    text = site.model.script("Refund order 1042", call("refund", order="1042", amount=80))
+    settings = {**site.settings, "OPENAI_API_KEY": "none", "APPROVAL_BOT_URL": site.bot.url}
+    command = [ROOT / ".venv-sdks" / "bin" / "python", EXAMPLES / "agents_sdk_gateway.py"]
+    with ThreadPoolExecutor() as pool:
+        agent = pool.submit(run_command, text, cwd=tmp_path, settings=settings, command=command)
+        site.megan.approve("1042")
+    assert (agent.result().stdout.strip(), site.effects()) == (LAST_WORD, ["refund 1042 80"])
+    assert "refunded" in str(site.model.bodies[text][-1]["messages"][-1])

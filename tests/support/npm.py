@@ -17,3 +17,9 @@ def installed(package):
             subprocess.run(["npm", "install", "--prefix", folder, *flags, package], check=True)
             (folder / "installed").touch()
     return folder
+
+
+def reference(name):
+    """One of the protocol's own MCP servers."""
+    folder = installed(f"@modelcontextprotocol/server-{name}@2026.8.31")
+    return str(folder / "node_modules" / ".bin" / f"mcp-server-{name}")

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot.cli import check
+from bot import policy
 from flows.config.errors import Faults
 from flows.loading.load import load_flow
 from tests.support.site import EXAMPLES, ROOT
@@ -112,6 +112,8 @@ def test_a_faulty_rule_is_refused_with_its_line_and_remedy(load, settings, messa
         ("handoffs: {other: {flow: other.yaml, description: d}}", "cannot read other.yaml"),
         ("handoffs: {again: {flow: flow.yaml, description: d}}", "a cycle: flow.yaml -> flow.yaml"),
         ("callers: {script: {key: short}}", "16 characters or more"),
+        ("callers: {script: {key: a-key-that-is-long-enough, hold_for: 5s}}", "the caller has no tools"),
+        ("callers: {script: {key: a-key-that-is-long-enough, tools: [refnd]}}", '"refnd" matches nothing'),
         ("external: {deploy: {callers: [nobody]}}", 'there is no caller "nobody"'),
         ("version: 2", '"2" is not allowed here'),
         ("tools:\n\trefund: {}", "Indent with spaces, not tabs"),
@@ -185,7 +187,7 @@ def test_approval_wins_over_risk_and_risk_over_the_default_and_no_match_asks(loa
           pay: {python: tools.py}
           look_up: {python: tools.py, approval: {when: "args.order == '1'", do: allow}}
     """
-    rules = [row["rule"] for row in check.table(load(HEAD + textwrap.dedent(rest)))]
+    rules = [row["rule"] for row in policy.table(load(HEAD + textwrap.dedent(rest)))]
     assert rules == ["allow", "log", "deny", "allow", "ask"]
 
 
@@ -208,13 +210,13 @@ def test_a_damaged_flow_is_refused_or_still_protects_refunds(tmp_path_factory, d
     if isinstance(outcome, Faults):
         assert all(fault.line and fault.message for fault in outcome.faults)
     else:
-        assert "allow" not in [row["rule"] for row in check.table(outcome) if row["action"] == "issue_refund"]
+        assert "allow" not in [row["rule"] for row in policy.table(outcome) if row["action"] == "issue_refund"]
 
 
 def test_check_warns_where_one_escalation_could_replace_every_stage(load):
     def warnings(last):
         rule = f"{{escalate: {{after: 1d, to: leads}}, stages: [{{to: a@x.io}}, {{to: cfo@x.io{last}}}]}}"
-        return check.warnings(load(HEAD + refund(f"approval: {rule}")))
+        return policy.warnings(load(HEAD + refund(f"approval: {rule}")))
 
     assert "leads could replace every stage's reviewer" in warnings("")[0]
     assert warnings(", escalate: false") == []

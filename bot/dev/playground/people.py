@@ -57,7 +57,8 @@ def cast(main: Flow) -> list[str]:
         *(sample.PEOPLE[1:] if main.spec.requesters else [REQUESTER, "sam@contoso.com"])
     ]
     first = next((address for address in allowed if address not in reviewers), allowed[0])
-    return list(dict.fromkeys([first, *reviewers, *(allowed if main.spec.requesters else [])]))
+    with_agents = [caller.requester for caller in main.callers.values() if caller.requester]
+    return list(dict.fromkeys([first, *reviewers, *(allowed if main.spec.requesters else []), *with_agents]))
 
 
 class AnyoneByName:

@@ -1,0 +1,145 @@
+"""The MCP server: what each caller is offered, and how a call is held while people decide."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from aiohttp import web
+from mcp import MCPError, types
+from mcp.server import Server, ServerRequestContext
+from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+
+from bot.api.door import JUDGING_SECONDS, STORE_SECONDS, Door
+from bot.gateway import asgi, results
+from flows import values
+from flows.actions.base import BadCall, Unavailable
+from flows.core import routing
+from flows.engine.callers import Callers, TooManyOpen
+from flows.engine.engine import Engine
+from flows.engine.gateway import Gateway, NoSuchTool, Taken
+from flows.engine.queries import Stored
+from flows.loading.flow import GATEWAY_TOOLS, WAIT, WITHDRAW
+from flows.store.errors import StoreDown, WrongStore
+
+Context = ServerRequestContext[Any, Any]
+_PROGRESS_SECONDS = 14  # Just inside the SDK's own keep-alive, which it then saves.
+_MOST_NAMES = 20
+_ONE_REQUEST = {"type": "object", "properties": {"request_id": {"type": "string"}}, "required": ["request_id"]}
+_OWN_TOOLS = [
+    types.Tool(
+        name=WAIT,
+        description="Wait for a call that awaits approval, and get its result. It can take hours: call this again.",
+        input_schema=_ONE_REQUEST,
+        annotations=types.ToolAnnotations(read_only_hint=True),
+    ),
+    types.Tool(name=WITHDRAW, description="Withdraw a call that has not started yet.", input_schema=_ONE_REQUEST),
+]
+_INSTRUCTIONS = (
+    f"People approve some of these tools' calls. Such a call may answer that it waits: then use {WAIT}. It runs once"
+    f" it is approved, even if you have stopped waiting, so use {WITHDRAW} if it is no longer wanted."
+)
+
+
+@dataclass
+class Exchange:
+    caller: str
+    args: values.Args  # With their exact numbers.
+    answered: Stored | None = None  # The run whose outcome the response has.
+
+
+class McpServer:
+    """It keeps no sessions, so any replica can answer any request."""
+
+    def __init__(self, engine: Engine, door: Door) -> None:
+        self._engine, self._door, self._gateway, self._callers = engine, door, Gateway(engine), Callers(engine)
+        server = Server(
+            engine.flow.name,
+            version=version("teams-approval-bot"),
+            instructions=_INSTRUCTIONS,
+            on_list_tools=self._list,
+            on_call_tool=self._call,
+        )
+        self._manager, self._is_running = StreamableHTTPSessionManager(server, stateless=True), asyncio.Event()
+        self.holder = asyncio.create_task(self._hold())
+
+    async def _hold(self) -> None:
+        """The SDK's manager must be entered and left by one task."""
+        async with self._manager.run():
+            self._is_running.set()
+            await asyncio.Future()
+
+    async def answer(self, request: web.Request, caller: str, args: values.Args) -> web.StreamResponse:
+        await self._is_running.wait()
+        response, has_arrived = await asgi.relay(self._manager.handle_request, request, each := Exchange(caller, args))
+        if has_arrived and each.answered:
+            with suppress(StoreDown, WrongStore, LookupError):  # A repeat then joins it for longer, which is safe.
+                async with self._engine.store.within(STORE_SECONDS):
+                    await self._gateway.note_collected(each.answered)
+        return response
+
+    async def _list(self, context: Context, params: object) -> types.ListToolsResult:
+        tools = [
+            types.Tool(name=offer.name, description=offer.description, input_schema=offer.schema)
+            for offer in await self._engine.flow.offers_for(_exchange(context).caller)
+        ]
+        return types.ListToolsResult(tools=[*tools, *_OWN_TOOLS])
+
+    async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
+        exchange, flow = _exchange(context), self._engine.flow
+        end = time.monotonic() + flow.callers[exchange.caller].hold_for
+        try:
+            async with self._engine.store.within(JUDGING_SECONDS):
+                taken = await self._take(params.name, exchange)
+        except NoSuchTool:
+            raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name[:100]}") from None
+        except (BadCall, Unavailable) as error:
+            return results.error(f"{error}. Nothing was done.")
+        except TooManyOpen:
+            return results.error(self._door.too_many_open)
+        except (StoreDown, WrongStore):
+            return results.error("The store did not confirm this, so it may or may not have been taken.")
+        if params.name == WITHDRAW:
+            return results.withdrawal(taken.stored.run)
+        stored = await self._held(context, taken.stored, end)
+        if not stored.run.ended:
+            return results.waiting(stored.run, await self._reviewers(stored), taken.is_repeat)
+        exchange.answered = stored
+        return results.outcome(stored.run, taken.is_repeat)
+
+    async def _take(self, name: str, exchange: Exchange) -> Taken:
+        """Raises NoSuchTool, BadCall, Unavailable or TooManyOpen."""
+        if name not in GATEWAY_TOOLS:
+            return await self._gateway.call(exchange.caller, await self._door.tenant(), name, exchange.args)
+        run_id = str(exchange.args.get("request_id")).strip().removesuffix("-1")
+        if not (stored := await self._callers.find(exchange.caller, run_id, performed_by="bot")):
+            raise BadCall("You have no request with that request_id")
+        if name == WITHDRAW:
+            await self._callers.cancel(stored)
+        return Taken(stored, is_repeat=False)
+
+    async def _held(self, context: Context, stored: Stored, end: float) -> Stored:
+        waiters, began = self._engine.waiters, time.monotonic()
+        with suppress(StoreDown, WrongStore):  # It is stored, so the agent can come back for it.
+            while not (stored.run.ended or waiters.is_closed) and (left := end - time.monotonic()) >= 0.01:
+                if stored.run.call(1).request or time.monotonic() - began > 1:
+                    await context.session.report_progress(time.monotonic() - began, None, results.progress(stored.run))
+                stored = await waiters.until(stored, lambda run: bool(run.ended), min(left, _PROGRESS_SECONDS))
+        return stored
+
+    async def _reviewers(self, stored: Stored) -> list[str]:
+        run = stored.run
+        names = [seat.address for seat in routing.asked(run, run.call(1))[:_MOST_NAMES]]
+        with suppress(StoreDown):
+            async with self._engine.store.within(1):
+                found = await asyncio.gather(*(self._engine.people.find(run.tenant, each) for each in names))
+            names = [each.person.name if each else address for address, each in zip(names, found, strict=True)]
+        return names
+
+
+def _exchange(context: Context) -> Exchange:
+    assert context.request
+    exchange: Exchange = context.request.scope["exchange"]
+    return exchange
