@@ -19,6 +19,7 @@ HISTORY_CHARS = 64_000
 FLOW_BYTES = 1024 * 1024
 FLOW_VALUES = 50_000
 TRIES_OF_A_SAFE_CALL = 3
+STEPS_AT_ONCE = 256  # On one replica: so many model calls, and so many tools.
 THREADS_FOR_A_FUNCTION = 64
 LOOKED_UP_ITEMS = 50_000
 RECHECK_SECONDS = 240  # How often a function that names reviewers is asked again, for a request that waits.

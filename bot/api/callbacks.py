@@ -1,5 +1,7 @@
 """Tells a caller about a new status: at the flow's URL only, signed as Standard Webhooks, at least once."""
 
+import time
+from collections import defaultdict
 from datetime import UTC, datetime
 
 import aiohttp
@@ -10,16 +12,29 @@ from flows import values
 from flows.core.jobs import Callback
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, Later
+from flows.loading.flow import ApiCaller
+
+_AT_ONCE = 32  # For each caller, so that a receiver which hangs holds up only its own.
 
 
 class Callbacks:
     def __init__(self, engine: Engine, session: aiohttp.ClientSession) -> None:
         self.engine, self.session = engine, session
+        self._under_way: dict[str, list[float]] = defaultdict(list)  # By caller, when each began.
 
     async def send(self, job: Callback, attempt: Attempt) -> None:
-        caller = self.engine.flow.callers.get(job.caller)
+        caller, now = self.engine.flow.callers.get(job.caller), time.monotonic()
         if not caller or not caller.callback_url:
             return
+        if len(under_way := self._under_way[job.caller]) >= _AT_ONCE:
+            raise Later(f"the callback of {job.caller} is busy", now - under_way[0], failed=False)
+        under_way.append(now)
+        try:
+            await self._post(job, caller)
+        finally:
+            under_way.remove(now)
+
+    async def _post(self, job: Callback, caller: ApiCaller) -> None:
         data = {"id": job.run, "status": job.status}
         body = values.dumps({"type": f"request.{job.status}", "timestamp": timestamp(job.at), "data": data})
         message_id, now = f"msg_{values.digest(job.run, job.status, job.at)}", datetime.now(UTC)

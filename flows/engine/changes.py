@@ -59,6 +59,13 @@ class Changes:
             if stopped == READ:
                 raise StaleRead
 
+    async def refresh(self, stored: Stored) -> bool:
+        """Brings `stored` up to date, and says whether it was behind."""
+        if await self._runs.has_changed(stored) and (fresh := await self._runs.load(stored.run.id)):
+            vars(stored).update(vars(fresh))
+            return True
+        return False
+
     def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Change]:
         before = self._runs.index(stored.run) if stored.version else {}
         change = machine.apply(stored.run, event, time.time())

@@ -67,7 +67,9 @@ class Reviewers:
         run, call = stored.run, stored.run.call(click.call)
         if refused:
             return clicks.refusal(run, call, refused)
-        return clicks.QUESTION_SENT(name=actions.asker(run)) if click.verdict == "ask" else Accepted(run, call)
+        return (
+            clicks.QUESTION_SENT(name=actions.names([run.requester])) if click.verdict == "ask" else Accepted(run, call)
+        )
 
     async def reassign(self, chat: Chat, run_id: str, number: int, stand_in: StandIn) -> Accepted | str:
         engine, flow = self._engine, self._engine.flow

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass, field
 
 import structlog
 
@@ -14,7 +15,7 @@ from flows.core import events, routing
 from flows.core.events import Answered, Event
 from flows.core.jobs import Typing
 from flows.core.reasons import Refused
-from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Think, Wait, next_step
+from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
 from flows.engine import directory, proposals
 from flows.engine.changes import StaleRead
 from flows.engine.engine import Engine, NewerFlow
@@ -33,12 +34,20 @@ _MOST_REFUSED_STARTS = 5
 _LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
 
 
+@dataclass(frozen=True)
+class Slots:
+    """What a replica does at once. They are apart, so that a slow model holds up no approved call."""
+
+    model: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(limits.STEPS_AT_ONCE))
+    tools: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(limits.STEPS_AT_ONCE))
+
+
 class Runner:
     """Works on one run, under the lease of its conversation's lane."""
 
-    def __init__(self, engine: Engine, stored: Stored, lease: Lease) -> None:
-        self.engine, self.stored, self.lease = engine, stored, lease
-        self.flow, self._refused_starts = engine.flow, 0
+    def __init__(self, engine: Engine, stored: Stored, lease: Lease, slots: Slots) -> None:
+        self.engine, self.stored, self.lease, self._slots = engine, stored, lease, slots
+        self.flow, self._refused_starts, self._is_queued = engine.flow, 0, False
 
     @property
     def run(self) -> Run:
@@ -53,36 +62,43 @@ class Runner:
             if not self.run.ended and self.run.flow != self.flow.digest:
                 await self.engine.judge_and_apply(self.stored, lambda tally: self._rejudged({}, tally), self.lease)
             while not stopping():
-                match next_step(self.run):
-                    case Think():
-                        await self._take_turn()
-                    case Start(number):
-                        if (call := self.run.call(number)).lock and not await locks.is_first(
-                            self.engine.store, self.run, call
-                        ):
-                            return  # Whoever is ahead of it wakes it.
-                        await self._start(call)
-                    case Recover(number):
-                        await self._recover(self.run.call(number))
-                    case Wait() | Done():
-                        return
+                if isinstance(step := next_step(self.run), Wait | Done) or await self._stands_in_line(step):
+                    return
+                slot = self._slots.model if step == Think() else self._slots.tools
+                self._is_queued = had_to_wait = slot.locked()
+                async with slot:
+                    self._is_queued = False
+                    if not (had_to_wait and (stopping() or await self.engine.changes.refresh(self.stored))):
+                        await self._take(step)
             raise Later("the bot is stopping", failed=False)
         except NewerFlow:
             raise Later("a replica with a newer flow has judged this run", 0.5, failed=False) from None
         finally:
             typing.cancel()
 
+    async def _stands_in_line(self, step: Step) -> bool:
+        """Whoever is ahead of it wakes it."""
+        call = self.run.call(step.number) if isinstance(step, Start) else None
+        return bool(call and call.lock and not await locks.is_first(self.engine.store, self.run, call))
+
+    async def _take(self, step: Think | Start | Recover) -> None:
+        match step:
+            case Think():
+                if answer := await self._think():
+                    await self._commit(answer)
+            case Start(number):
+                await self._start(self.run.call(number))
+            case Recover(number):
+                await self._recover(self.run.call(number))
+
     async def _keep_typing(self) -> None:
         while self.run.chat:
             await asyncio.sleep(_TYPING_EVERY)
-            await self.engine.outbox.send(Typing(chat=self.run.chat))
+            if not self._is_queued:
+                await self.engine.outbox.send(Typing(chat=self.run.chat))
 
     async def _rejudged(self, wanted: Mapping[int, Depth], tally: Tally) -> events.Rejudged:
         return await self.engine.rejudge(self.flow, self.run, wanted, tally)
-
-    async def _take_turn(self) -> None:
-        if answer := await self._think():
-            await self._commit(answer)
 
     async def _think(self) -> Answered | None:
         """None if the agent has proposed calls."""

@@ -6,8 +6,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from flows.core.run import Run
+from flows.engine.changes import Changes
 from flows.store import news
-from flows.store.runs import Runs, Stored
+from flows.store.runs import Stored
 from flows.store.store import Store
 
 _STORE_SECONDS = 4
@@ -15,7 +16,7 @@ _STORE_SECONDS = 4
 
 class Waiters:
     def __init__(self, store: Store) -> None:
-        self._store, self._runs = store, Runs(store)
+        self._store, self._changes = store, Changes(store)
         self._waiting: dict[str, set[asyncio.Event]] = {}
         self._reader: asyncio.Task[None] | None = None
         self.is_closed = False
@@ -32,8 +33,7 @@ class Waiters:
             while True:  # It looks once more at the end, because an earlier release announces nothing.
                 woken.clear()
                 async with self._store.within(_STORE_SECONDS):
-                    if await self._runs.has_changed(stored):
-                        stored = await self._runs.load(run_id) or stored
+                    await self._changes.refresh(stored)
                 if is_ready(stored.run) or self.is_closed or (left := end - time.monotonic()) < 0.01:
                     return stored
                 with suppress(TimeoutError):

@@ -20,7 +20,7 @@ from flows.engine.archiver import Archiver
 from flows.engine.engine import Engine
 from flows.engine.rechecks import Rechecks
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
-from flows.engine.runner import Runner
+from flows.engine.runner import Runner, Slots
 from flows.messages import chat
 from flows.messages.language import speaking
 from flows.store import history
@@ -31,7 +31,7 @@ from flows.store.lanes import Lanes, Lease
 from flows.store.runs import Runs
 
 log = structlog.get_logger()
-_LANES_AT_ONCE: dict[Queue, int] = {"work": 256, "replies": 128, "cards": 64, "callbacks": 32}
+_LANES_AT_ONCE: dict[Queue, int] = {"work": 2048, "replies": 128, "cards": 64, "callbacks": 512}
 _MOST_FAILURES = 8
 _MOST_WAITS = 300  # About a day, at the longest pause.
 _LONGEST_PAUSE = 300
@@ -47,7 +47,7 @@ class Worker:
         self.lanes, self.audit, self.runs = Lanes(engine.store), Audit(engine.store), Runs(engine.store)
         self._handlers: Handlers = {Forget: self._forget, Sweep: self._sweep, **handlers}
         self.rechecks = Rechecks(engine, lease_seconds)
-        self._name = secrets.token_hex(6)
+        self._name, self._slots = secrets.token_hex(6), Slots()
         self._held: dict[Queue, dict[Lease, asyncio.Task[bool]]] = {queue: {} for queue in QUEUES}
         self._takers: list[asyncio.Task[None]] = []
         self._keeper: asyncio.Task[None] | None = None
@@ -158,7 +158,7 @@ class Worker:
         if not isinstance(job, Advance):
             await self._handlers[type(job)](job, Attempt(waits))
         elif stored := await self.runs.load(job.run):
-            await Runner(self.engine, stored, lease).advance(lambda: self._stopping)
+            await Runner(self.engine, stored, lease, self._slots).advance(lambda: self._stopping)
 
     async def _forget(self, job: Forget, attempt: Attempt) -> None:
         await history.forget(self.store, job.conversation)

@@ -118,7 +118,7 @@ def _who(run: Run, stage: Stage, count: int | str, known: Names, left: Sequence[
     """`left` are those who have yet to answer."""
 
     def name_of(name: str) -> str:
-        return asker(run) if name == _THE_REQUESTER else known.get(name.lower()) or readable(name)
+        return names([run.requester]) if name == _THE_REQUESTER else known.get(name.lower()) or readable(name)
 
     waited_for = [name for name in stage.names if not is_address(name) or any(name.lower() == s.address for s in left)]
     who = [name_of(name) for name in (waited_for if left and waited_for else stage.names)]

@@ -6,7 +6,6 @@ import json
 import statistics
 import tempfile
 import time
-from dataclasses import dataclass
 from pathlib import Path
 
 import uvloop
@@ -14,6 +13,7 @@ from redis.asyncio import Redis
 
 from flows.store.store import connected
 from tests.bench.backlog import fill, fill_total
+from tests.bench.figures import in_turns, ratios
 from tests.bench.rig import AT_ONCE, DESKS, FLOOR, rig, wait
 from tests.support.crowd import in_parallel
 from tests.support.model import LAST_WORD, call, completion
@@ -21,27 +21,6 @@ from tests.support.redis_server import RedisServer
 from tests.support.servers import Latch
 from tests.support.users import User
 from tests.support.waiting import until
-
-
-@dataclass(frozen=True)
-class Size:
-    rounds: int
-    cycles: int
-    clicks: int
-    paused: int
-    backlog: int
-    idle_seconds: float
-    burst: int
-
-
-def ratios(figures, base):
-    return [figure / other for figure, other in zip(figures, base, strict=True)]
-
-
-def in_turns(size, *measures):
-    """After a round of warming up, the figures of each measure."""
-    rounds = [[measure() for measure in measures] for _ in range(size.rounds + 1)]
-    return [list(figures) for figures in zip(*rounds[1:], strict=True)]
 
 
 def cycle(size):
@@ -121,7 +100,7 @@ def memory(size):
         )
     yield "Redis memory for a paused run, with indexes, history and audit", figures[0], "KB"
     yield "Redis memory for a finished cycle", figures[1], "KB"
-    yield "Of that, the audit, which is kept for good", figures[2], "KB"
+    yield "Of that, the audit", figures[2], "KB"
 
 
 def backlog(size):
@@ -175,6 +154,35 @@ def growth(size):
         for many in 10, 50:
             figures = in_turns(size, lambda n=many: turn(bench, n), lambda n=many: turn(bench, n // 10))
             yield f"CPU for a turn of {many} calls against one of {many // 10}", ratios(*figures), "times"
+
+
+def reviewers(size):
+    def with_panels(site):
+        for count, panel in panels.items():
+            rule = {"python": "tools.py:issue_refund", "approval": {"to": panel, "quorum": 10}}
+            site.edit("tools:\n", f"tools:\n  panel_{count}: {json.dumps(rule)}\n")
+
+    async def cycle(bench, user, count):
+        order = f"case-{user.object_id[:8]}"
+        await bench.ask(user, call(f"panel_{count}", order=order, amount=80, desk=0))
+        for card in [await bench.crowd.first(reviewer, order) for reviewer in people[:count]][:10]:
+            await bench.send(bench.site.teams.members[card.chat].click_activity(card, "Approve"))
+        bench.approved.append(order)
+        await bench.reply(user)
+
+    def cost(bench, count):
+        askers = bench.people(max(size.cycles * 2 // count, 1))
+        with bench.metered(len(askers)) as spent:
+            for user in askers:
+                bench.each([user], lambda user: cycle(bench, user, count))
+        return spent.bot
+
+    panels = {count: [f"reviewer{number}@contoso.com" for number in range(count)] for count in (20, 200)}
+    with rig(with_panels) as bench:
+        people = [User(bench.site, address, address).install() for address in panels[200]]
+        many, few = in_turns(size, lambda: cost(bench, 200), lambda: cost(bench, 20))
+    yield "CPU for a cycle with 20 reviewers and a quorum of 10", few, "ms"
+    yield "With 200 against that", ratios(many, few), "times"
 
 
 def idle(size):
@@ -275,6 +283,3 @@ def totals(size):
         assert f"Today, in all\n{(size.backlog + 1) * 80}" in wait(many.pause(many.people(1)[0])).popitem()[1].text
     yield "CPU from a message to its card, with 100 earlier calls in its total", short, "ms"
     yield f"With {size.backlog:,} earlier calls against that", ratios(long, short), "times"
-
-
-MEASURES = {each.__name__: each for each in (cycle, click, memory, backlog, growth, totals, idle, burst, connection)}

@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import secrets
 import shutil
 import sys
 import tempfile
@@ -85,6 +86,16 @@ class Rig:
         response = await self.crowd.post(next(self._replicas), activity)
         assert response.status == 200, response.text
         return response
+
+    async def api(self, key, path, body=None):
+        headers = {"Authorization": f"Bearer {key}", "Idempotency-Key": secrets.token_hex(8)}
+        response = await self.crowd.post(self.site.bot, body, f"v1/{path}", headers)
+        assert response.status < 300, response.text
+        return response.json
+
+    def restart(self, **settings):
+        self.site.replicas[:] = [self.site.start(**settings)]
+        self._replicas = itertools.cycle(self.site.replicas)
 
     async def ask(self, user, *turns):
         text = self.site.model.script(f"Please refund this order, it came broken ({next(self._numbers)})", *turns)

@@ -4,9 +4,18 @@ import argparse
 import gc
 import statistics
 
-from tests.bench.measures import MEASURES, Size
+from tests.bench.callers import gateway, waiters
+from tests.bench.fairness import callbacks, reminders, starts
+from tests.bench.figures import Size
+from tests.bench.measures import backlog, burst, click, connection, cycle, growth, idle, memory, reviewers, totals
+from tests.bench.record import archive
 
-FULL = Size(rounds=5, cycles=320, clicks=200, paused=500, backlog=100_000, idle_seconds=10, burst=1000)
+_COSTS = cycle, click, memory, idle, connection, gateway, growth, reviewers, totals, backlog
+MEASURES = {each.__name__: each for each in (*_COSTS, reminders, callbacks, starts, waiters, burst, archive)}
+FULL = Size(
+    rounds=5, cycles=320, clicks=200, paused=500, backlog=100_000, idle_seconds=10, burst=1000, crowd=256,
+    waiters=2500, entries=1_000_000,
+)  # fmt: skip
 
 
 def rows(size, names):

@@ -15,7 +15,7 @@ def look_up_order(order: str):
 def issue_refund(order: str, amount: Decimal, desk: int):
     """Refund part or all of an order."""
     with Path(os.environ["LEDGER"]).open("a") as ledger:
-        ledger.write(json.dumps({"order": order}) + "\n")
+        ledger.write(json.dumps({"order": order, "at": time.time()}) + "\n")
     return {"refunded": order}
 
 

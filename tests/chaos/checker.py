@@ -1,90 +1,184 @@
-"""Holds the tools' ledger against what people did, what they were told, and the audit."""
+"""Holds the tools' ledger against what people did, what they were told, and the audit. It knows only the promises."""
 
+import functools
+import itertools
+import json
 from collections import Counter, defaultdict
+
+from flows.audit.calls import seconds_of
+from tests.chaos.cases import NO, YES
+from tests.support.history import sql
+
+_ONCE = ("received", "proposed", "started", "ended")  # For each run or request.
 
 
 class Checker:
-    def __init__(self, site, workload):
-        self.site, self.workload = site, workload
-        self.tries, self.entries = defaultdict(list), defaultdict(list)
+    def __init__(self, site, workload, strict_times):
+        """Between each pair of `strict_times`, every replica had the rule that wants all three of finance."""
+        self.site, self.workload, self.strict_times = site, workload, strict_times
+        self.cases, self.audit = [*workload.cases.values()], site.audit()
+        self.tries, self.entries, names = defaultdict(list), defaultdict(list), {}
         for tried in site.ledger():
             self.tries[tried["case"]].append(tried)
-        self.audit = site.audit()
         for entry in self.audit:
-            self.entries[entry.get("request")].append(entry)
+            if entry["event"] == "proposed":
+                names[entry["request"]] = entry["args"]["case"]
+            self.entries[names.get(entry.get("request"))].append(entry)
+        self._lines = functools.cache(lambda user: [line for text in user.texts() for line in text.split("\n")])
 
     def findings(self):
-        cases = self.workload.cases
+        of_a_case = {
+            "effects whose approvers did not satisfy the rule": self._unapproved,
+            "effects other than what was entered": self._not_as_entered,
+            "repeated requests or effects": self._repeated,
+            "effects after an acknowledged cancel": self._ran_after_a_cancel,
+            "acknowledged decisions lost": self._lost_a_decision,
+            "requests that a passing fault ended": self._ended_by_a_fault,
+            "outcomes misreported or not reported": self._misreported,
+        }
         verified = self.site.run("audit", "verify")
-        return {
-            "unapproved effects": [case.name for case in cases if self._unapproved(case)],
-            "repeated effects": [case.name for case in cases if self._repeated(case)],
-            "acknowledged decisions lost": [case.name for case in cases if self._lost_a_decision(case)],
+        return {name: [case.name for case in self.cases if check(case)] for name, check in of_a_case.items()} | {
+            "totals that were passed": [f"{n}" for n, paid in self._accounts() if sum(t["amount"] for t in paid) > 100],
+            "calls that overlapped on one key": self._overlaps(),
             "runs that did not end, or began twice": self._unended(),
-            "outcomes misreported or not reported": [case.name for case in cases if self._misreported(case)],
+            "entries that the archive lacks, or has twice": self._not_archived_once(),
             "breaks in the audit chain": [verified.stderr] if verified.returncode else [],
         }
 
     def tally(self):
-        cases = [case for case in self.workload.cases if case.request]
-        last = Counter(f"requests that ended as {self._outcomes(case)[-1]}" for case in cases if self._outcomes(case))
+        events, outcomes = (
+            Counter(entry["event"] for entry in self.audit),
+            filter(None, map(self._outcomes, self.cases)),
+        )
+        decisions = [entry for entry in self.audit if entry["event"] == "decided"]
         return {
             "cycles": self.workload.finished,
-            "requests": len(cases),
-            **last,
+            **Counter(f"calls through the {case.origin}" for case in self.cases),
+            **Counter(f"calls that ended as {each[-1]}" for each in outcomes),
             "effects": sum(map(bool, self.tries.values())),
-            "acknowledged decisions": sum(click.acknowledged for case in cases for click in case.clicks),
-            "activities duplicated": self.workload.duplicates,
+            "decisions": len(decisions),
+            "decisions on a checklist": sum("checklist" in each for each in decisions),
+            "decisions by a substitute": sum("on_behalf_of" in each for each in decisions),
+            "edits": events["edited"],
+            "questions answered": events["answered"],
+            "requests delayed by a look-up": events["delayed"],
+            "activities and calls duplicated": self.workload.duplicates,
             "audit entries": len(self.audit),
         }
 
+    def _events(self, case, event):
+        return [entry for entry in self.entries[case.name] if entry["event"] == event]
+
     def _outcomes(self, case):
         """An unknown one can be followed by the truth, from a replica that wakes."""
-        return [entry["status"] for entry in self.entries[case.request] if entry["event"] == "outcome"]
+        return [entry["status"] for entry in self._events(case, "outcome")]
+
+    def _approvals(self, case, tried):
+        clicks = (click for click in case.clicks if click.button == YES and click.sent_at < tried["began"])
+        return [click for click in clicks if click.by.name in tried["approvers"]]
 
     def _unapproved(self, case):
-        def backed(tried):
-            clicks = [click for click in case.clicks if click.by in case.reviewers and click.sent_at < tried["at"]]
-            fitting = {
-                click.by.name for click in clicks if (click.button, click.amount) == ("Approve", tried["amount"])
-            }
-            return len(set(tried["approvers"]) & fitting) >= case.quorum
+        site = self.site
 
-        rejected = any(click.acknowledged and click.button == "Reject" for click in case.clicks)
-        return any(rejected or not backed(tried) for tried in self.tries[case.name])
+        def satisfies(tried):
+            clicks = self._approvals(case, tried)
+            seats = {site.nestor if click.by is site.sam else click.by for click in clicks}
+            leads, finance = len(seats & {site.megan, site.diego}), len(seats & {site.adele, site.lee, site.nestor})
+            if case.tool == "pay_in_stages":
+                return leads and (finance or tried["amount"] <= 100)
+            if tried["amount"] <= 500:
+                return leads or case.tool == "pay_petty_cash"
+            firsts = [min(each.sent_at for each in clicks if each.by is click.by) for click in clicks]
+            could_start = max(firsts, default=0)
+            return finance >= 2 + any(start < could_start and tried["at"] < end for start, end in self.strict_times)
+
+        rejected = any(click.acknowledged and click.button == NO for click in case.clicks)
+        return any(rejected or not satisfies(tried) for tried in self.tries[case.name])
+
+    def _not_as_entered(self, case):
+        def is_as_entered(tried):
+            agreed = {click.by.name for click in self._approvals(case, tried) if click.amount == tried["amount"]}
+            return agreed == {*tried["approvers"]} and (agreed or tried["amount"] == case.amount)
+
+        return not all(map(is_as_entered, self.tries[case.name]))
 
     def _repeated(self, case):
         tries = self.tries[case.name]
-        return len({tried["key"] for tried in tries} if case.tool == "pay_safely" else tries) > 1
+        effects = {tried["key"] for tried in tries} if case.tool == "pay_safely" else tries
+        return len(effects) > 1 or len(self._events(case, "proposed")) > 1
+
+    def _ran_after_a_cancel(self, case):
+        """One that had started by then may finish."""
+        starts = [seconds_of(entry["at"]) for entry in self._events(case, "started")]
+        late = [tried for tried in self.tries[case.name] if tried["began"] > case.cancelled_at]
+        return bool(late) and not any(at <= case.cancelled_at for at in starts)
 
     def _lost_a_decision(self, case):
-        decided = [(e["by"], e["verdict"]) for e in self.entries[case.request] if e["event"] == "decided"]
-        taken = [(click.by.name, click.button.lower()) for click in case.clicks if click.acknowledged]
-        verdicts, outcomes = Counter(verdict for _, verdict in taken), set(self._outcomes(case))
-        return (
-            not set(taken) <= set(decided)
-            or (verdicts["reject"] and outcomes != {"rejected"})
-            or (verdicts["approve"] >= case.quorum and not (outcomes and outcomes <= {"ran", "unknown", "skipped"}))
-        )
+        decided = {(entry["by"], entry["verdict"]) for entry in self._events(case, "decided")}
+        taken = {(click.by.name, click.button.lower()) for click in case.clicks if click.acknowledged}
+        was_rejected = any(verdict == "reject" for _, verdict in taken)
+        return not taken <= decided or (was_rejected and self._outcomes(case) != ["rejected"])
 
-    def _unended(self):
-        events = Counter((entry["event"], entry.get("by")) for entry in self.audit)
-        names = [user.name for user in self.workload.requesters]
-        wrong = [name for name in names if (events["received", name], events["ended", name]) != (1, 1)]
-        return [*self.workload.stuck, *wrong, *self.site.redis.client.zrange(self.site.key("open"), 0, -1)]
+    def _ended_by_a_fault(self, case):
+        explained = {
+            "ran": True,
+            "unknown": True,
+            "rejected": any(click.button == NO for click in case.clicks),
+            "cancelled": case.cancels,
+            "failed": case.origin == "api",
+            "skipped": any("unknown" in self._outcomes(other) for other in case.turn),
+        }
+        return bool(self._events(case, "asked")) and not all(map(explained.get, self._outcomes(case)))
 
     def _misreported(self, case):
         outcomes, tries = self._outcomes(case), self.tries[case.name]
 
         def told(user, words):
-            lines = (line for text in user.texts() for line in text.split("\n"))
-            return any(line.startswith(words) and f"Case: {case.name}," in line for line in lines)
+            return any(line.startswith(words) and f"Case: {case.name}," in line for line in self._lines(user))
 
-        if "unknown" in outcomes:
-            decided = [entry for entry in self.entries[case.request] if entry.get("verdict") == "approve"]
-            approvers = [user for user in case.reviewers if user.name in {entry["by"] for entry in decided}]
-            return not all(told(user, "Outcome unknown") for user in [case.requester, *approvers])
-        if not case.request:
+        if not outcomes:
             return bool(tries)
+        if "unknown" in outcomes:
+            approvers = {name for tried in tries for name in tried["approvers"]}
+            people = [*filter(None, [case.requester]), *(user for user in case.intents if user.name in approvers)]
+            return not all(told(user, "Outcome unknown") for user in people) or case.told not in ("", *outcomes)
         ran = outcomes == ["ran"]
-        return ran != bool(tries) or not told(case.requester, "Done" if ran else "Not done")
+        knows = told(case.requester, "Done" if ran else "Not done") if case.requester else [case.told] == outcomes
+        return ran != bool(tries) or not knows
+
+    def _accounts(self):
+        accounts = defaultdict(list)
+        for case in (case for case in self.cases if case.tool == "pay_petty_cash"):
+            accounts[case.account] += self.tries[case.name]
+        return accounts.items()
+
+    def _overlaps(self):
+        """After an unknown outcome the key is held only for the tool's timeout."""
+        return [
+            later["case"]
+            for _, paid in self._accounts()
+            for first, later in itertools.pairwise(sorted(paid, key=lambda tried: tried["began"]))
+            if later["began"] < first["at"] and "unknown" not in self._outcomes(self.workload.cases[first["case"]])
+        ]
+
+    def _unended(self):
+        events = Counter((entry["event"], entry.get("by")) for entry in self.audit)
+        names = {case.requester.name for case in self.cases if case.requester}
+        wrong = [name for name in names if (events["received", name], events["ended", name]) != (1, 1)]
+        return [*self.workload.stuck, *wrong, *self.site.redis.client.zrange(self.site.key("open"), 0, -1)]
+
+    def _not_archived_once(self):
+        """The replicas' logs are the other witness of what was recorded."""
+
+        def named(entries):
+            return (
+                f"{each['event']} {each.get('request') or each['run']}" for each in entries if each["event"] in _ONCE
+            )
+
+        rows = sql(self.site.settings["APPROVAL_BOT_ARCHIVE_URL"], "SELECT seq, line FROM audit_entries ORDER BY seq")
+        archived = Counter(named(json.loads(line) for _, line in rows))
+        logged = {name for bot in self.site.bots for name in named(bot.events(*_ONCE))}
+        gaps = [
+            f"after {before}" for (before, _), (seq, _) in itertools.pairwise([(0, ""), *rows]) if seq != before + 1
+        ]
+        return [*gaps, *(name for name in logged | archived.keys() if archived[name] != 1)]

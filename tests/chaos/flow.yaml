@@ -3,13 +3,36 @@ instructions: You pay.
 reviewers:
   leads: [megan@contoso.com, diego@contoso.com]
   finance: [adele@contoso.com, lee@contoso.com, nestor@contoso.com]
+callers:
+  agent: {key: the-key-of-the-agent, tools: ["pay*"], hold_for: 2s}
 tools:
   pay:
     python: tools.py
     approval: &rules
-      - {when: "args.amount > 500", to: finance, quorum: 2}
+      - {when: "args.amount > 500", to: finance, quorum: 2, substitutes: [sam@contoso.com]}
       - {to: leads, editable: [amount]}
   pay_safely:
     python: tools.py
     retry_safe: true
+    approval: *rules
+  pay_in_stages:
+    python: tools.py:pay
+    facts: tools.py:standing
+    one_at_a_time: false
+    approval: {stages: [{to: leads}, {to: finance, when: args.amount > 100 && facts.known}], editable: [amount]}
+  pay_from_a_list:
+    python: tools.py:pay
+    approval: {to: megan@contoso.com, batch: true}
+  pay_petty_cash:
+    python: tools.py:pay_slowly
+    timeout: 10s
+    one_at_a_time: {per: args.account}
+    totals: {today: {sum: args.amount, per: args.account, within: 1d}}
+    approval: [{when: totals.today > 100, do: deny}, {do: log}]
+external:
+  wire:
+    callers: [agent]
+    parameters:
+      type: object
+      properties: {case: {type: string}, amount: {type: integer}, account: {type: integer}, fatal: {type: boolean}}
     approval: *rules

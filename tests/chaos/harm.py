@@ -11,30 +11,34 @@ from aiohttp import web
 from tests.support.teams import refusal
 
 LEASE = 2
-_CYCLES_BETWEEN = 30
+_RULES = "quorum: 2", "quorum: 3"
 
 
 class Harm:
-    def __init__(self, site, seed, command):
-        self.site, self.command, self.done = site, command, Counter()
+    def __init__(self, site, postgres, seed, command):
+        self.site, self.postgres, self.command, self.done = site, postgres, command, Counter()
+        self.strict_times, self._is_strict = [], False
         self._dice, self._servers_dice = random.Random(seed), random.Random(f"{seed} servers")
         self._answer, site.model.answer = site.model.answer, self._flaky_model
         site.teams.fault = self._flaky_teams
 
-    def until_over(self, workload, running):
+    def until_over(self, workload, running, blow_every):
         """Blows follow the count of cycles, not the clock, so that a fast machine gets as many as a slow one."""
-        blows = [self._kill, self._freeze, self._restart_redis, self._kill, self._terminate]
+        blows = [self._kill, self._freeze, self._restart_redis, self._terminate, self._deploy, self._stop_postgres]
         schedule = itertools.chain.from_iterable(self._dice.sample(blows, len(blows)) for _ in itertools.count())
-        due = _CYCLES_BETWEEN
+        due = blow_every
         while not running.done():
             if workload.finished >= due:
+                self._revive_postgres()
+                workload.blows += 1
                 next(schedule)(self._dice.choice(self.site.replicas))
-                due += _CYCLES_BETWEEN
+                due += blow_every
             self._revive()
             time.sleep(0.05)
 
     def calm_down(self):
         self.site.teams.fault, self.site.model.answer = None, self._answer
+        self._revive_postgres()
         self._revive()
         self.done["replicas killed inside a tool"] = len(list(self.site.folder.glob("*.killed")))
 
@@ -48,6 +52,27 @@ class Harm:
                 except AssertionError:  # It can take up a fatal payment before it has said that it serves.
                     if self.site.replicas[place].process.poll() != -signal.SIGKILL:
                         raise
+
+    def _revive_postgres(self):
+        if self.postgres.process.poll() is not None:
+            self.postgres.start()
+
+    def _stop_postgres(self, bot):
+        """Until the next blow."""
+        self.done["PostgreSQL outages"] += 1
+        self.postgres.stop()
+
+    def _deploy(self, bot):
+        """Each makes a rule stricter, or takes that back."""
+        self.done["rolling deploys"] += 1
+        if self._is_strict:
+            self.strict_times[-1][1] = time.time()
+        self.site.edit(_RULES[self._is_strict], _RULES[not self._is_strict])
+        self._is_strict = not self._is_strict
+        for old in list(self.site.replicas):
+            old.stop()
+            self._revive()
+        self.strict_times += [[time.time(), float("inf")]] if self._is_strict else []
 
     def _kill(self, bot):
         self.done["replicas killed"] += 1

@@ -1,14 +1,20 @@
-"""The real command with one safeguard taken out, which its first argument names."""
+"""The real command with safeguards taken out. Its first argument names them, with commas between."""
 
 import sys
 import time
+from dataclasses import replace
 
 from bot.cli import main
-from flows.core import events, machine
+from flows.audit import archive
+from flows.core import events, machine, rejudging, stages
+from flows.engine.requesters import Cancelled, Requesters
+from flows.engine.reviewers import Reviewers
 from flows.engine.runner import Runner
+from flows.messages import actions
+from flows.store import locks, totals
 from flows.store.commit import Commit
 
-guard = Commit.guard
+guard, insert, not_judged = Commit.guard, archive._insert, rejudging._not_judged
 
 
 def guard_all_but_the_version(commit, name, expected, *command):
@@ -20,9 +26,29 @@ async def start_without_storing_it(runner, call):
     await runner._perform(call)
 
 
-match sys.argv.pop(1):
-    case "version":
-        Commit.guard = guard_all_but_the_version
-    case "intent":
-        Runner._start = start_without_storing_it
+def insert_all_but_endings(connection, table, rows):
+    insert(connection, table, (row for row in rows if '"event":"ended"' not in str(row[-1])))
+
+
+def always(answer):
+    async def function(*args):
+        return answer
+
+    return function
+
+
+MUTATIONS = {
+    "version": (Commit, "guard", guard_all_but_the_version),
+    "intent": (Runner, "_start", start_without_storing_it),
+    "quorum": (stages._Panel, "quorum", lambda *args: 1),
+    "edits": (Reviewers, "_edit", always(None)),
+    "cancel": (Requesters, "cancel", always(Cancelled([]))),
+    "delays": (rejudging, "_not_judged", lambda *args: not_judged(*args[:2], replace(args[2], passing=False))),
+    "receipts": (actions, "head", lambda call: "Done"),
+    "totals": (totals, "write", lambda *args: None),
+    "turns": (locks, "is_first", always(True)),
+    "archive": (archive, "_insert", insert_all_but_endings),
+}
+for name in sys.argv.pop(1).split(","):
+    setattr(*MUTATIONS[name])
 main()

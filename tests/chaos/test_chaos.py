@@ -1,4 +1,4 @@
-"""The short form of `make chaos`, and proof that its checker can fail."""
+"""The short form of `make chaos`, and proof that each of its checks can fail."""
 
 import sys
 
@@ -8,18 +8,21 @@ from tests.chaos.trial import HERE, trial
 def test_a_short_trial_breaks_no_promise(tmp_path):
     tally, findings = trial(tmp_path, "short", cycles=200)
     assert {name: found for name, found in findings.items() if found} == {}
-    assert tally["cycles"] >= 200
-    assert tally["requests that ended as unknown"] >= 1
-    assert tally["replicas killed"] + tally["replicas killed inside a tool"] >= 2
+    assert [name for name, count in tally.items() if not count] == []
+    assert tally.keys() >= {"calls that ended as unknown", "rolling deploys", "PostgreSQL outages", "replicas killed"}
 
 
-def without(safeguard, folder):
-    return trial(folder, "mutant", cycles=40, command=[sys.executable, HERE / "mutant.py", safeguard], patience=30)[1]
+def found_without(safeguards, folder):
+    command = [sys.executable, HERE / "mutant.py", safeguards]
+    findings = trial(folder, "mutant", cycles=48, command=command, patience=60, blow_every=1000)[1]
+    return {name for name, found in findings.items() if found}, {*findings}
 
 
-def test_without_the_version_check_the_checker_finds_lost_decisions(tmp_path):
-    assert without("version", tmp_path)["acknowledged decisions lost"]
+def test_without_the_version_check_and_the_stored_intent_decisions_are_lost_and_effects_repeated(tmp_path):
+    found, _ = found_without("version,intent", tmp_path)
+    assert found >= {"acknowledged decisions lost", "repeated requests or effects"}
 
 
-def test_without_the_stored_intent_the_checker_finds_a_repeated_effect(tmp_path):
-    assert "case-24a" in without("intent", tmp_path)["repeated effects"]
+def test_without_the_other_safeguards_every_other_check_fails(tmp_path):
+    found, checks = found_without("quorum,edits,cancel,delays,receipts,totals,turns,archive", tmp_path)
+    assert checks - found <= {"acknowledged decisions lost", "repeated requests or effects"}

@@ -2,24 +2,42 @@
 
 import json
 import os
+import random
 import signal
 import time
 from pathlib import Path
 
 
-def pay(case: str, amount: int, idempotency_key, approvers, fatal: bool = False):
-    """Pay, with no memory of earlier tries. A fatal payment kills its replica the first time."""
-    time.sleep(0.02)
-    tried = {"case": case, "amount": amount, "key": idempotency_key, "at": time.time()}
+def _pay(seconds, fatal, approvers, **tried):
+    began = time.time()
+    time.sleep(seconds)
+    tried |= {"began": began, "at": time.time(), "approvers": [each["name"] for each in approvers]}
     with Path(os.environ["LEDGER"]).open("a") as ledger:
-        ledger.write(json.dumps({**tried, "approvers": [each["name"] for each in approvers]}) + "\n")
-    if fatal and not (mark := Path(f"{case}.killed")).exists():
+        ledger.write(json.dumps(tried) + "\n")
+    if fatal and not (mark := Path(f"{tried['case']}.killed")).exists():
         mark.touch()
         os.kill(os.getpid(), signal.SIGKILL)
     time.sleep(0.05)
     return "Paid."
 
 
-def pay_safely(case: str, amount: int, idempotency_key, approvers, fatal: bool = False):
+def pay(case: str, amount: int, account: int, idempotency_key, approvers, fatal: bool = False):
+    """Pay, with no memory of earlier tries. A fatal payment kills its replica the first time."""
+    return _pay(0.02, fatal, approvers, case=case, amount=amount, key=idempotency_key)
+
+
+def pay_safely(case: str, amount: int, account: int, idempotency_key, approvers, fatal: bool = False):
     """Pay through a bank for which all tries with one key are one payment."""
-    return pay(case, amount, idempotency_key, approvers, fatal)
+    return pay(case, amount, account, idempotency_key, approvers, fatal)
+
+
+def pay_slowly(case: str, amount: int, account: int, idempotency_key, approvers, fatal: bool = False):
+    """Pay from an account that takes one payment at a time."""
+    return _pay(0.4, fatal, approvers, case=case, amount=amount, key=idempotency_key)
+
+
+def standing(case):
+    """It fails now and then, and for as long as the case has a file."""
+    if random.random() < 0.03 or Path(f"{case}.down").exists():
+        raise ConnectionError("The database is away.")
+    return {"known": True}

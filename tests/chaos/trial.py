@@ -1,41 +1,52 @@
 """`make chaos`: approval cycles on three replicas while everything around them fails."""
 
 import argparse
+import gc
 import secrets
 import shutil
 import sys
 import tempfile
 import time
 from contextlib import suppress
+from datetime import date, timedelta
 from pathlib import Path
 
 from tests.chaos.checker import Checker
 from tests.chaos.harm import LEASE, Harm
 from tests.chaos.workload import Workload
 from tests.support.bots import COMMAND
+from tests.support.postgres import Postgres
 from tests.support.redis_server import RedisServer
 from tests.support.servers import in_background
 from tests.support.site import Site
+from tests.support.users import User
 
 HERE = Path(__file__).parent
 
 
-def trial(folder, seed, cycles, command=COMMAND, patience=180):
+def trial(folder, seed, cycles, command=COMMAND, patience=180, blow_every=25):
     """Returns what happened, as counts, and each kind of broken promise with its cases."""
+    limits = {"APPROVAL_BOT_LEASE_SECONDS": LEASE, "APPROVAL_BOT_MESSAGES_PER_MINUTE": 100_000}
     with (
         RedisServer(folder / "redis", appendfsync="always") as redis,
-        Site(folder, redis, HERE / "flow.yaml", APPROVAL_BOT_LEASE_SECONDS=LEASE) as site,
+        Postgres() as postgres,
+        Site(folder, redis, (HERE / "flow.yaml").read_text(), **limits) as site,
     ):
-        site.expects_tracebacks = command != COMMAND
+        shutil.copy(HERE / "tools.py", folder)
+        site.settings["APPROVAL_BOT_ARCHIVE_URL"], site.expects_tracebacks = postgres.new_database(), command != COMMAND
+        site.sam = User(site, "Sam Centrell", "sam@contoso.com")
+        site.staff.append(site.sam)
         site.open(replicas=3, command=command)
-        workload, harm = Workload(site, seed, cycles, patience), Harm(site, seed, command)
+        site.nestor.say(f"away until {date.today() + timedelta(days=3)} to {site.sam.email}")
+        site.sam.reads(site.nestor.name)
+        workload, harm = Workload(site, seed, cycles, patience, blow_every), Harm(site, postgres, seed, command)
         running = in_background(workload.run())
-        harm.until_over(workload, running)
+        harm.until_over(workload, running, blow_every)
         running.result()
         harm.calm_down()
         with suppress(AssertionError):  # What is still undone then is the checker's to name.
-            site.settle()
-        checker = Checker(site, workload)
+            site.archived()
+        checker = Checker(site, workload, harm.strict_times)
         return {**checker.tally(), **harm.done}, checker.findings()
 
 
@@ -45,7 +56,8 @@ def main():
     parser.add_argument("--seed", default=secrets.token_hex(4), help="Repeats the choices. Timing still differs.")
     args, folder, started = parser.parse_args(), Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     print(f"Seed {args.seed}. The logs and the store are in {folder}, and stay there if anything is found.", flush=True)
-    tally, findings = trial(folder, args.seed, args.cycles)
+    gc.disable()  # The stand-ins keep all that they are sent, and walking it would pass for an outage.
+    tally, findings = trial(folder, args.seed, args.cycles, blow_every=max(args.cycles // 150, 25))
     for name, count in {"seconds": round(time.monotonic() - started), **tally}.items():
         print(f"{count:>7,}  {name}")
     print()

@@ -1,114 +1,122 @@
-"""People who ask, and reviewers who race each other. Teams delivers their activities more than once."""
+"""People and programs that ask, and reviewers who race each other. All that they send can arrive more than once."""
 
 import asyncio
 import itertools
 import random
+import re
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
 
 import aiohttp
 
+from tests.chaos.callers import through_the_api, through_the_gateway
+from tests.chaos.cases import NO, QUESTION, YES, Click, turn_of
 from tests.support.crowd import Crowd, in_parallel
 from tests.support.model import call
 
 AT_ONCE = 24
-_FATAL_EVERY = 90
-
-
-@dataclass
-class Click:
-    by: object
-    button: str
-    amount: int
-    sent_at: float = float("inf")
-    acknowledged: bool = False
-
-
-@dataclass
-class Case:
-    """One proposed payment, and what people did about it."""
-
-    name: str
-    tool: str
-    amount: int
-    requester: object
-    reviewers: list
-    quorum: int
-    clicks: list = field(default_factory=list)
-    request: str = ""
 
 
 class Workload:
-    def __init__(self, site, seed, cycles, patience):
-        self.site, self.seed, self.wanted, self.patience = site, seed, cycles, patience
-        self.cases, self.requesters, self.stuck, self.finished, self.duplicates = [], [], [], 0, 0
+    def __init__(self, site, seed, cycles, patience, blow_every):
+        self.site, self.seed, self.wanted, self.patience, self._blow_every = site, seed, cycles, patience, blow_every
+        self.blows, self._fatal_every = 0, max(3 * blow_every, 90)
+        self.cases, self.stuck, self.finished, self.duplicates, self._seen = {}, [], 0, 0, set()
 
     async def run(self):
-        """A message whose model stays down raises no card, and so is no cycle."""
         numbers = itertools.takewhile(lambda _: self.finished < self.wanted and not self.stuck, itertools.count())
-        async with Crowd(self.site.teams) as self.crowd:
+        async with Crowd(self.site.teams) as self.crowd, asyncio.TaskGroup() as self._reactions:
+            take = self.site.teams.on_message
+            self.site.teams.on_message = lambda message: (take(message), self._notice(message))
             await in_parallel(AT_ONCE, numbers, self._cycle_in_time)
+            self.site.teams.on_message = take
 
     async def _cycle_in_time(self, number):
+        while (
+            number > (self.blows + 2) * self._blow_every and not self.stuck
+        ):  # Or a slow blow would use up the cycles.
+            await asyncio.sleep(0.1)
+        lap, place = divmod(number, self._fatal_every)
+        dice = random.Random(f"{self.seed} {number}")
+        turn = turn_of(self.site, number, dice, ("pay", "pay_safely")[lap % 2] if place == AT_ONCE else "")
+        self.cases |= {case.name: case for case in turn}
+        ask = {"chat": Workload._in_a_chat, "gateway": through_the_gateway, "api": through_the_api}[turn[0].origin]
         try:
             async with asyncio.timeout(self.patience):
-                await self._cycle(number, random.Random(f"{self.seed} {number}"))
+                await ask(self, turn[0], dice)
+            self.finished += 1
         except TimeoutError:
             self.stuck.append(f"cycle {number} was not over after {self.patience} s")
 
-    async def _cycle(self, number, dice):
-        alex, fatal = self.site.newcomer(), number % _FATAL_EVERY == AT_ONCE
-        cases = [self._case(f"case-{number}{letter}", alex, dice) for letter in "abc"[: dice.choice([1, 1, 1, 2, 3])]]
-        if fatal:
-            cases[0] = self._case(cases[0].name, alex, dice, plainly=("pay", "pay_safely")[number // _FATAL_EVERY % 2])
-        turn = [call(each.tool, case=each.name, amount=each.amount, fatal=fatal and each is cases[0]) for each in cases]
-        text = self.site.model.script(f"Payment run {number}", turn)
-        self.cases += cases
-        self.requesters.append(alex)
+    async def _in_a_chat(self, first, dice):
+        alex = self.site.newcomer()
+        for case in first.turn:
+            case.requester = alex
+        text = self.site.model.script(f"Payments for {alex.name}", [call(c.tool, **c.args) for c in first.turn])
         await self._deliver(alex.activity("message", text=text, timestamp="2026-03-01T10:00:00.1234567Z"), dice)
-        endings = [self.crowd.first(alex, mark) for mark in ("That is all", "I could not finish")]
-        first_card = self.crowd.first(cases[0].reviewers[0], cases[0].name)
-        await asyncio.wait([first_card, *endings], return_when=asyncio.FIRST_COMPLETED)
-        if first_card.done():
-            await asyncio.gather(*(self._click(case, click, dice) for case in cases for click in case.clicks))
-            await asyncio.wait(endings, return_when=asyncio.FIRST_COMPLETED)
-            self.finished += 1
+        marks = ["That is all", "I could not finish", *([first.name] if first.cancels else [])]
+        await asyncio.wait([self.crowd.first(alex, mark) for mark in marks], return_when=asyncio.FIRST_COMPLETED)
+        if first.cancels:
+            await asyncio.sleep(dice.uniform(0, 0.3))
+            await self._deliver(alex.activity("message", text="cancel all"), dice)
+            for case in first.turn:
+                case.cancelled_at = time.time()
 
-    def _case(self, name, alex, dice, plainly=""):
-        site = self.site
-        tool = plainly or dice.choice(["pay", "pay", "pay_safely"])
-        if not plainly and dice.random() < 0.2:
-            case = Case(name, tool, 900, alex, [site.adele, site.lee, site.nestor], quorum=2)
-            plans = [[("Approve", 900)] * 3, [("Approve", 900)] * 2 + [("Reject", 900)], [("Reject", 900)]]
-        else:
-            case = Case(name, tool, 80, alex, [site.megan, site.diego], quorum=1)
-            yes, no, less = ("Approve", 80), ("Reject", 80), ("Approve", 40)
-            plans = [[yes]] if plainly else [[yes], [yes, yes], [yes, no], [no, yes], [less, yes], [no]]
-        case.clicks = [Click(by, *plan) for by, plan in zip(case.reviewers, dice.choice(plans), strict=False)]
-        if dice.random() < 0.1:
-            case.clicks.append(Click(alex, "Approve", case.amount))
-        return case
+    def _notice(self, message):
+        """Everyone acts once on each new card."""
+        if message.card and message.id not in self._seen and (buttons := message.buttons):
+            self._seen.add(message.id)
+            card, user = message.as_it_is_now(), self.site.teams.members[message.chat]
+            cases = [self.cases[name] for name in dict.fromkeys(re.findall(r"case-\w+", card.text))]
+            dice = random.Random(f"{self.seed} {user.name} {[case.name for case in cases]}")
+            if "Send answer" in buttons:
+                self._reactions.create_task(
+                    self._deliver(user.click_activity(card, "Send answer", answer="Why not"), dice)
+                )
+            elif buttons.keys() & {"Approve", "Approve all"}:
+                self._reactions.create_task(self._review(user, card, cases, dice))
 
-    async def _click(self, case, click, dice):
-        cards = [asyncio.shield(self.crowd.first(by, case.name)) for by in case.reviewers]
-        card = (await asyncio.gather(*cards))[0]
-        case.request, click.sent_at = card.request_id, time.time()
-        edit = {"arg.amount": str(click.amount)} if click.amount != case.amount else {}
-        answers = await self._deliver(click.by.click_activity(card, click.button, **edit), dice)
-        click.acknowledged = any(answer.json["type"].endswith("card.adaptive") for answer in answers)
+    async def _review(self, user, card, cases, dice):
+        case, intent = cases[0], cases[0].intents.get(user)
+        is_first, case.was_asked = not case.was_asked, True
+        if is_first and case.tool == "pay_in_stages" and dice.random() < 0.6:
+            (outage := self.site.folder / f"{case.name}.down").touch()
+            asyncio.get_running_loop().call_later(dice.uniform(1, 3), outage.unlink)
+        await asyncio.sleep(dice.uniform(0, 1.5 if case.cancels else 0.05))
+        if is_first and case.requester and "Approve" in card.buttons and dice.random() < 0.1:
+            await self._click(case.requester, card, cases, YES, case.amount, dice)
+        if intent == QUESTION and QUESTION in card.buttons:
+            await self._deliver(user.click_activity(card, QUESTION, comment="Why?"), dice)
+            await asyncio.sleep(dice.uniform(0, 0.5))
+        if intent:
+            shown = int(card.inputs.get("arg.amount", {}).get("value", case.amount))
+            amount = intent if isinstance(intent, int) else shown
+            await self._click(user, card, cases, NO if intent == NO else YES, amount, dice)
+
+    async def _click(self, user, card, cases, button, amount, dice):
+        click = Click(user, button, amount, time.time())
+        for case in cases:
+            case.clicks.append(click)
+        inputs = {"arg.amount": str(amount)} if "arg.amount" in card.inputs else {}
+        activity = user.click_activity(card, button if button in card.buttons else "Approve all", **inputs)
+        click.acknowledged = any(
+            answer.json["type"].endswith("card.adaptive")
+            or re.fullmatch(r"You approved \d+ requests?\.", answer.json["value"])
+            for answer in await self._deliver(activity, dice)
+        )
 
     async def _deliver(self, activity, dice):
         copies = [activity, *dice.choice([[], [], [activity], [{**activity, "id": f"{activity['id']}-again"}]])]
         self.duplicates += len(copies) - 1
-        return await asyncio.gather(*(self._until_taken(copy, dice) for copy in copies))
+        return await asyncio.gather(*(self.until_taken("api/messages", copy, None, dice) for copy in copies))
 
-    async def _until_taken(self, activity, dice):
+    async def until_taken(self, path, body, headers, dice):
+        """From any replica. Without headers it is from Teams."""
         while True:
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with asyncio.timeout(5):
-                    answer = await self.crowd.post(dice.choice(self.site.replicas), activity)
-                assert answer.status in (200, 503), answer.text
-                if answer.status == 200 and not ("StoreUnavailable" in answer.text or "Try again" in answer.text):
+                    answer = await self.crowd.post(dice.choice(self.site.replicas), body, path, headers)
+                assert answer.status in (200, 201, 409, 503), answer.text
+                if answer.status != 503 and not re.search("StoreUnavailable|[Tt]ry again|did not confirm", answer.text):
                     return answer
-            await asyncio.sleep(0.1)
+            await asyncio.sleep(0.2)

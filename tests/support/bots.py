@@ -65,9 +65,9 @@ class Bot:
     def log(self):
         return self._log.read_text()
 
-    def events(self, name):
+    def events(self, *names):
         lines = [json.loads(line) for line in self.log.splitlines() if line.startswith("{") and line.endswith("}")]
-        return [line for line in lines if line["event"] == name]
+        return [line for line in lines if line["event"] in names]
 
     @property
     def headers(self):

@@ -28,8 +28,10 @@ class Crowd:
     def forget(self, user, mark):
         del self._arrived[user.chat, mark]
 
-    async def post(self, bot, activity):
-        async with self.session.post(f"{bot.url}/api/messages", json=activity, headers=bot.headers) as response:
+    async def post(self, bot, body, path="api/messages", headers=None):
+        """Without a body it is a GET."""
+        method, url = "GET" if body is None else "POST", f"{bot.url}/{path}"
+        async with self.session.request(method, url, json=body, headers=headers or bot.headers) as response:
             return Response(response.status, response.headers, await response.text())
 
     async def __aenter__(self):
