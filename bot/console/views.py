@@ -58,9 +58,12 @@ _GROUNDS = {
 
 
 def listed(row: Row) -> dict[str, str]:
+    return _heading(row) | {"key": str(key_of(row))}
+
+
+def _heading(row: Row) -> dict[str, str]:
     return {
         "id": row["request"],
-        "key": str(key_of(row)),
         "at": row["at"],
         "subject": one_line(row["subject"] or readable(row["tool"])),
         "from": one_line(row["caller"] or row["requester"]),
@@ -122,4 +125,4 @@ def timeline(row: Row, entries: Sequence[Entry], reader: Person | None, names: M
                 "erased": "erased" in entry,
             }
         )
-    return listed(row) | {"steps": steps}
+    return _heading(row) | {"steps": steps}

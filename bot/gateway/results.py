@@ -15,7 +15,10 @@ from flows.messages import actions
 from flows.messages.language import speaking
 from flows.text import listed
 
-_REPEAT = "This is a repeat of an earlier call with the same arguments, and has joined it. Nothing was done twice."
+_REPEAT = (
+    "This is a repeat of an earlier call with the same arguments, and has joined it. Nothing was done twice."
+    " To make the call afresh, send it a minute after you have had its result."
+)
 _FROM_PEOPLE = ("edited", "comments", "instructions")
 
 
@@ -30,8 +33,9 @@ def progress(run: Run) -> str:
 
 
 def waiting(run: Run, reviewers: list[str], is_repeat: bool) -> CallToolResult:
-    whom = f" It is with {listed(reviewers)}." if reviewers else ""
-    note = f"{progress(run)}{whom} Call {WAIT} with this request_id for its result, or {WITHDRAW} to stop it."
+    whom = f" It can be decided by {listed(reviewers)}." if reviewers else ""
+    stop = f", or {WITHDRAW} to stop it" if run.call(1).state == "ready" else ""
+    note = f"{progress(run)}{whom} Call {WAIT} with this request_id for its result{stop}."
     return _result({"status": "waiting", **_which(run, is_repeat), "waiting_for": reviewers, "note": note})
 
 

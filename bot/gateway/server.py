@@ -27,6 +27,8 @@ from flows.store.errors import StoreDown, WrongStore
 Context = ServerRequestContext[Any, Any]
 _PROGRESS_SECONDS = 14  # Just inside the SDK's own keep-alive, which it then saves.
 _MOST_NAMES = 20
+_CLOSES_ITS_STREAM_SINCE = "2026-07-28"  # On an earlier protocol, a client that has given up leaves it open.
+_SURELY_WAITS_SECONDS = 1
 _ONE_REQUEST = {"type": "object", "properties": {"request_id": {"type": "string"}}, "required": ["request_id"]}
 _OWN_TOOLS = [
     types.Tool(
@@ -73,8 +75,10 @@ class McpServer:
 
     async def answer(self, request: web.Request, caller: str, args: values.Args) -> web.StreamResponse:
         await self._is_running.wait()
+        began, protocol = time.monotonic(), request.headers.get("MCP-Protocol-Version", "")
         response, has_arrived = await asgi.relay(self._manager.handle_request, request, each := Exchange(caller, args))
-        if has_arrived and each.answered:
+        was_read = protocol >= _CLOSES_ITS_STREAM_SINCE or time.monotonic() - began < _SURELY_WAITS_SECONDS
+        if has_arrived and was_read and each.answered:
             with suppress(StoreDown, WrongStore, LookupError):  # A repeat then joins it for longer, which is safe.
                 async with self._engine.store.within(STORE_SECONDS):
                     await self._gateway.note_collected(each.answered)
@@ -102,6 +106,7 @@ class McpServer:
         except (StoreDown, WrongStore):
             return results.error("The store did not confirm this, so it may or may not have been taken.")
         if params.name == WITHDRAW:
+            exchange.answered = taken.stored if taken.stored.run.ended == "cancelled" else None
             return results.withdrawal(taken.stored.run)
         stored = await self._held(context, taken.stored, end)
         if not stored.run.ended:

@@ -12,17 +12,18 @@ from flows.messages import chat, reasons
 from flows.text import clip, listed
 
 _ADVICE = {
-    "failed": "The tool reported an error.",
+    "failed": "It failed.",
     "unknown": "It may or may not have happened. Do not call it again. Tell the user that a person must check.",
     "invalid": "Nothing ran. Correct the call if you can.",
     "denied": "It did not run, and the rules do not allow it. Tell the user.",
     "rejected": "It did not run. Do not propose it again. Tell the user.",
     "changes": "It was not sent. Revise the draft as the reviewer asks.",
     "expired": "It did not run. Tell the user.",
-    "cancelled": "The user withdrew it, so it did not run. Do not propose it again.",
+    "cancelled": "It was withdrawn, so it did not run. Do not propose it again.",
     "skipped": "It did not run.",
     "duplicate": "The same call already awaits approval, and runs if it is approved. Tell the user.",
 }
+_NOT_CHECKED = "It did not run, because it could not be checked. It may be proposed again later. Tell the user."
 _LEFT_OUT = "(Some of my work on this is left out.)"
 _START_AFRESH = "It was not sent. Discard that draft and write a new one from the start."
 
@@ -104,7 +105,8 @@ def account(run: Run, call: Call) -> dict[str, object]:
     else:
         afresh = outcome.status == "rejected" and call.is_draft
         result |= {"by": outcome.by, "reason": reasons.cause(outcome)}
-        result["note"] = _START_AFRESH if afresh else _ADVICE[outcome.status]
+        unchecked = outcome.reason and outcome.reason.code in ("look_up_failed", "look_ups_failed")
+        result["note"] = _START_AFRESH if afresh else _NOT_CHECKED if unchecked else _ADVICE[outcome.status]
         if outcome.status == "changes" and call.request:
             result["draft_as_the_reviewer_edited_it"] = call.request.decisions[-1].draft
     if call.request and call.request.status == "approved":

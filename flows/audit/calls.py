@@ -27,6 +27,7 @@ def folded(row: Row | None, entry: Entry) -> Row | None:
             "requester_id": entry.get("by_id", ""),
             "proposed_args": entry.get("args", ""),
             "status": "pending",
+            "edited": False,
             "stage_since": entry["at"],
             **dict.fromkeys(("rejected_by", "detail", "asked_at", "decided_at", "started_at", "ended_at"), ""),
             **{name: [] for name in ("asked", "approved_by", "comments", "decisions")},
@@ -46,6 +47,7 @@ def _changes(row: Row, entry: Entry) -> Row:
             return _grounds(entry) | {
                 "args": entry.get("args", ""),
                 "subject": entry.get("subject", ""),
+                "edited": True,
                 "approved_by": [],
                 "decisions": [each | {"void": True} for each in row["decisions"]],
             }
@@ -79,27 +81,28 @@ def _decided(row: Row, entry: Entry) -> Row:
         "name": entry["by"],
         "verdict": entry["verdict"],
         "stage": entry.get("stage", ""),
+        "stage_number": entry.get("stage_number", 1),
         "seconds": seconds_between(row["stage_since"], entry["at"]),
     }
     return {
         **({"approved_by": [*row["approved_by"], who]} if entry["verdict"] == "approve" else {"rejected_by": who}),
         "decisions": [*row["decisions"], decision],
         "comments": [*row["comments"], *([f"{entry['by']}: {entry['comment']}"] if "comment" in entry else [])],
-        "decided_at": entry["at"],
+        "decided_at": "" if entry["status"] == "pending" else entry["at"],
         "status": entry["status"],
     }
 
 
-def by_stage(row: Row) -> dict[str, list[Row]]:
+def by_stage(row: Row) -> list[tuple[str, list[Row]]]:
     """The decisions that stand, in order. Format 1 did not record a decision's stage, so there they share one."""
-    stages: dict[str, list[Row]] = {}
+    stages: dict[tuple[int, str], list[Row]] = {}
     for decision in (each for each in row["decisions"] if not each.get("void")):
-        stages.setdefault(decision["stage"], []).append(decision)
-    return stages
+        stages.setdefault((decision["stage_number"], decision["stage"]), []).append(decision)
+    return [(name, decisions) for (_, name), decisions in stages.items()]
 
 
 def was_edited(row: Row) -> bool:
-    return bool(row["args"] != row["proposed_args"])
+    return bool(row["edited"] or row["args"] != row["proposed_args"])
 
 
 async def rows(entries: AsyncIterator[Entry]) -> AsyncIterator[Row]:

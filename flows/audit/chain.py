@@ -7,6 +7,7 @@ from flows import values
 from flows.audit.entries import Entry
 
 START = "0" * 64
+PSEUDONYM = "erased-"  # How each one starts.
 
 
 class Keys:
@@ -18,7 +19,7 @@ class Keys:
 
     def pseudonym(self, who: str) -> str:
         """Keyed, because a name or an address is easy to guess."""
-        return "erased-" + _hash(self.secrets[0], {"pseudonym": who})[:10]
+        return PSEUDONYM + _hash(self.secrets[0], {"pseudonym": who})[:10]
 
     def vouch_for(self, entry: Entry) -> bool:
         """An erased entry's `hash` is that of what it was, so a second seal covers what is left."""

@@ -48,6 +48,9 @@ class OfAPerson:
                 self.names.add(name)
                 self._pattern = None
         if self._is_them(entry.get("by_id")):
+            if entry.get("email") and not self._is_them(entry["email"]):
+                self.addresses.add(entry["email"])
+                self._pattern = None
             if entry["event"] == "decided" and entry["verdict"] != "approve":
                 self._rejected.add(entry["request"])
             if entry["event"] == "proposed" and entry.get("target", "").endswith((".yaml", ".yml")):

@@ -118,7 +118,7 @@ def _as_a_call(row: Row) -> Row:
             "approved_by": [each["who"] for each in decisions if each["verdict"] == "approve"],
             "seconds": decisions[-1]["seconds"],
         }
-        for name, decisions in calls.by_stage(row).items()
+        for name, decisions in calls.by_stage(row)
     ]
     return {name: (row | durations)[name] for name in _CALL_COLUMNS} | {"stages": stages}
 

@@ -20,7 +20,7 @@ def counts_of(row: Row) -> Iterator[Count]:
         return
     day = row["at"][:10]
     yield day, "volume", _ending(row), 0
-    for stage, decisions in by_stage(row).items():
+    for stage, decisions in by_stage(row):
         yield day, "stage", f"{row['tool']}\t{stage}", bisect.bisect(TIMES, decisions[-1]["seconds"])
     if row["decisions"]:
         as_proposed = not row["rejected_by"] and not was_edited(row) and row["status"] not in ("expired", "cancelled")

@@ -33,6 +33,8 @@ def settle(change: Change, before: Status | None) -> None:
     run = change.run
     assert run.caller
     if run.is_from_the_gateway:
+        if run.ended and status(run) != before:  # What was unknown is known now, and its caller has yet to hear.
+            run.collected, run.ended_at = False, change.now
         return calls.end(change, "answered") if run.call(1).outcome else None
     if (now := status(run)) == before:
         if now == "approved" and run.call(1).delay:  # The caller cannot claim it meanwhile.
@@ -52,12 +54,13 @@ def takes_a_repeat(run: Run, now: float) -> bool:
     return not run.ended or now < run.ended_at + seconds
 
 
-def note_collected(run: Run) -> None:
-    """Nothing repeats an allowed call, so its whole result need not take up memory any longer."""
+def note_collected(run: Run, outcome: Outcome | None) -> None:
     assert run.caller
-    run.collected, call = True, run.call(1)
-    if call.outcome and not run.caller.repeat_keys and not call.request:
-        call.outcome = call.outcome.but(original="")
+    if (call := run.call(1)).outcome != outcome:
+        return
+    run.collected = True
+    if outcome and not run.caller.repeat_keys and not call.request:
+        call.outcome = outcome.but(original="")  # Nothing repeats an allowed call, so it need not take up memory.
 
 
 def miss_deadline(change: Change) -> None:

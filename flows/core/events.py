@@ -221,7 +221,9 @@ class Forgotten:
 
 @dataclass(frozen=True)
 class Collected:
-    """The gateway has handed the outcome to its caller."""
+    """The gateway has handed this outcome to its caller."""
+
+    outcome: Outcome | None
 
 
 @dataclass(frozen=True)

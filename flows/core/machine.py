@@ -59,8 +59,8 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             return calls.cancel_one(change, by, number) if number else calls.cancel(change, by)
         case events.Withdrawn(by):
             return callers.withdraw(change, by)
-        case events.Collected():
-            callers.note_collected(run)
+        case events.Collected(outcome):
+            callers.note_collected(run, outcome)
         case events.Forgotten():
             run.forgotten = True
         case events.Resolved():

@@ -147,6 +147,7 @@ def _count(
     assert call.request
     needs = requests.needs(call.request, run.requester)
     stages_before = {(need.rule, need.stage.position) for need in needs}
+    stage = next(need.stage for need in needs if any(decision.by.has(seat.address) for seat in need.seats))
     call.request = request
     if edit:
         change.record("edited", call, decision.by, args=edit.action, **calls.grounds(edit))
@@ -155,7 +156,8 @@ def _count(
         call,
         decision.by,
         verdict=decision.verdict,
-        stage=next(need.stage.label for need in needs if any(decision.by.has(seat.address) for seat in need.seats)),
+        stage=stage.label,
+        stage_number=stage.position + 1,
         on_behalf_of=request.decisions[-1].on_behalf_of,
         comment=decision.comment,
         draft=decision.draft,

@@ -48,21 +48,21 @@ class AuditLog:
         batch = await self._audit.sealed_after(await self._audit.archived_to(), 1)
         return position(batch[0][0])[0] / 1000 if batch else None
 
-    async def lines(self) -> AsyncIterator[str]:
-        """The sealed chain from its start, in constant memory. Raises ArchiveError."""
+    async def lines(self, skip: int = 0) -> AsyncIterator[str]:
+        """The sealed chain but for its first `skip` entries, in constant memory. Raises ArchiveError."""
         seq, cursor = 0, BEGINNING
         while True:
             # Redis first: whatever it has dropped by then, the archive has.
             batch, head = await self._audit.sealed_after(cursor), await self.archive_head()
             if self.archive and head and head.seq > seq:
-                for after in range(seq, head.seq, _PAGE):
+                for after in range(max(seq, skip), head.seq, _PAGE):
                     for line in await self.archive.lines(after, min(after + _PAGE, head.seq)):
                         yield line
                 seq, cursor = head.seq, head.cursor
             elif batch:
                 for line in (line for _, lines in batch for line in lines):
-                    seq += 1
-                    yield line
+                    if (seq := seq + 1) > skip:
+                        yield line
                 cursor = batch[-1][0]
             else:
                 return

@@ -31,6 +31,7 @@ class Plan:
     erasure: Erasure
     seqs: list[int] = field(default_factory=list)  # The entries that change.
     runs: set[str] = field(default_factory=set)  # Those that any of it is about.
+    entries_read: int = 0
     is_known: bool = False  # The bot has met them, or an erasure of them was cut short.
 
 
@@ -45,8 +46,13 @@ class Eraser:
 
     async def plan_for_a_person(self, who: str) -> Plan:
         await self._audit.seal(self._keys)
-        contacts = [await self._people.find(tenant, who) for tenant in await self._people.tenants()]
-        known = {each.person.id: {*each.person.addresses} for each in contacts if each}
+        known: dict[str, set[str]] = {}
+        contacts = []
+        for tenant in await self._people.tenants():
+            object_id, pinned = await self._people.pinned(tenant, who)
+            if contact := await self._people.get(tenant, object_id):
+                known[object_id] = {*known.get(object_id, ()), *contact.person.addresses, *pinned}
+                contacts.append(contact)
         if not known:
             async for line in self._lines("Looking for them"):
                 if who in line and (noted := values.loads(line))["event"] == "forgotten":
@@ -57,23 +63,27 @@ class Eraser:
         object_id, addresses = known.popitem() if known else (who, {who})
         before = await self._traces.unfinished(self._keys.pseudonym(who))
         [pseudonym] = before.get("pseudonym") or [self._keys.pseudonym(object_id)]
-        names = {*before.get("names", ()), *(each.person.name for each in contacts if each)} - {""}
+        names = {*before.get("names", ()), *(each.person.name for each in contacts)} - {""}
         erasure = OfAPerson(pseudonym, {*addresses, *before.get("addresses", ())}, names)
         async for line in self._lines("Finding their names"):
             if erasure.is_in(line):
                 erasure.learn(values.loads(line))
-        return await self._planned(Plan(erasure, is_known=any(contacts) or bool(before)))
+        return await self._planned(Plan(erasure, is_known=bool(contacts or before)))
 
     async def _planned(self, plan: Plan) -> Plan:
         """Raises CannotErase."""
-        async for line in self._lines("Finding the entries"):
+        await self._extend(plan, self._lines("Finding the entries"))
+        plan.runs |= {*await self._stored_runs(plan)}
+        return plan
+
+    async def _extend(self, plan: Plan, lines: AsyncIterator[str]) -> None:
+        async for line in lines:
+            plan.entries_read += 1
             if plan.erasure.is_in(line):
-                found = values.loads(line)
+                plan.erasure.learn(found := values.loads(line))
                 changes = self._changed(plan.erasure, line) != line
                 plan.seqs += [found["seq"]] if changes else []
                 plan.runs |= {found["run"]} if "run" in found and (changes or "erased" in found) else set()
-        plan.runs |= {*await self._stored_runs(plan)}
-        return plan
 
     async def _stored_runs(self, plan: Plan) -> list[str]:
         runs = {
@@ -103,6 +113,7 @@ class Eraser:
         await self._audit.seal(self._keys)
         if archive:  # Or a copy that is under way could bring back what is erased here.
             await Archiver(self._log, archive, self._keys).catch_up()
+        await self._extend(plan, self._log.lines(skip=plan.entries_read))  # The bot went on while the operator read.
         stored_runs = await self._stored_runs(plan)
         if isinstance(erasure, OfAPerson):
             about = {"pseudonym": [erasure.pseudonym], "addresses": [*erasure.addresses], "names": [*erasure.names]}

@@ -72,4 +72,4 @@ class Gateway:
 
     async def note_collected(self, stored: Stored) -> None:
         if not stored.run.collected:
-            await self._engine.changes.apply(stored, events.Collected())
+            await self._engine.changes.apply(stored, events.Collected(stored.run.call(1).outcome))

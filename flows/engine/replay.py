@@ -2,7 +2,7 @@
 
 import re
 import sqlite3
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -14,6 +14,7 @@ from flows.actions.base import BadCall
 from flows.actions.external import External
 from flows.agent.typed import Typed
 from flows.audit.calls import Row, folded, seconds_of, was_edited
+from flows.audit.chain import PSEUDONYM
 from flows.audit.entries import Entry
 from flows.audit.export import Wanted
 from flows.core import masking
@@ -112,12 +113,18 @@ class _Open:
     do: str = ""  # What the flow says, if it can be known.
     why: str = ""  # The rule, or why it cannot.
 
+    @property
+    def follows_the_record(self) -> bool:
+        return self.do in ("", "ask")
+
 
 class Replay:
     def __init__(self, flow: Flow, wanted: Wanted, emails: Mapping[str, str]) -> None:
         """`emails` are by object ID, for entries of format 1, which did not record the requester's."""
         self._flow, self._wanted, self._emails = flow, wanted, emails
         self._report, self._totals, self._open = Report(), _Totals(), dict[str, _Open]()
+        self._facts_seen: dict[str, set[str]] = defaultdict(set)  # By tool.
+        self._in_doubt: dict[str, float] = {}  # Each total's ID, and until when an erased call counts in it.
 
     async def run(self, entries: AsyncIterator[Entry]) -> Report:
         """Calls before `since` count in the totals, and are not reported."""
@@ -126,7 +133,7 @@ class Replay:
                 if entry["event"] == "proposed" and (not self._wanted.until or entry["at"] <= self._wanted.until):
                     call = self._open[entry["request"]] = _Open(folded(None, entry) or {}, entry)
                     call.do, call.why = await self._verdict(call, entry)
-                    if call.do != "ask":  # It would have run at once, or never.
+                    if not call.follows_the_record:  # It would have run at once, or never.
                         self._totals.end(entry["seq"], seconds_of(entry["at"]) if call.do in _UNASKED else -_NEVER)
                 elif entry.get("request") in self._open:
                     await self._follow(self._open[entry["request"]], entry)
@@ -136,12 +143,12 @@ class Replay:
 
     async def _follow(self, call: _Open, entry: Entry) -> None:
         call.row = folded(call.row, entry) or call.row
-        if entry["event"] == "edited" and call.do == "ask":
+        if entry["event"] == "edited" and call.follows_the_record:
             await self._verdict(call, entry)  # For its totals.
         if entry["event"] == "outcome":
-            if entry["status"] in ("ran", "unknown") and call.do == "ask":
+            if entry["status"] in ("ran", "unknown") and call.follows_the_record:
                 self._totals.end(call.row["seq"], seconds_of(entry["at"]))
-            elif call.do == "ask" or entry["status"] in ("failed", "duplicate"):
+            elif call.follows_the_record or entry["status"] in ("failed", "duplicate"):
                 self._totals.end(call.row["seq"], -_NEVER)
             self._tell(self._open.pop(entry["request"]))
 
@@ -155,25 +162,30 @@ class Replay:
         return ruling.do, ruling.name or ruling.rule
 
     async def _judged(self, proposed: Entry, entry: Entry) -> Judgement:
-        if "args" not in entry:
-            raise _CannotJudge("its arguments were erased")
         if not (flow := self._flow.at(tuple(proposed.get("path", ())))):
             raise _CannotJudge("this flow does not have its hand-off")
-        args, facts = entry["args"], entry.get("facts", {})
+        args, facts, now = entry.get("args", {}), entry.get("facts", {}), seconds_of(entry["at"])
         is_external = proposed.get("target") == External.target
         tool = flow.resolve(proposed["tool"], args, proposed.get("remote", ""), is_external)
+        if "args" not in entry:
+            self._in_doubt |= {total.id: now + total.spec.within for total in tool.policy.totals}
+            raise _CannotJudge("its arguments were erased")
         email = proposed.get("email") or self._emails.get(proposed["by_id"], "")
-        recorded = {"args": args, "facts": facts, "requester": {} if email else {"email": masking.DOTS}}
-        _check_that_nothing_is_hidden(tool.policy, recorded)
-        run = new_run(
-            flow, proposed["run"], "", Person(id=proposed["by_id"], name=proposed["by"], email=email), "", None
-        )
+        requester = Person(id=proposed["by_id"], name=proposed["by"], email=email)
+        self._facts_seen[proposed["tool"]] |= facts.keys()
+        recorded = {"args": args, "facts": facts, "requester": requester.as_dict() | {"email": email or masking.DOTS}}
+        _check_that_nothing_is_hidden(tool.policy, recorded, self._facts_seen[proposed["tool"]])
+        run = new_run(flow, proposed["run"], "", requester, "", None)
 
         async def count(shares: Shares) -> values.Args:
-            return self._totals.count(proposed["seq"], shares, seconds_of(entry["at"]))
+            return self._totals.count(proposed["seq"], shares, now)
 
         evaluation = Evaluation(tool, _Nobody(flow, run, Typed(), Directory()))
-        return await evaluation.judge(args, facts if tool.policy.facts else {}, Tally(None), count)
+        judged = await evaluation.judge(args, facts if tool.policy.facts else {}, Tally(None), count)
+        for total in (total for total in tool.policy.totals if self._in_doubt.get(total.id, 0) > now):
+            if _reads(_conditions(tool.policy), "totals", total.name):
+                raise _CannotJudge(f"totals.{total.name} may count a call whose arguments were erased")
+        return judged
 
     def _tell(self, call: _Open) -> None:
         row, report = call.row, self._report
@@ -193,15 +205,22 @@ class Replay:
             report.edited_now_unasked.add(row, changed_to=row["args"], rule=call.why)
 
 
-def _check_that_nothing_is_hidden(policy: Policy, recorded: dict[str, values.Args]) -> None:
-    """A rule that reads a masked value would be tried on the mask."""
-    read = " ".join(
-        [
-            *(rule.spec.when or "" for rule in policy.rules),
-            *(path for total in policy.totals for path in (total.spec.sum or "", *total.spec.per)),
-        ]
-    )
+def _conditions(policy: Policy) -> str:
+    return " ".join(rule.spec.when or "" for rule in policy.rules)
+
+
+def _reads(text: str, root: str, name: str) -> bool:
+    return bool(re.search(rf"\b{root}\W+{re.escape(name)}\b", text))
+
+
+def _check_that_nothing_is_hidden(policy: Policy, recorded: dict[str, values.Args], facts_seen: set[str]) -> None:
+    """A rule would be tried on a mask or a pseudonym, or take a new fact for one that was found to be absent."""
+    conditions = _conditions(policy)
+    totals = " ".join(path for total in policy.totals for path in (total.spec.sum or "", *total.spec.per))
+    missing = [f"facts.{name}" for name in re.findall(r"has\(\s*facts\.(\w+)", conditions) if name not in facts_seen]
     for root, found in recorded.items():
-        for name, value in found.items():
-            if masking.DOTS in values.dumps(value) and re.search(rf"\b{root}\W+{re.escape(name)}\b", read):
-                raise _CannotJudge(f"the flow reads {root}.{name}, which is not on record")
+        for name, text in ((name, values.dumps(value)) for name, value in found.items()):
+            is_masked = masking.DOTS in text and _reads(f"{conditions} {totals}", root, name)
+            missing += [f"{root}.{name}"] if is_masked or (PSEUDONYM in text and _reads(conditions, root, name)) else []
+    if missing:
+        raise _CannotJudge(f"the flow reads {missing[0]}, which is not on record")

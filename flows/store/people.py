@@ -58,10 +58,14 @@ class People:
         async for _, text in self._scan(self.store.key("people", tenant)):
             yield read_record(Contact, text)
 
-    async def forget(self, tenant: str, who: str, by: Person) -> bool:
+    async def pinned(self, tenant: str, who: str) -> tuple[str, list[str]]:
+        """The object ID of whoever has or once had this address, and every address that is pinned to it."""
         addresses = self.store.key("addresses", tenant)
         object_id = await self.redis.call("HGET", addresses, who) or who
-        pinned = [address async for address, holder in self._scan(addresses) if holder == object_id]
+        return object_id, [address async for address, holder in self._scan(addresses) if holder == object_id]
+
+    async def forget(self, tenant: str, who: str, by: Person) -> bool:
+        object_id, pinned = await self.pinned(tenant, who)
         if not pinned and not await self.get(tenant, object_id):
             return False
         commit = Commit(self.store).record([entry("forgotten", time.time(), by, person=object_id, addresses=pinned)])

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from flows import limits
+from flows.core import callers
 from flows.core.change import Change
 from flows.core.run import Done
 from flows.store.commit import READ, Commit
@@ -29,4 +30,5 @@ def write(commit: Commit, change: Change) -> None:
         if not change.before:
             commit.write("SET", key, run.id)
         if run.ended and change.step_before != Done():
-            commit.write("EXPIRE", key, limits.UNCOLLECTED_REPEAT_SECONDS)
+            may_change = callers.status(run) == "unknown"  # Its time for repeats then starts again.
+            commit.write("EXPIRE", key, limits.UNCOLLECTED_REPEAT_SECONDS + may_change * round(run.retain_for))

@@ -1,5 +1,6 @@
 """Finds and removes what Redis holds about a person or a run, outside the audit."""
 
+import re
 from collections.abc import AsyncIterator, Callable, Collection
 
 from flows import values
@@ -9,6 +10,7 @@ from flows.store.runs import Runs, Stored
 from flows.store.store import Store
 
 IsIn = Callable[[str], bool]
+_A_PERSONS_NAME = re.compile(r'"name":"[^"]*"')  # Their ID is beside it, which tells namesakes apart.
 
 
 class Traces:
@@ -28,7 +30,7 @@ class Traces:
         """These runs, and any other whose text `is_in` finds."""
         async for key in self._keys("run:"):
             stored = await Runs(self._store).load(key.rpartition(":")[2])
-            if stored and (stored.run.id in run_ids or is_in(stored.text)):
+            if stored and (stored.run.id in run_ids or is_in(_A_PERSONS_NAME.sub("", stored.text))):
                 yield stored
 
     async def remove_run(self, run_id: str) -> None:

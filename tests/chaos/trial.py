@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from contextlib import suppress
-from datetime import date, timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.chaos.checker import Checker
@@ -37,7 +37,7 @@ def trial(folder, seed, cycles, command=COMMAND, patience=180, blow_every=25):
         site.sam = User(site, "Sam Centrell", "sam@contoso.com")
         site.staff.append(site.sam)
         site.open(replicas=3, command=command)
-        site.nestor.say(f"away until {date.today() + timedelta(days=3)} to {site.sam.email}")
+        site.nestor.say(f"away until {datetime.now(UTC).date() + timedelta(days=3)} to {site.sam.email}")
         site.sam.reads(site.nestor.name)
         workload, harm = Workload(site, seed, cycles, patience, blow_every), Harm(site, postgres, seed, command)
         running = in_background(workload.run())

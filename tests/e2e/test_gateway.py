@@ -4,6 +4,7 @@ import base64
 import json
 import secrets
 import socket
+import time
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
@@ -179,6 +180,26 @@ def test_an_unknown_outcome_takes_repeats_after_it_was_collected(site, agent, or
     assert ("is a repeat" in text_of(agent.call("gated", gate=order)), effects(site, order)) == (True, [order])
 
 
+def test_an_outcome_that_becomes_known_is_a_new_result_to_collect(site, agent, order):
+    first = agent.wait(agent.call("gated", gate=order))
+    until(lambda: stored(site, first).get("collected"))
+    ended_ago(site, first, 7200)
+    site.output("runs", "resolve", first["structuredContent"]["request_id"], "--as", "done", "--note", "It is there")
+    assert ("is a repeat" in text_of(agent.call("gated", gate=order)), effects(site, order)) == (True, [order])
+
+
+def test_a_result_that_was_held_for_an_earlier_protocol_may_not_have_been_read(site, order):
+    agent = PythonAgent(site, KEYS["PATIENT"], PREVIOUS)
+    with ThreadPoolExecutor() as pool:
+        held = pool.submit(agent.call, "refund", order=order, amount=80)
+        request = {"structuredContent": {"request_id": site.megan.card(order).request_id}}
+        time.sleep(1.1)
+        site.megan.approve(order)
+    assert held.result()["structuredContent"]["refunded"] == order
+    ended_ago(site, request, 1800)
+    assert "is a repeat" in text_of(agent.call("refund", order=order, amount=80))
+
+
 def test_a_closed_stream_ends_only_the_wait_and_numbers_stay_exact(site, order):
     body, headers = bare_call(KEYS["PATIENT"], "refund", {"order": order, "amount": "AMOUNT"})
     body = json.dumps(body).replace('"AMOUNT"', "12345678901234567.89")
@@ -207,6 +228,7 @@ def test_only_its_caller_collects_or_withdraws_a_request_and_the_api_cannot_clai
     assert fetch(f"{site.bot.url}/v1/requests/{request_id[:16]}/claim", b"", own).status == 404
     card = site.megan.card(order).as_it_is_now()
     assert agent.call("withdraw_request", request_id=request_id)["structuredContent"]["status"] == "cancelled"
+    until(lambda: stored(site, {"structuredContent": {"request_id": request_id}}).get("collected"))
     assert "copilot cancelled it" in site.megan.click(card, "Approve")
     assert (agent.call("wait_for_approval", request_id=request_id)["isError"], effects(site, order)) == (True, [])
 

@@ -1,13 +1,16 @@
 """audit erase."""
 
 import json
+import os
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.bots import run_command
+from tests.support.bots import COMMAND, run_command
 from tests.support.history import FLOW, refund, sql
+from tests.support.model import call
 from tests.support.users import User
 
 URL = "APPROVAL_BOT_ARCHIVE_URL"
@@ -88,6 +91,24 @@ def test_a_kill_at_any_step_is_safe_to_repeat(new_site, postgres):
     assert "nothing about" in site.run(*flags).stderr
 
 
+def test_it_reaches_an_earlier_address_and_what_is_recorded_while_the_operator_reads(new_site, postgres):
+    site = new_site(FLOW, **{URL: postgres.new_database()}).open()
+    dana = refund(site, 5, who=User(site, "Dana Quill", "dana.quill@contoso.com"))
+    site.archived()
+    dana.name, dana.email, dana.upn = "Dana Marsh", "dana.marsh@contoso.com", "dana.marsh@contoso.com"
+    site.redis.client.hdel(site.key(f"people:{dana.tenant}"), dana.object_id)  # So that she is looked up again.
+    refund(site, 6, who=dana)
+    site.archived()
+    settings = os.environ | {name: str(value) for name, value in site.settings.items() if value is not None}
+    command, pipes = [*COMMAND, "audit", "erase", "--person", dana.email], {"stdin": -1, "stdout": -1, "text": True}
+    with subprocess.Popen(command, cwd=site.folder, env=settings, **pipes) as asking:
+        assert "dana.quill@contoso.com" in asking.stdout.readline()
+        refund(site, 7, who=dana, text="A late plea")
+        site.archived()
+        assert "Erased." in asking.communicate("y\n")[0]
+    assert [trace for trace in ("quill", "marsh", "late plea") if trace in all_that_is_kept(site)] == []
+
+
 def test_it_refuses_and_changes_nothing(new_site, postgres):
     site = new_site(FLOW, **{URL: (url := postgres.new_database())}).open()
     alex, card = site.paused()
@@ -110,6 +131,8 @@ def test_a_run_loses_its_content_and_a_namesake_keeps_their_name(new_site, postg
     namesake.name = site.lee.name
     for lee in site.lee, namesake:
         refund(site, 5, who=lee)
+    namesake.ask(call("refund", order="still-open", amount=80))
+    site.megan.card("still-open")
     site.archived()
     site.output("audit", "erase", "--run", alex.run, "--yes")
     site.output("people", "forget", site.lee.email)
@@ -117,6 +140,6 @@ def test_a_run_loses_its_content_and_a_namesake_keeps_their_name(new_site, postg
     assert not any(trace in all_that_is_kept(site) for trace in ('"secret', site.lee.object_id))
     calls = site.audit("--by", "call")
     assert (calls[0]["args"], calls[0]["facts"], calls[0]["status"]) == ("", "", "ran")
-    assert [each["requester"][:6] for each in calls] == ["Asker ", "erased", "Lee Gu"]
+    assert [each["requester"][:6] for each in calls] == ["Asker ", "erased", "Lee Gu", "Lee Gu"]
     assert "by Megan Bowen" in site.output("runs", "show", alex.run)
     assert "verifies" in site.output("audit", "verify")

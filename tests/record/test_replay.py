@@ -74,3 +74,21 @@ def test_it_says_what_it_cannot_judge(site):
     assert (len(causes), found["cards_saved"]) == (5, 0)
     assert "facts.new" in causes[0]
     assert "args.card_number, which is not on record" in causes[-1]
+
+
+def test_it_does_not_judge_on_a_new_fact_a_pseudonym_or_a_total_with_an_erased_call(new_site):
+    def causes(changes):
+        return [each["because"] for each in json.loads(replay(site, changes, "--json"))["cannot_judge"]["calls"]]
+
+    site = new_site(FLOW).open()
+    first, second = (refund(site, amount, (site.megan.approve, {})) for amount in (40, 41))
+    site.settle()
+    assert causes({"args.amount < 10": "has(facts.total)"}) == []
+    assert ["facts.fraud" in each for each in causes({"args.amount < 10": "has(facts.fraud)"})] == [True] * 2
+    site.output("audit", "erase", "--person", second.email, "--yes")
+    assert causes({"args.amount < 10": "requester.email == 'a@b.example'"}) == [
+        "the flow reads requester.email, which is not on record"
+    ]
+    site.output("audit", "erase", "--run", first.run, "--yes")
+    total = {"        facts:": "        totals: {today: {sum: args.amount, within: 1d}}\n        facts:"}
+    assert "totals.today may count" in causes(total | {"args.amount < 10": "totals.today < 50"})[1]
