@@ -4,13 +4,16 @@ BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
 export PATH := $(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: dev test faults sdks valkey chaos bench pictures lint lock programs
+.PHONY: dev test thorough faults sdks valkey chaos bench pictures lint lock programs
 
 dev: .venv/installed
 	$(BIN)/approval-bot dev $(FLOW) $(ARGS)
 
 test: lint programs
 	$(PYTEST) $(ARGS)
+
+thorough: programs
+	$(PYTEST) tests/record tests/commands tests/services tests/rules tests/browser $(ARGS)
 
 faults: programs
 	$(PYTEST) tests/faults tests/chaos tests/bench $(ARGS)
@@ -20,7 +23,7 @@ sdks: programs .venv-sdks/installed
 
 valkey: programs
 	@sh .ci/install valkey
-	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/faults $(ARGS)
+	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/rules tests/faults $(ARGS)
 
 chaos: programs
 	$(BIN)/python -m tests.chaos.trial $(ARGS)

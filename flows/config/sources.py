@@ -1,5 +1,6 @@
 """What a flow file refers to: other files, Python functions and the environment."""
 
+import copy
 import inspect
 import os
 import re
@@ -30,7 +31,8 @@ class Function:
         parameters = inspect.signature(self.call).parameters
         if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
             available = {name: value for name, value in available.items() if name in parameters}
-        return await self.threads.call(partial(self.call, **available), timeout, values.plain)
+        # A copy, or a function that sorts a list would change what is approved and run.
+        return await self.threads.call(partial(self.call, **copy.deepcopy(available)), timeout, values.plain)
 
 
 @dataclass

@@ -25,12 +25,12 @@ def propose(change: Change, event: Proposed) -> None:
         return
     _keep_secret(run, [*event.secrets, *(secret for proposal in event.proposals for secret in proposal.secrets)])
     earlier, waiting, room = list(run.calls), set(event.waiting), event.room
-    turn = Turn(text=event.text, calls=[], provider_data=event.provider_data)
-    run.frame.turns.append(turn)
+    turns = run.frame.turns
+    turns.append(Turn(text=event.text, calls=(), provider_data=event.provider_data))
     for proposal in event.proposals:
         call = Call(number=len(run.calls) + 1, name=proposal.name, model_id=proposal.model_id)
         run.calls.append(call)
-        turn.calls.append(call.number)
+        turns[-1] = turns[-1].but(calls=(*turns[-1].calls, call.number))
         if isinstance(proposal.judged, Invalid):
             call.raw = proposal.raw
             status: OutcomeStatus = "failed" if proposal.judged.unavailable else "invalid"

@@ -1,10 +1,11 @@
 """One atomic change to a run: its new state, with what goes on record and what is to be done next."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from flows.core import questions, routing, sharing
 from flows.core import request as requests
-from flows.core.destinations import Channel
+from flows.core.destinations import Channel, Destination
 from flows.core.jobs import Advance, Announce, Job, Show
 from flows.core.notices import Notice, Progress, Receipt
 from flows.core.people import Person
@@ -41,8 +42,8 @@ class Change:
     def record(self, event: str, call: Call | None = None, by: Person | None = None, **details: object) -> None:
         self.records.append(Recorded(event, call, by, details))
 
-    def show(self, call: Call) -> None:
-        self.outbox += [Show.of(self.run, call.number, to) for to in call.audience]
+    def show(self, call: Call, but_for: Collection[Destination] = ()) -> None:
+        self.outbox += [Show.of(self.run, call.number, to) for to in call.audience if to not in but_for]
 
     def changed_calls(self) -> list[Call]:
         return [call for call in self.run.calls if self.before.get(call.number) != (call.request, call.outcome)]
@@ -61,7 +62,7 @@ class Change:
         progress = [notice for call in changed for notice in self._progress(call)]
         self._announce([call for call in changed if self._widen_audience(call) or self._has_moved_on(call)])
         for call in changed:
-            self.show(call)
+            self.show(call, but_for=self._still_asked(call))
         self.outbox += progress
         has_work = step != self.step_before and not isinstance(step, Wait | Done | Recover)
         if run.performed_by == "bot" and self._was_idle and has_work:
@@ -85,6 +86,16 @@ class Change:
     def _was_decided(self, call: Call) -> bool:
         before, _ = self.before.get(call.number, (None, None))
         return bool(before and call.request and len(call.request.decisions) > len(before.decisions))
+
+    def _still_asked(self, call: Call) -> set[Destination]:
+        """Where someone else's decision changes nothing, since a card is not redrawn while it can be answered."""
+        (before, _), after = self.before.get(call.number, (None, None)), call.request
+        if not (before and after and self._was_decided(call)) or call.outcome:
+            return set()
+        if (before.revision, before.versions) != (after.revision, after.versions):
+            return set()
+        then, now = (routing.by_addressee(each, self.run.requester) for each in (before, after))
+        return {to for to, seats in now.items() if then.get(to) == seats}
 
     def _has_moved_on(self, call: Call) -> bool:
         """It waits for another stage than before, or is asked about afresh."""
@@ -115,5 +126,5 @@ class Change:
         """Returns whether anyone is asked now who has not been before."""
         known = set(call.audience)
         new = [to for to in routing.destinations(self.run, routing.asked(self.run, call)) if to not in known]
-        call.audience += new
+        call.audience += tuple(new)
         return bool(new)

@@ -1,8 +1,9 @@
 """The request machine. It knows people: stages, quorums, edits and timers."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from flows.core import calendar
 from flows.core.judgement import Judgement, Ruling, Seat, Stage, StandIn
@@ -14,6 +15,7 @@ from flows.core.stages import Approver, Chain, Need
 Verdict = Literal["approve", "reject", "changes"]
 Status = Literal["unsent", "pending", "approved", "rejected", "changes", "expired", "withdrawn"]
 Timer = Literal["expire", "return", "escalate", "remind"]
+T = TypeVar("T")
 
 
 class Decision(Frozen):
@@ -47,6 +49,8 @@ class StageWait(Frozen):
 
 
 class Request(Frozen):
+    __slots__ = ("_worked_out",)  # See `remembered`. A slot is not stored, compared or copied.
+
     # The call as proposed, then after each edit and each change of facts that met other rules. The last is to run.
     versions: tuple[Judgement, ...]
     status: Status = "unsent"
@@ -89,6 +93,22 @@ class Counted:
     request: Request
 
 
+def remembered(work: Callable[[Request, Person], T]) -> Callable[[Request, Person], T]:
+    """A request never changes, so what follows from it is worked out once, however many cards and calls ask."""
+
+    @functools.wraps(work)
+    def recall(request: Request, requester: Person) -> T:
+        known: dict[object, tuple[Person, Any]] | None = getattr(request, "_worked_out", None)
+        if known is None:
+            object.__setattr__(request, "_worked_out", known := {})
+        if work not in known or known[work][0] is not requester:
+            known[work] = requester, work(request, requester)
+        found: T = known[work][1]
+        return found
+
+    return recall
+
+
 def chain(request: Request, ruling: Ruling, requester: Person) -> Chain:
     """How this request's approvals and escalations stand against a rule."""
     escalated = [wait.position for wait in request.waits if wait.escalated and wait.rule == ruling.rule]
@@ -96,7 +116,8 @@ def chain(request: Request, ruling: Ruling, requester: Person) -> Chain:
     return Chain(ruling, approvers, requester, escalated, request.reassigned)
 
 
-def needs(request: Request, requester: Person) -> list[Need]:
+@remembered
+def needs(request: Request, requester: Person) -> Sequence[Need]:
     """The stage that each rule waits for now."""
     return [need for ruling in request.rulings if (need := chain(request, ruling, requester).need())]
 
@@ -105,7 +126,8 @@ def open_stages(request: Request, requester: Person) -> set[tuple[str, int]]:
     return {(need.rule, need.stage.position) for need in needs(request, requester)}
 
 
-def asked(request: Request, requester: Person) -> list[Seat]:
+@remembered
+def asked(request: Request, requester: Person) -> Sequence[Seat]:
     """Who can decide now."""
     if request.status != "pending":
         return []
@@ -282,7 +304,7 @@ def _settled(before: Request, after: Request, requester: Person, now: float) -> 
     return _waiting(after, requester, needs(before, requester), now)
 
 
-def _waiting(request: Request, requester: Person, before: list[Need], now: float) -> Request:
+def _waiting(request: Request, requester: Person, before: Sequence[Need], now: float) -> Request:
     """Start the wait of each stage that is newly asked, and with it the reminders."""
     waits = [wait for wait in request.waits if wait.escalated]
     for need in needs(request, requester):
@@ -315,7 +337,8 @@ def _escalations(request: Request, requester: Person) -> dict[StageWait, float]:
     }
 
 
-def timers(request: Request, requester: Person) -> dict[Timer, float]:
+@remembered
+def timers(request: Request, requester: Person) -> Mapping[Timer, float]:
     """When each timer is next due, the most serious first."""
     due: dict[Timer, float] = {}
     if request.status != "pending":

@@ -83,7 +83,7 @@ def _ask(change: Change, call: Call, question: Question) -> Refused | None:
         return verdict
     if verdict.request != call.request:
         call.request = verdict.request
-        call.audience += [] if Requester() in call.audience else [Requester()]
+        call.audience += () if Requester() in call.audience else (Requester(),)
         change.record("questioned", call, question.by, comment=question.text)
     return None
 

@@ -1,6 +1,6 @@
 """Which card is whose. Only this module knows that in the Emulator or a terminal one user plays every reviewer."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 
 from flows.core import request as requests
 from flows.core.destinations import Channel, Destination, Private, SameChat
@@ -13,7 +13,7 @@ def _plays_everyone(run: Run) -> bool:
     return bool(run.chat and run.chat.stand_in)
 
 
-def asked(run: Run, call: Call) -> list[Seat]:
+def asked(run: Run, call: Call) -> Sequence[Seat]:
     """Who can decide now."""
     return requests.asked(call.request, run.requester) if call.request else []
 
@@ -27,10 +27,20 @@ def destinations(run: Run, seats: Iterable[Seat]) -> list[Destination]:
     return list(dict.fromkeys(SameChat() if _plays_everyone(run) else addressee(seat) for seat in seats))
 
 
-def awaited(run: Run, call: Call, to: Destination) -> list[Seat]:
+@requests.remembered
+def by_addressee(request: requests.Request, requester: Person) -> Mapping[Destination, Sequence[Seat]]:
+    """Those who can decide now."""
+    found: dict[Destination, list[Seat]] = {}
+    for seat in requests.asked(request, requester):
+        found.setdefault(addressee(seat), []).append(seat)
+    return found
+
+
+def awaited(run: Run, call: Call, to: Destination) -> Sequence[Seat]:
     """Those at a destination who can decide now. A stand-in plays them one at a time."""
-    seats = asked(run, call)
-    return seats[:1] if to == SameChat() else [seat for seat in seats if addressee(seat) == to]
+    if to == SameChat() or not call.request:
+        return asked(run, call)[:1]
+    return by_addressee(call.request, run.requester).get(to, ())
 
 
 def may_ask(run: Run, call: Call) -> bool:

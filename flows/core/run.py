@@ -1,5 +1,6 @@
 """The stored shape of a run, and which step it is ready for."""
 
+import copy
 from dataclasses import dataclass
 from typing import Literal
 
@@ -51,7 +52,7 @@ class Call(Record):
     plan: Judgement | None = None  # Moves into the request, if the call gets one.
     request: Request | None = None
     granted_by: int | None = None  # The earlier call whose approval covers this one.
-    audience: list[Destination] = Field(default_factory=list)  # Everywhere that its card was addressed to.
+    audience: tuple[Destination, ...] = ()  # Everywhere that its card was addressed to.
     state: Literal["ready", "running", "entered"] = "ready"
     tries: int = 0
     last_try: bool = False  # Since it started, the flow has changed to forbid it.
@@ -107,9 +108,9 @@ class ProviderData(Frozen):
     content: str
 
 
-class Turn(Record):
+class Turn(Frozen):
     text: str = ""
-    calls: list[int]
+    calls: tuple[int, ...]
     provider_data: ProviderData | None = None
 
 
@@ -184,6 +185,13 @@ class Run(Record):
         """The user's message, fit to be shown to others."""
         return clip(masking.mask_card_numbers(self.mask(self.frames[0].task)), 1000)
 
+    def fork(self) -> "Run":
+        """A copy that the machines may alter. What is frozen is shared."""
+        calls = [*map(copy.copy, self.calls)]
+        frames = [frame.model_copy(update={"turns": [*frame.turns]}) for frame in self.frames]
+        lists = {"calls": calls, "frames": frames, "secrets": [*self.secrets], "untold": [*self.untold]}
+        return self.model_copy(update=lists)
+
     def mask(self, text: str) -> str:
         return masking.mask(text, self.secrets)
 
@@ -210,9 +218,9 @@ class Run(Record):
     def open_calls(self) -> list[Call]:
         return [call for frame in self.frames for call in self.turn_calls(frame) if not call.outcome]
 
-    def turn_of(self, call: Call) -> list[int]:
+    def turn_of(self, call: Call) -> tuple[int, ...]:
         """Empty once a handed-off agent has answered."""
-        return next((turn.calls for frame in self.frames for turn in frame.turns if call.number in turn.calls), [])
+        return next((turn.calls for frame in self.frames for turn in frame.turns if call.number in turn.calls), ())
 
     def has_run_before(self, call: Call) -> bool:
         """A model that loops asks for a second refund, on a card that looks just like the first."""

@@ -75,4 +75,4 @@ class Changes:
 
 def preview(run: Run, event: Event) -> Run:
     """The run as it would be. Nothing is committed."""
-    return machine.apply(run.model_copy(deep=True), event, time.time()).run
+    return machine.apply(run.fork(), event, time.time()).run

@@ -145,9 +145,7 @@ class Panel:
             raise LookUpFailed(reasons.DIRECTORY_FAILED.format(group=name, cause=error)) from None
 
     async def _named_by(self, group: str, function: Function, action: Action) -> list[str]:
-        found = await self.look_up(
-            function, {"requester": self.run.requester.as_dict(), "args": values.plain(action.args)}
-        )
+        found = await self.look_up(function, {"requester": self.run.requester.as_dict(), "args": action.args})
         addresses = [found] if isinstance(found, str) else found
         if not addresses or addresses == [""]:
             raise LookUpFailed(reasons.EMPTY_GROUP.format(group=group, function=function.label))

@@ -120,7 +120,8 @@ def _who(run: Run, stage: Stage, count: int | str, known: Names, left: Sequence[
     def name_of(name: str) -> str:
         return names([run.requester]) if name == _THE_REQUESTER else known.get(name.lower()) or readable(name)
 
-    waited_for = [name for name in stage.names if not is_address(name) or any(name.lower() == s.address for s in left)]
+    open_to = {seat.address for seat in left}
+    waited_for = [name for name in stage.names if name.lower() in open_to or not is_address(name)]
     who = [name_of(name) for name in (waited_for if left and waited_for else stage.names)]
     if len(stage.seats) == 1:
         name = known.get(stage.seats[0].address)

@@ -68,7 +68,9 @@ class Runs:
             return None
         check_format(int(fields["format"]))
         text = migrations.run_from_1(fields.pop("run")) if fields["format"] == "1" else fields.pop("run")
-        return Stored(read_record(Run, text), fields.pop("v"), text, fields)
+        if not (run := self.store.recent_runs.get(run_id, text)):
+            self.store.recent_runs.note_read(run := read_record(Run, text), text)
+        return Stored(run, fields.pop("v"), text, fields)
 
     async def has_changed(self, stored: Stored) -> bool:
         return bool(await self.redis.call("HGET", self.store.key("run", stored.run.id), "v") != stored.version)
@@ -81,7 +83,7 @@ class Runs:
         run, key = change.run, self.store.key("run", change.run.id)
         token = secrets.token_hex(_TOKEN_CHARS // 2)
         version = (token + stored.version)[: _TOKEN_CHARS * _TOKENS_KEPT]
-        text = run.model_dump_json(exclude_defaults=True)
+        text = self.store.recent_runs.as_text(run)
         commit = Commit(self.store, run.id, token).guard("version", stored.version, "HGET", key, "v")
         # A refused click leaves an earlier format as it is, so that a replica of that release can still finish it.
         unchanged = stored.is_from_an_earlier_release and run == read_record(Run, stored.text)
@@ -135,8 +137,9 @@ class Runs:
             return {}
         key, request_id, since = self.store.key, run.request_id(call), request.opened_at
         index = {(key("owner", run.owner), f"{request_id} {request.current.action.fingerprint}"): since}
-        for seat in asked(request, run.requester):
+        if seats := asked(request, run.requester):
             index[key("waiting"), request_id] = since
+        for seat in seats:
             index[key("asked", run.tenant, routing.inbox(run, seat)), request_id] = since
             if seat.channel:
                 index[key("asked", run.tenant, IN_CHANNELS), request_id] = since

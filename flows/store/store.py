@@ -14,6 +14,7 @@ from flows.audit.entries import Entry
 from flows.core.records import FORMAT, Record
 from flows.store.connection import Connection, Script, pairs, pool_for
 from flows.store.errors import StoreDown, WrongStore
+from flows.store.recent import RecentRuns
 
 R = TypeVar("R", bound=Record)
 _PACE = Script("pace.lua")
@@ -64,6 +65,7 @@ class Store:
     def __init__(self, redis: Connection, namespace: str, replicas: int = 0) -> None:
         self.redis, self.replicas = redis, replicas
         self.on_record: Callable[[Entry], None] = lambda entry: None
+        self.recent_runs = RecentRuns()
         self._prefix = f"{{{namespace}}}:"
 
     def key(self, *parts: str) -> str:

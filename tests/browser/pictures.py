@@ -25,6 +25,16 @@ with (
         playground.page.emulate_media(color_scheme=scheme)
         playground.page.wait_for_timeout(2000)
         playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
+    for order in range(2001, 2007):
+        playground.type(f"/issue_refund order_id={order} amount={order - 1980}")
+        playground.click("Megan Bowen", f"Refund ${order - 1980}", "Approve")
+        playground.chat("Alex Wilber").get_by_text(f"RF-{order - 1999:04}").wait_for()
+    console = browser.new_page(viewport={"width": 900, "height": 760})
+    console.wait_for_timeout(3000)  # The archive follows the audit by a second or two.
+    console.goto(f"{site.bot.url}/console/")
+    console.get_by_role("link", name="Insights").click()
+    console.get_by_text("issue_refund").first.wait_for()
+    console.screenshot(path=ROOT / "docs" / "console.png", full_page=True)
     site.bot.stop()
     site.flow = "invoices"
     url = site.start(mode="dev", OPENAI_BASE_URL=f"{site.model.url}/v1").url

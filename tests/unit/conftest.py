@@ -18,6 +18,7 @@ from flows.engine.judge import Judge
 from flows.engine.tally import Tally
 from flows.engine.telling import jobs_of
 from flows.loading.load import load_flow
+from flows.store.recent import RecentRuns
 from tests.support.messages import Message
 
 TOOLS = """
@@ -39,7 +40,7 @@ class Story:
         (folder / "flow.yaml").write_text(f"name: a\ninstructions: b\ntools: {{refund: {tool}}}")
         self.flow, self.judge, self.now = load_flow(folder), Judge(Typed(), fits, Directory()), 1000
         self.run = new_run(self.flow, "0" * 16, "t", person("alex"), "Please refund", Chat(tenant="t", id="c"))
-        self.said, self.audit = [], []
+        self.said, self.audit, self.recent = [], [], RecentRuns()
 
     def judged(self, amount, **args):
         args = {"amount": amount, **args}
@@ -55,7 +56,8 @@ class Story:
         change = machine.apply(self.run, event, self.now)
         self.said += [job.text for job in jobs_of(change) if hasattr(job, "text")]
         self.audit += entries.of(change)
-        self.run = Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
+        assert Run.model_validate_json(text := self.recent.as_text(self.run)) == self.run
+        self.run = self.recent.get(self.run.id, text)
         return change.refused and change.refused.why
 
     def propose(self, *amounts, secrets=(), **args):

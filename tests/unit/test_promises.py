@@ -137,7 +137,8 @@ class Promises(RuleBasedStateMachine):
 
     def apply(self, event):
         change = machine.apply(self.run, event, self.now)
-        self.run = Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
+        kept, self.run = self.run, Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
+        assert self.run == kept  # A replica goes on with what it wrote, and another with what it reads.
         rejudged = getattr(event, "rejudged", event)
         for number, found in rejudged.calls.items() if isinstance(rejudged, events.Rejudged) else ():
             if isinstance(found, events.Reviewed) and (asked := self.run.call(number).request):

@@ -67,3 +67,11 @@ def test_a_cancel_lets_a_running_call_finish_and_starts_no_other(story):
         ["ran", "cancelled"],
         "Cancelled. I will do nothing more for that message.",
     )
+
+
+def test_a_remembered_run_is_given_back_only_for_its_own_text_and_as_a_copy(story):
+    story = story("{to: megan@x.io}").propose(80, 90)
+    text = story.recent.as_text(story.run)
+    assert story.recent.get(story.run.id, text.replace("80", "81")) is None
+    story.recent.get(story.run.id, text).call(1).state = "running"
+    assert story.recent.get(story.run.id, text).call(1).state == "ready"

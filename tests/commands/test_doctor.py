@@ -44,7 +44,7 @@ def failures(site, *flags, flow=".", **settings):
 def test_a_sound_installation_passes_and_its_test_card_has_no_buttons(site):
     lines = site.output("doctor", ".", "--send-test", "Megan@contoso.com").splitlines()
     assert all(line.startswith("ok ") for line in lines)
-    assert len(lines) == 9
+    assert len(lines) == 10
     assert site.megan.cards_about("nothing to approve")[0].buttons == {}
 
 
