@@ -16,7 +16,8 @@ FLOW = f"""
     reviewers: {{boss: {{python: directory.py}}}}
     tools:
       refund: {{python: tools.py, facts: "directory.py:facts", approval: {{to: megan@contoso.com, editable: amount}}}}
-      send: {{http: {{method: POST, url: "https://mail.example.com/"}}, parameters: {{type: object, properties: {{to: {{type: array}}}}}},
+      send: {{http: {{method: POST, url: "https://mail.example.com/"}},
+             parameters: {{type: object, properties: {{to: {{type: array}}}}}},
              facts: "directory.py:meddle", approval: {{to: megan@contoso.com}}}}
       by_boss: {{python: "tools.py:refund", approval: {{to: boss}}}}
       two: {{python: "tools.py:refund", approval: {{stages: [{{to: adele@contoso.com}}, {{to: boss}}]}}}}

@@ -56,7 +56,8 @@ class Story:
         change = machine.apply(self.run, event, self.now)
         self.said += [job.text for job in jobs_of(change) if hasattr(job, "text")]
         self.audit += entries.of(change)
-        assert Run.model_validate_json(text := self.recent.as_text(self.run)) == self.run
+        text = self.recent.as_text(self.run)
+        assert Run.model_validate_json(text) == self.run
         self.run = self.recent.get(self.run.id, text)
         return change.refused and change.refused.why
 
