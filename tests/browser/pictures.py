@@ -15,7 +15,7 @@ with (
     chromium() as browser,
 ):
     site.flow = None
-    playground = Playground(browser, site.start(mode="dev").url, viewport={"width": 1440, "height": 660})
+    playground = Playground(browser, site.start(mode="dev").url, viewport={"width": 1440, "height": 780})
     playground.type('/issue_refund order_id=1042 amount=80 reason="It came broken"')
     playground.click("Megan Bowen", "Refund $80", "Approve")
     playground.chat("Alex Wilber").get_by_text("RF-0001").wait_for()
@@ -25,10 +25,10 @@ with (
         playground.page.emulate_media(color_scheme=scheme)
         playground.page.wait_for_timeout(2000)
         playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
-    for order in range(2001, 2007):
-        playground.type(f"/issue_refund order_id={order} amount={order - 1980}")
-        playground.click("Megan Bowen", f"Refund ${order - 1980}", "Approve")
-        playground.chat("Alex Wilber").get_by_text(f"RF-{order - 1999:04}").wait_for()
+    for amount in range(2, 8):
+        playground.type(f"/issue_refund order_id=1042 amount={amount}")
+        playground.click("Megan Bowen", f"Refund ${amount}.00", "Approve")
+        playground.chat("Alex Wilber").get_by_text(f"RF-{amount:04}").wait_for()
     console = browser.new_page(viewport={"width": 900, "height": 760})
     console.wait_for_timeout(3000)  # The archive follows the audit by a second or two.
     console.goto(f"{site.bot.url}/console/")

@@ -15,6 +15,7 @@ from tests.support.crowd import Crowd, in_parallel
 from tests.support.model import call
 
 AT_ONCE = 24
+_NOT_TAKEN = re.compile("StoreUnavailable|(?<!not )[Tt]ry again|did not confirm")
 
 
 class Workload:
@@ -112,11 +113,13 @@ class Workload:
 
     async def until_taken(self, path, body, headers, dice):
         """From any replica. Without headers it is from Teams."""
+        too_late = time.monotonic() + 2 * self.patience
         while True:
+            assert time.monotonic() < too_late, f"no replica took {body or path}"
             with suppress(aiohttp.ClientError, TimeoutError):
                 async with asyncio.timeout(5):
                     answer = await self.crowd.post(dice.choice(self.site.replicas), body, path, headers)
                 assert answer.status in (200, 201, 409, 503), answer.text
-                if answer.status != 503 and not re.search("StoreUnavailable|[Tt]ry again|did not confirm", answer.text):
+                if answer.status != 503 and not _NOT_TAKEN.search(answer.text):
                     return answer
             await asyncio.sleep(0.2)
