@@ -3,6 +3,7 @@
 import argparse
 import gc
 import statistics
+from dataclasses import replace
 
 from tests.bench.callers import gateway, waiters
 from tests.bench.fairness import callbacks, reminders, starts
@@ -29,9 +30,10 @@ def rows(size, names):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", nargs="+", choices=MEASURES, default=MEASURES)
-    names = parser.parse_args().only
+    parser.add_argument("--rounds", type=int, default=FULL.rounds)
+    args = parser.parse_args()
     print("| Measure | Median (range) |\n|---|---|")
-    for row in rows(FULL, names):
+    for row in rows(replace(FULL, rounds=args.rounds), args.only):
         print(row, flush=True)
 
 
