@@ -123,7 +123,10 @@ async def _late(running: Future[Any], result: ResultWriter) -> Outcome:
 
 
 def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:
-    """Arguments arrive as exact decimals, and Decimal("0.07") is not the 0.07 of a Literal or an Enum."""
+    """Arguments arrive as exact decimals, and Decimal("0.07") is not the 0.07 of a Literal or an Enum.
+
+    The result is a copy, so a tool cannot alter the call's own arguments.
+    """
     schema = dereferenced(schema, root)
     if isinstance(value, dict):
         properties, other = schema.get("properties", {}), schema.get("additionalProperties")

@@ -10,9 +10,10 @@ from flows import values
 FORMAT = 2
 
 # Kept as JSON text inside the record, because pydantic would turn an exact number into a float or a string.
+# A new one goes through that text too, so that Decimal("80") is 80 on the replica that wrote it, as on any other.
 Exact = Annotated[
     dict[str, Any],
-    BeforeValidator(lambda value: values.loads(value) if isinstance(value, str) else value),
+    BeforeValidator(lambda value: values.loads(value if isinstance(value, str) else values.dumps(value))),
     PlainSerializer(values.dumps, when_used="json"),
 ]
 

@@ -68,8 +68,8 @@ class Runs:
             return None
         check_format(int(fields["format"]))
         text = migrations.run_from_1(fields.pop("run")) if fields["format"] == "1" else fields.pop("run")
-        if not (run := self.store.recent_runs.get(run_id, text)):
-            self.store.recent_runs.note_read(run := read_record(Run, text), text)
+        if not (run := self.store.recent_runs.get(text)):
+            self.store.recent_runs.keep(run := read_record(Run, text), text, [])
         return Stored(run, fields.pop("v"), text, fields)
 
     async def has_changed(self, stored: Stored) -> bool:
@@ -83,7 +83,7 @@ class Runs:
         run, key = change.run, self.store.key("run", change.run.id)
         token = secrets.token_hex(_TOKEN_CHARS // 2)
         version = (token + stored.version)[: _TOKEN_CHARS * _TOKENS_KEPT]
-        text = self.store.recent_runs.as_text(run)
+        text = self.store.recent_runs.as_text(run, stored.text)
         commit = Commit(self.store, run.id, token).guard("version", stored.version, "HGET", key, "v")
         # A refused click leaves an earlier format as it is, so that a replica of that release can still finish it.
         unchanged = stored.is_from_an_earlier_release and run == read_record(Run, stored.text)

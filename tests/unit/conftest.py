@@ -40,7 +40,7 @@ class Story:
         (folder / "flow.yaml").write_text(f"name: a\ninstructions: b\ntools: {{refund: {tool}}}")
         self.flow, self.judge, self.now = load_flow(folder), Judge(Typed(), fits, Directory()), 1000
         self.run = new_run(self.flow, "0" * 16, "t", person("alex"), "Please refund", Chat(tenant="t", id="c"))
-        self.said, self.audit, self.recent = [], [], RecentRuns()
+        self.said, self.audit, self.recent, self.text = [], [], RecentRuns(), ""
 
     def judged(self, amount, **args):
         args = {"amount": amount, **args}
@@ -56,9 +56,9 @@ class Story:
         change = machine.apply(self.run, event, self.now)
         self.said += [job.text for job in jobs_of(change) if hasattr(job, "text")]
         self.audit += entries.of(change)
-        text = self.recent.as_text(self.run)
-        assert Run.model_validate_json(text) == self.run
-        self.run = self.recent.get(self.run.id, text)
+        self.text = self.recent.as_text(self.run, self.text)
+        assert Run.model_validate_json(self.text) == self.run
+        self.run = self.recent.get(self.text)
         return change.refused and change.refused.why
 
     def propose(self, *amounts, secrets=(), **args):

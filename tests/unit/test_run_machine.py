@@ -71,7 +71,12 @@ def test_a_cancel_lets_a_running_call_finish_and_starts_no_other(story):
 
 def test_a_remembered_run_is_given_back_only_for_its_own_text_and_as_a_copy(story):
     story = story("{to: megan@x.io}").propose(80, 90)
-    text = story.recent.as_text(story.run)
-    assert story.recent.get(story.run.id, text.replace("80", "81")) is None
-    story.recent.get(story.run.id, text).call(1).state = "running"
-    assert story.recent.get(story.run.id, text).call(1).state == "ready"
+    assert story.recent.get(story.text.replace("80", "81")) is None
+    story.recent.get(story.text).call(1).state = "running"
+    assert story.recent.get(story.text).call(1).state == "ready"
+
+
+def test_an_amount_has_the_same_type_before_it_is_stored_as_after(story):
+    run = story("{to: megan@x.io}").propose(80).run
+    stored = type(run).model_validate_json(run.model_dump_json())
+    assert repr(run.call(1).judgement.action.args) == repr(stored.call(1).judgement.action.args)
