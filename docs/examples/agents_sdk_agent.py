@@ -11,9 +11,8 @@ import sys
 from decimal import Decimal
 from pathlib import Path
 
-from agents import Agent, OpenAIChatCompletionsModel, Runner, RunState, function_tool, set_tracing_disabled
+from agents import Agent, Runner, RunState, function_tool, set_tracing_disabled
 from agents.tool_context import ToolContext
-from openai import AsyncOpenAI
 
 from bot.client import Approvals, NotApproved
 
@@ -44,7 +43,7 @@ def wire_money(call: ToolContext[dict[str, str]], iban: str, amount: float) -> s
 
 async def main(thread: str, message: str = "") -> None:
     set_tracing_disabled(True)
-    model = OpenAIChatCompletionsModel(os.environ.get("OPENAI_MODEL", "gpt-6.1-terra"), AsyncOpenAI())
+    model = os.environ.get("OPENAI_MODEL", "gpt-6.1-terra")
     agent, saved = Agent("Billing", model=model, tools=[wire_money]), Path(f"{thread}.json")
     if message:
         result = await Runner.run(agent, message, context={"thread": thread})

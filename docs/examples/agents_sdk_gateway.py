@@ -7,14 +7,13 @@ import asyncio
 import os
 import sys
 
-from agents import Agent, OpenAIChatCompletionsModel, Runner, set_tracing_disabled
+from agents import Agent, Runner, set_tracing_disabled
 from agents.mcp import MCPServerStreamableHttp
-from openai import AsyncOpenAI
 
 
 async def main(message: str) -> None:
     set_tracing_disabled(True)
-    model = OpenAIChatCompletionsModel(os.environ.get("OPENAI_MODEL", "gpt-6.1-terra"), AsyncOpenAI())
+    model = os.environ.get("OPENAI_MODEL", "gpt-6.1-terra")
     url, key = os.environ.get("APPROVAL_BOT_URL", "http://127.0.0.1:3978"), os.environ["COPILOT_KEY"]
     params = {"url": f"{url}/mcp", "headers": {"Authorization": f"Bearer {key}"}}
     async with MCPServerStreamableHttp(params, client_session_timeout_seconds=60) as approvals:

@@ -41,7 +41,8 @@ def wire_money(iban: str, amount: float, runtime: ToolRuntime) -> str:
 
 
 def main(thread: str, message: str = "") -> None:
-    model = ChatOpenAI(model=os.environ.get("OPENAI_MODEL", "gpt-6.1-terra")).bind_tools([wire_money])
+    name = os.environ.get("OPENAI_MODEL", "gpt-6.1-terra")
+    model = ChatOpenAI(model=name, use_responses_api=True).bind_tools([wire_money])
     graph = StateGraph(MessagesState)
     graph.add_node("model", lambda state: {"messages": [model.invoke(state["messages"])]})
     graph.add_node("tools", ToolNode([wire_money]))

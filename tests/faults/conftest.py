@@ -17,7 +17,7 @@ FLOW = """
       safe: {python: "tools.py:gated", retry_safe: true}
       hangs: {python: "tools.py:gated", timeout: 0.5s}
       hangs_safely: {python: "tools.py:gated", timeout: 0.5s, retry_safe: true}
-      expiring: {python: "tools.py:refund", approval: {expires_after: 12s}}
+      expiring: {python: "tools.py:refund", approval: {expires_after: 20s}}
       reminding: {python: "tools.py:refund", approval: {remind_every: 3s, escalate: {after: 4s, to: lee@contoso.com}}}
 """
 SHORT_LEASE = {"APPROVAL_BOT_LEASE_SECONDS": 1.5}

@@ -18,7 +18,9 @@ KEY = "the-key-of-the-billing-agent"
 
 @pytest.fixture(scope="module")
 def site(shared_site):
-    return shared_site(EXAMPLES / "flow.yaml", APPROVAL_BOT_KEY=KEY).open()
+    site = shared_site(EXAMPLES / "flow.yaml", APPROVAL_BOT_KEY=KEY)
+    site.model.serves_the_bot = False
+    return site.open()
 
 
 @pytest.fixture
@@ -50,7 +52,7 @@ def test_resumed_twice_at_once_it_wires_the_approved_amount_once(site, agent, wa
     iban, _ = paused(site, agent)
     with ThreadPoolExecutor() as pool:
         resumes = [pool.submit(agent) for _ in range(2)]
-        until(lambda: len(waiters.seen) >= 2)
+        until(lambda: len(waiters.seen) >= 2, timeout=120)  # The SDKs are slow to import.
         site.megan.approve(iban, **{"arg.amount": "200"})
     assert [resume.result() for resume in resumes] == [LAST_WORD] * 2
     assert (tmp_path / "wires.txt").read_text() == f"200 to {iban}\n"
@@ -73,11 +75,13 @@ def test_an_agent_with_no_approval_code_waits_at_the_gateway(new_site, tmp_path)
         tools: {refund: {python: tools.py, approval: {to: megan@contoso.com}}}
     """
     site = new_site(flow, COPILOT_KEY=KEY).open()
+    site.model.serves_the_bot = False
     text = site.model.script("Refund order 1042", call("refund", order="1042", amount=80))
     settings = {**site.settings, "OPENAI_API_KEY": "none", "APPROVAL_BOT_URL": site.bot.url}
     command = [ROOT / ".venv-sdks" / "bin" / "python", EXAMPLES / "agents_sdk_gateway.py"]
     with ThreadPoolExecutor() as pool:
         agent = pool.submit(run_command, text, cwd=tmp_path, settings=settings, command=command)
+        until(lambda: site.megan.cards_about("1042") or agent.done(), timeout=120)
         site.megan.approve("1042")
     assert (agent.result().stdout.strip(), site.effects()) == (LAST_WORD, ["refund 1042 80"])
     assert "refunded" in str(site.model.bodies[text][-1]["messages"][-1])

@@ -70,19 +70,22 @@ def response(turn, resource="here", incomplete=None):
     return web.json_response(body)
 
 
+def _text(content):
+    return content if isinstance(content, str) else content[0]["text"]
+
+
 def _as_chat(body):
     """So that a test reads what the model was sent in one form, whichever API carried it."""
-    messages = [{"role": "system", "content": body["instructions"]}]
+    messages = [{"role": "system", "content": body.get("instructions", "")}]
     for item in body["input"]:
-        if item["type"] == "message":
-            text = item["content"] if isinstance(item["content"], str) else item["content"][0]["text"]
-            messages.append({"role": item["role"], "content": text})
+        if item.get("type", "message") == "message":
+            messages.append({"role": item["role"], "content": _text(item["content"])})
         elif item["type"] == "function_call":
             if messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant", "content": None})
             messages[-1].setdefault("tool_calls", []).append(raw_call(item["name"], item["arguments"], item["call_id"]))
         elif item["type"] == "function_call_output":
-            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": item["output"]})
+            messages.append({"role": "tool", "tool_call_id": item["call_id"], "content": _text(item["output"])})
     return {**body, "messages": messages, "tools": [{"function": tool} for tool in body.get("tools", ())]}
 
 
@@ -94,7 +97,7 @@ class Model(Server):
         self.scripts, self.bodies, self.refused, self.headers = {}, defaultdict(list), [], {}
         self.resource = "here"  # Whose key encrypts its reasoning.
         self.attaches = ()  # The fields that it adds to a chat message. With `extra_content`, it is Gemini.
-        self.has_responses, self.shutdown_date = True, None
+        self.has_responses, self.shutdown_date, self.serves_the_bot = True, None, True
 
     def routes(self):
         return [
@@ -119,6 +122,8 @@ class Model(Server):
                 if not self.has_responses:
                     return web.json_response({"error": {"code": "404", "message": "Resource not found"}}, status=404)
                 rules.check_responses(body, self.resource or "")
+                if self.serves_the_bot:
+                    rules.check_the_bots_own(body)
                 body = _as_chat(body)
                 rules.check_calls(body["messages"], longest_id=64)
             else:

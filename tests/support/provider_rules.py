@@ -131,6 +131,13 @@ def _consumed(value):
     return [_consumed(item) for item in value] if hasattr(value, "__iter__") and not isinstance(value, str) else value
 
 
+def check_the_bots_own(body):
+    """What a provider would take, and the bot must still never send."""
+    assert body["store"] is False
+    for tool in body.get("tools", ()):
+        assert tool["strict"] is False, "OpenAI's guide to function calling: optional arguments would be required"
+
+
 def check_responses(body, resource):
     for key in body.keys() - ResponseCreateParamsNonStreaming.__annotations__.keys():
         raise Refusal(f"Unknown parameter: '{key}'.", param=key)
@@ -138,13 +145,10 @@ def check_responses(body, resource):
         _consumed(_request_type().validate_python(body))
     except ValidationError as error:
         raise Refusal(str(error)[:2000]) from None
-    assert body["store"] is False
     check_functions(body.get("tools", ()))
-    for tool in body.get("tools", ()):
-        assert tool["strict"] is False, "OpenAI's guide to function calling: optional arguments would be required"
     reasoned = False
     for item, following in zip(body["input"], [*body["input"][1:], {}], strict=True):
-        if item["type"] == "reasoning":
+        if item.get("type") == "reasoning":
             if not item.get("encrypted_content"):  # openai/openai-agents-python#919
                 raise Refusal(f"Item with id '{item['id']}' not found. Items are not persisted.", 404, "input")
             if not item["encrypted_content"].startswith(resource):  # Azure's docs: only its own resource can read it.
