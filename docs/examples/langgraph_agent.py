@@ -57,7 +57,7 @@ def main(thread: str, message: str = "") -> None:
             )
         else:
             sys.exit(f"{thread} is not paused.")
-    print("Paused for approval." if "__interrupt__" in state else state["messages"][-1].content)
+    print("Paused for approval." if "__interrupt__" in state else state["messages"][-1].text)
 
 
 if __name__ == "__main__":
