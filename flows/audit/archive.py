@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import Connection, Table, bindparam, delete, exists, insert, select, tuple_, update
+from sqlalchemy import Connection, Select, Table, bindparam, delete, insert, select, tuple_, update
 
 from flows import values
 from flows.audit import insights, tables
@@ -14,7 +14,7 @@ from flows.audit.database import Database
 from flows.audit.entries import Entry
 from flows.audit.search import LAST, Search, key_of, terms_of
 
-_calls, _entries, _counts = tables.calls.c, tables.entries.c, tables.counts.c
+_calls, _entries, _terms, _counts = tables.calls.c, tables.entries.c, tables.terms.c, tables.counts.c
 _COUNT = (_counts.day, _counts.kind, _counts.name, _counts.bucket)
 
 
@@ -50,15 +50,25 @@ class Archive:
     async def find(self, search: Search, before: int, most: int) -> list[Row]:
         """The newest first, from below the key `before`."""
         (first, end), terms = search.keys(), search.terms()
-        query, key = select(_calls.row), _calls.key
-        if terms:
-            leading, *others = (tables.terms.alias() for _ in terms)
-            key = leading.c.key
-            query = query.join(leading, key == _calls.key).where(leading.c.term == terms[0])
-            for other, term in zip(others, terms[1:], strict=True):
-                query = query.where(exists().where(other.c.key == key, other.c.term == term))
-        query = query.where(key >= first, key < min(end, before, LAST)).order_by(key.desc()).limit(most)
+        end = min(end, before, LAST)
+        if not terms:
+            keys = select(_calls.key).where(_calls.key >= first, _calls.key < end).order_by(_calls.key.desc())
+        else:
+            rarest, *others = await self._rarest_first(terms, first, end)
+            keys, other = _keys_with(rarest, first, end), tables.terms.alias().c
+            for term in others:  # Not EXISTS, which PostgreSQL may turn into a join that reads all of a common term.
+                has_it = select(other.key).where(other.term == term, other.key == _terms.key).scalar_subquery()
+                keys = keys.where(has_it.is_not(None))
+        query = select(_calls.row).where(_calls.key.in_(keys.limit(most).correlate(None))).order_by(_calls.key.desc())
         return [values.loads(row) for (row,) in await self._read(query)]
+
+    async def _rarest_first(self, terms: list[int], first: int, end: int) -> list[int]:
+        """The further back a term's hundredth call lies, the rarer the term is."""
+        if len(terms) == 1:
+            return terms
+        probes = (_keys_with(term, first, end).offset(100).limit(1).scalar_subquery() for term in terms)
+        (found,) = await self._read(select(*probes))
+        return [term for _, term in sorted((key or 0, term) for key, term in zip(found, terms, strict=True))]
 
     async def insights(self, since_day: str) -> dict[str, Any]:
         found = await self._read(select(*_COUNT, _counts.calls).where(_counts.day >= since_day))
@@ -94,6 +104,12 @@ class Archive:
             _replace_rows(connection, _rows_of(connection, entries), _folded({}, entries))
 
         await self._database.run(write)
+
+
+def _keys_with(term: int, first: int, end: int) -> Select[Any]:
+    """The newest first."""
+    within = _terms.term == term, _terms.key >= first, _terms.key < end
+    return select(_terms.key).where(*within).order_by(_terms.key.desc())
 
 
 def _insert(connection: Connection, table: Table, rows: Iterable[Sequence[object]]) -> None:
