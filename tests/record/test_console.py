@@ -99,6 +99,7 @@ def test_a_reviewer_sees_what_waits_and_what_they_decided_and_gets_a_card(site, 
     page.get_by_role("link", name="Payee: Shop").click()
     expect(page.get_by_role("main")).to_contain_text("••••1111")
     page.get_by_role("button", name="Send me its card").click()
+    expect(page.get_by_role("main")).to_contain_text("on its way")  # The routes answer only while Playwright waits.
     site.megan.cards(site.kim, 2)
     expect(go(page, "You asked")).to_contain_text("You have not asked")
     expect(go(page, "You decided").get_by_role("listitem")).to_have_count(7)
