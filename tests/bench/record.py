@@ -1,11 +1,13 @@
 """The archive at two sizes, in PostgreSQL. Its entries are copies of real ones, which the bot seals and moves."""
 
 import json
-import os
 import statistics
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+
+import psutil
 
 from flows.audit.entries import timestamp
 from tests.bench.figures import in_turns, ratios
@@ -45,12 +47,15 @@ def _fill(bench, entries):
 
 
 def _peak_memory(site, args):
-    with subprocess.Popen(
-        [*COMMAND, *args], cwd=site.folder, env=environment(site.settings), stdout=subprocess.DEVNULL
-    ) as process:
-        _, status, usage = os.wait4(process.pid, 0)
-        assert status == 0
-    return usage.ru_maxrss
+    """Sampled, because the peak that the system reports for a child starts at its parent's."""
+    command, peak = [*COMMAND, *args], 0
+    with psutil.Popen(command, cwd=site.folder, env=environment(site.settings), stdout=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            with suppress(psutil.NoSuchProcess):
+                peak = max(peak, process.memory_info().rss)
+            time.sleep(0.02)
+    assert process.returncode == 0
+    return peak
 
 
 def archive(size):
