@@ -23,7 +23,7 @@ sdks: programs .venv-sdks/installed
 
 valkey: programs
 	@sh .ci/install valkey
-	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/rules tests/faults $(ARGS)
+	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/commands tests/services tests/rules tests/faults $(ARGS)
 
 chaos: programs
 	$(BIN)/python -m tests.chaos.trial $(ARGS)
