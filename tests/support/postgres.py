@@ -43,6 +43,7 @@ class Postgres:
         return self
 
     def _answers(self):
+        assert self.process.poll() is None, (self.folder / "log").read_text()
         with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
             return True
 

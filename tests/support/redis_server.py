@@ -37,6 +37,7 @@ class RedisServer:
         return self
 
     def _answers(self):
+        assert self.process.poll() is None, (self.folder / "redis.log").read_text()
         with suppress(redis.RedisError):
             return self.client.ping()
 

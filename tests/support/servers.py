@@ -1,11 +1,14 @@
 """HTTP on loopback: the stand-in servers run on one background loop, so that tests can be plain functions."""
 
 import asyncio
+import fcntl
 import functools
 import http.client
 import json
+import os
 import random
 import socket
+import tempfile
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
@@ -13,6 +16,11 @@ from dataclasses import dataclass
 from urllib.parse import urlsplit
 
 from aiohttp import web
+
+# Below the range that the system hands out, so that no connection takes a port while its server is down, and above
+# those that browsers refuse.
+_PORTS = iter(random.SystemRandom().sample(range(11000, 30000), k=19000))
+_CLAIMS = os.open(f"{tempfile.gettempdir()}/approval-bot-test-ports-{os.getuid()}", os.O_CREAT | os.O_WRONLY, 0o600)
 
 
 @functools.cache
@@ -41,10 +49,13 @@ class Latch:
 
 
 def free_port():
-    """Below the range that the system hands out, so that no connection takes it while its server is down."""
-    while True:
-        with suppress(OSError), socket.create_server(("127.0.0.1", random.SystemRandom().randrange(10000, 30000))) as s:
-            return s.getsockname()[1]
+    """A port that no other test gets while this process lives, even when nothing listens on it."""
+    for port in _PORTS:
+        with suppress(OSError):
+            fcntl.lockf(_CLAIMS, fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            socket.create_server(("127.0.0.1", port)).close()
+            return port
+    raise AssertionError("no port is left")
 
 
 class Server:
