@@ -5,12 +5,10 @@ import io
 import json
 
 import pytest
-from prometheus_client.parser import text_string_to_metric_families
-from ruamel.yaml import YAML
 
+from tests.support.metrics import missed_by_alerts, samples_in
 from tests.support.model import call
 from tests.support.servers import fetch, free_port
-from tests.support.site import ROOT
 
 FLOW = """
     name: support
@@ -110,20 +108,14 @@ def test_people_list_says_who_can_be_reached(site):
 
 def test_the_metrics_count_what_happened_name_nobody_and_cover_every_alert(site):
     text = fetch(f"http://127.0.0.1:{site.metrics_port}/metrics").text
-    samples = {
-        (sample.name.removeprefix("approval_bot_"), *sample.labels.values()): sample.value
-        for family in text_string_to_metric_families(text)
-        for sample in family.samples
-    }
+    samples = samples_in(text)
     assert samples["requests_total", "approved"] == samples["requests_total", "rejected"] == 1
     assert (samples[("decision_seconds_count",)], samples[("waiting_requests",)]) == (2, 1)
     assert (samples[("delivery_failures_total",)], samples[("unknown_outcomes_total",)]) == (1, 0)
     assert samples["model_tokens_total", "in"] == 100 * samples[("model_seconds_count",)] > 0
     assert samples[("oldest_request_seconds",)] > 0
     assert ("Megan" in text, "refund" in text) == (False, False)
-    (group,) = YAML(typ="safe").load(ROOT / "deploy" / "alerts.yaml")["groups"]
-    for rule in (rule for rule in group["rules"] if "_archive_" not in rule["expr"]):  # This bot has no archive.
-        assert any(f"approval_bot_{name}" in rule["expr"] for name, *_ in samples), rule
+    assert missed_by_alerts(samples) == {"archive_up", "archive_lag_seconds"}  # This bot has no archive.
 
 
 def test_the_audit_key_is_rotated_by_keeping_the_old_one(new_site):

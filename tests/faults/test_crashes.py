@@ -2,20 +2,17 @@
 
 import json
 import signal
-import sys
 import time
-from contextlib import suppress
 from datetime import datetime, timedelta
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
+from tests.support.crashes import cycle_with_a_crash
 from tests.support.model import LAST_WORD, call, completion
 from tests.support.servers import Latch
 from tests.support.waiting import until
 
-CRASHING = [sys.executable, Path(__file__).with_name("crashing.py")]
 # In a cycle with one card: received, proposed, delivered, decided, started, outcome, ended, and the card's closing.
 COMMITS = 8
 
@@ -25,23 +22,7 @@ COMMITS = 8
 def test_kill_9_at_each_commit_repeats_nothing_and_loses_nothing(fragile, when, number):
     site = fragile()
     site.edit("{to: leads}", "{to: megan@contoso.com}")
-    doomed = site.open(command=CRASHING, CRASH=f"{when} {number}").bot
-
-    def eventually(condition):
-        def check():
-            if site.bot is doomed and doomed.process.poll() is not None:
-                site.start()
-            with suppress(OSError):  # Teams delivers again what was not answered.
-                return condition()
-
-        return until(check)
-
-    alex = site.newcomer()
-    message = alex.activity("message", text=site.model.script("Refund", call("refund", order="1", amount=80)))
-    eventually(lambda: alex.send(message))
-    card = eventually(lambda: site.megan.cards_about(alex))[0].as_it_is_now()
-    eventually(lambda: site.megan.click(card, "Approve"))
-    eventually(lambda: alex.has_read(LAST_WORD) and site.bot is not doomed)
+    alex, card = cycle_with_a_crash(site, f"{when} {number}", "Refund", call("refund", order="1", amount=80))
     site.settle()
     assert "Already approved by Megan Bowen" in site.megan.click(card, "Approve")
     site.settle()

@@ -2,21 +2,17 @@
 
 import itertools
 import secrets
-import sys
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.support.crashes import cycle_with_a_crash
 from tests.support.limits import KEY, limited, total_for
-from tests.support.model import LAST_WORD, call
+from tests.support.model import call
 from tests.support.servers import at_once, fetch
 from tests.support.waiting import until
-
-CRASHING = [sys.executable, Path(__file__).with_name("crashing.py")]
 
 
 # Approved: received, proposed, delivered, decided, started, outcome. Rejected: the amount goes back at "decided".
@@ -25,23 +21,7 @@ CRASHING = [sys.executable, Path(__file__).with_name("crashing.py")]
 def test_kill_9_leaves_no_amount_or_key_held_and_gives_none_back_early(new_site, when, button, number):
     site = limited(new_site, APPROVAL_BOT_LEASE_SECONDS=1.5)
     site.edit("python: tools.py:refund\n", "python: tools.py:refund\n    one_at_a_time: true\n    timeout: 1s\n")
-    doomed = site.open(command=CRASHING, CRASH=f"{when} {number}").bot
-
-    def eventually(condition):
-        def check():
-            if site.bot is doomed and doomed.process.poll() is not None:
-                site.start()
-            with suppress(OSError):  # Teams delivers again what was not answered.
-                return condition()
-
-        return until(check)
-
-    alex = site.newcomer()
-    message = alex.activity("message", text=site.model.script("Pay", call("pay", order="1", amount=700)))
-    eventually(lambda: alex.send(message))
-    card = eventually(lambda: site.megan.cards_about(alex))[0].as_it_is_now()
-    eventually(lambda: site.megan.click(card, button))
-    eventually(lambda: alex.has_read(LAST_WORD) and site.bot is not doomed)
+    cycle_with_a_crash(site, f"{when} {number}", "Pay", call("pay", order="1", amount=700), button)
     until(lambda: not site.keys("line:*"))
     assert total_for(site, "1") == (700 if button == "Approve" else 0)
     assert [site.redis.client.hget(site.key(key), "open") for key in site.keys("total:*") if key.count(":") == 1] == [

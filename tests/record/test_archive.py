@@ -15,6 +15,7 @@ from uvloop import run
 from flows.audit import tables
 from flows.audit.database import Database
 from tests.support.history import FLOW, refund, sql
+from tests.support.metrics import missed_by_alerts, samples_in
 from tests.support.model import call
 from tests.support.postgres import Postgres
 from tests.support.redis_server import RedisServer
@@ -79,11 +80,11 @@ def test_with_sql_down_approvals_go_on_and_the_archive_catches_up(new_site):
         site.start("--metrics-port", port)
 
         def metrics():
-            return fetch(f"http://127.0.0.1:{port}/metrics").text
+            return samples_in(fetch(f"http://127.0.0.1:{port}/metrics").text)
 
         alex = refund(site, 80, (site.megan.approve, {}))
         assert site.effects(alex) == ["refund 1042 80"]
-        until(lambda: "archive_up 0.0" in metrics() and "archive_lag_seconds 0.0\n" not in metrics())
+        until(lambda: metrics()["archive_up",] == 0 < metrics()["archive_lag_seconds",])
         assert "by Megan Bowen" in site.output("runs", "show", alex.run)
         refused = site.run("audit", "export")
         assert (refused.stdout, "The archive cannot be used" in refused.stderr) == ("", True)
@@ -91,7 +92,7 @@ def test_with_sql_down_approvals_go_on_and_the_archive_catches_up(new_site):
         postgres.start()
         site.archived()
         assert archived_seqs(url) == [entry["seq"] for entry in site.audit()]
-        assert "archive_up 1.0" in metrics()
+        assert (metrics()["archive_up",], missed_by_alerts(metrics())) == (1, set())
         assert len(site.bot.events("archive stopped")) >= 1
         assert "not-for-logs" not in site.bot.log + refused.stderr
         site.bot.kill()

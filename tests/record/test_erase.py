@@ -1,14 +1,13 @@
 """audit erase."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
-from tests.support.bots import COMMAND, run_command
+from tests.support.bots import COMMAND, environment, run_command
 from tests.support.history import FLOW, refund, sql
 from tests.support.model import call
 from tests.support.users import User
@@ -99,9 +98,8 @@ def test_it_reaches_an_earlier_address_and_what_is_recorded_while_the_operator_r
     site.redis.client.hdel(site.key(f"people:{dana.tenant}"), dana.object_id)  # So that she is looked up again.
     refund(site, 6, who=dana)
     site.archived()
-    settings = os.environ | {name: str(value) for name, value in site.settings.items() if value is not None}
     command, pipes = [*COMMAND, "audit", "erase", "--person", dana.email], {"stdin": -1, "stdout": -1, "text": True}
-    with subprocess.Popen(command, cwd=site.folder, env=settings, **pipes) as asking:
+    with subprocess.Popen(command, cwd=site.folder, env=environment(site.settings), **pipes) as asking:
         assert "dana.quill@contoso.com" in asking.stdout.readline()
         refund(site, 7, who=dana, text="A late plea")
         site.archived()
