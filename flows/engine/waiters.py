@@ -1,6 +1,7 @@
 """Lets any number of callers wait for their requests. One reader of the news serves them all."""
 
 import asyncio
+import math
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -12,6 +13,7 @@ from flows.store.runs import Stored
 from flows.store.store import Store
 
 _STORE_SECONDS = 4
+_LONG_SECONDS = 10
 
 
 class Waiters:
@@ -26,6 +28,8 @@ class Waiters:
         if is_ready(stored.run) or seconds <= 0:
             return stored
         end, woken, run_id = time.monotonic() + seconds, asyncio.Event(), stored.run.id
+        if seconds >= _LONG_SECONDS:  # Those that end together share a trip to Redis, and the process sleeps between.
+            end = math.floor(end)
         if not self._reader or self._reader.done():
             self._reader = asyncio.create_task(self._read())
         self._waiting.setdefault(run_id, set()).add(woken)
