@@ -185,9 +185,9 @@ class Run(Record):
         """The user's message, fit to be shown to others."""
         return clip(masking.mask_card_numbers(self.mask(self.frames[0].task)), 1000)
 
-    def fork(self) -> "Run":
-        """A copy that the machines may alter. What is frozen is shared."""
-        calls = [*map(copy.copy, self.calls)]
+    def fork(self, calls: list[Call] | None = None) -> "Run":
+        """A copy that the machines may alter. What is frozen is shared. `calls` are copies that were made already."""
+        calls = calls or [*map(copy.copy, self.calls)]
         frames = [frame.model_copy(update={"turns": [*frame.turns]}) for frame in self.frames]
         lists = {"calls": calls, "frames": frames, "secrets": [*self.secrets], "untold": [*self.untold]}
         return self.model_copy(update=lists)

@@ -1,5 +1,6 @@
 """The runs that this process last read or wrote, so that a click or a card costs little more in a long turn."""
 
+import copy
 import operator
 from collections import OrderedDict
 
@@ -21,23 +22,23 @@ class RecentRuns:
         return known[0].fork() if known else None
 
     def keep(self, run: Run, text: str, calls: list[str]) -> None:
+        """Nobody may alter `run` afterwards."""
         if len(text) <= _MOST_CHARS:
-            self._known[text] = run.fork(), calls
+            self._known[text] = run, calls
         if len(self._known) > _MOST_TEXTS:
             self._known.popitem(last=False)
 
     def as_text(self, run: Run, before: str) -> str:
-        """Only the calls that have changed since the text `before` are written out again."""
-        earlier, texts = self._known.get(before, (run, []))
-        calls = [
-            texts[index]
-            if index < len(texts) and _is_same(call, earlier.calls[index])
-            else call.model_dump_json(exclude_defaults=True)
-            for index, call in enumerate(run.calls)
-        ]
+        """Only the calls that have changed since the text `before` are copied and written out again."""
+        earlier, earlier_texts = self._known.get(before, (run, []))
+        calls, texts = [], []
+        for index, call in enumerate(run.calls):
+            is_same = index < len(earlier_texts) and _is_same(call, earlier.calls[index])
+            calls.append(earlier.calls[index] if is_same else copy.copy(call))
+            texts.append(earlier_texts[index] if is_same else call.model_dump_json(exclude_defaults=True))
         rest = run.model_dump_json(exclude_defaults=True, exclude={"calls"})
-        text = f'{rest[:-1]},"calls":[{",".join(calls)}]}}' if calls else rest
-        self.keep(run, text, calls)
+        text = f'{rest[:-1]},"calls":[{",".join(texts)}]}}' if texts else rest
+        self.keep(run.fork(calls), text, texts)
         return text
 
 
