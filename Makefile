@@ -2,7 +2,7 @@
 PYTHON ?= $(firstword $(foreach p,python3.13 python3.12 python3.11,$(shell $(p) -V >/dev/null 2>&1 && echo $(p))) python3)
 BIN := $(CURDIR)/.venv/bin
 PYTEST := $(BIN)/pytest -q -n auto --maxprocesses 4 --dist loadfile
-export PATH := $(PATH):$(CURDIR)/.tools/bin
+export PATH := $(PATH):$(CURDIR)/.tools/conda/bin
 
 .PHONY: dev test thorough faults sdks valkey chaos bench pictures lint lock programs
 
