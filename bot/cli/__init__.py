@@ -1,5 +1,6 @@
 """The `approval-bot` command. Each command imports what it needs only when it runs, so that --help is instant."""
 
+import io
 import os
 import sys
 from typing import Annotated
@@ -54,6 +55,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors=sys.stdout.errors)
     try:
         app()
     except Failure as failure:

@@ -1,6 +1,5 @@
 """audit export, verify and erase."""
 
-import io
 import sys
 from collections.abc import AsyncIterator
 from enum import StrEnum
@@ -79,8 +78,6 @@ def export(
     wanted = wanted_between(since, until, run_id or "")
 
     async def write(opened: "Opened") -> None:
-        assert isinstance(sys.stdout, io.TextIOWrapper)
-        sys.stdout.reconfigure(encoding="utf-8", newline="")
         with opened.audit() as log:
             await log.archive_head()  # So that a fault comes before the first row.
             lines = lines_with_progress(log, await opened.keys(), "Exporting", shown=not sys.stdout.isatty())

@@ -53,6 +53,11 @@ def test_check_prints_who_approves_what_and_warns_about_what_nothing_protects(si
     assert lines[-1].startswith("Warning: nothing protects look_up")
 
 
+def test_output_is_utf_8_whatever_the_locale(site):
+    site.edit("do: log}", "do: log, name: Beträge unter 10 €}")
+    assert "Beträge unter 10 €" in site.output("check", ".", LC_ALL="C", PYTHONUTF8=0, PYTHONCOERCECLOCALE=0)
+
+
 def test_check_explains_the_rule_of_one_call_and_never_runs_it(site):
     args = "--call", "refund", "--args", '{"order": "1", "amount": "750"}'
     told = site.output("check", ".", *args)
