@@ -10,6 +10,7 @@ from flows.agent.typed import Typed
 from flows.audit import entries
 from flows.core import events, machine
 from flows.core.destinations import Private
+from flows.core.jobs import Show
 from flows.core.people import Chat, Person
 from flows.core.run import Outcome, Run, Start, next_step
 from flows.engine.directory import Directory
@@ -56,6 +57,7 @@ class Story:
         change = machine.apply(self.run, event, self.now)
         self.said += [job.text for job in jobs_of(change) if hasattr(job, "text")]
         self.audit += entries.of(change)
+        self.redrawn = {str(job.to) for job in change.outbox if isinstance(job, Show)}
         self.text = self.recent.as_text(self.run, self.text)
         assert Run.model_validate_json(self.text) == self.run
         self.run = self.recent.get(self.text)

@@ -25,6 +25,20 @@ def test_one_rejection_rejects_a_quorum_and_closes_the_request(story):
     assert told.outcomes == ["rejected"]
 
 
+def test_an_approval_leaves_the_cards_of_those_still_asked_alone_until_the_quorum_is_met(story):
+    told = story("{to: [a@x.io, b@x.io, c@x.io], quorum: 2}").propose(80)
+    told.click("a")
+    assert told.redrawn == {"a@x.io"}
+    told.click("b")
+    assert told.redrawn == {"a@x.io", "b@x.io", "c@x.io"}
+
+
+def test_an_edit_reaches_the_cards_of_those_still_asked(story):
+    told = story("{to: [a@x.io, b@x.io], quorum: 2, editable: amount}").propose(80)
+    told.click("a", edit=70)
+    assert "b@x.io" in told.redrawn
+
+
 def test_a_click_on_another_version_decides_nothing(story):
     assert story("{to: a@x.io}").propose(80).click("a", digest="other") == "outdated"
 
