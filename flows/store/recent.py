@@ -3,6 +3,7 @@
 import copy
 import operator
 from collections import OrderedDict
+from collections.abc import Sequence
 
 from flows.core.run import Call, Run
 
@@ -15,16 +16,15 @@ class RecentRuns:
 
     def __init__(self) -> None:
         # Each run with the texts of its calls, if this process wrote it.
-        self._known: OrderedDict[str, tuple[Run, list[str]]] = OrderedDict()
+        self._known: OrderedDict[str, tuple[Run, Sequence[str]]] = OrderedDict()
 
     def get(self, text: str) -> Run | None:
         known = self._known.get(text)
         return known[0].fork() if known else None
 
-    def keep(self, run: Run, text: str, calls: list[str]) -> None:
-        """Nobody may alter `run` afterwards."""
+    def keep(self, run: Run, text: str, calls: list[Call] | None = None, texts: Sequence[str] = ()) -> None:
         if len(text) <= _MOST_CHARS:
-            self._known[text] = run, calls
+            self._known[text] = run.fork(calls), texts
         if len(self._known) > _MOST_TEXTS:
             self._known.popitem(last=False)
 
@@ -38,7 +38,7 @@ class RecentRuns:
             texts.append(earlier_texts[index] if is_same else call.model_dump_json(exclude_defaults=True))
         rest = run.model_dump_json(exclude_defaults=True, exclude={"calls"})
         text = f'{rest[:-1]},"calls":[{",".join(texts)}]}}' if texts else rest
-        self.keep(run.fork(calls), text, texts)
+        self.keep(run, text, calls, texts)
         return text
 
 

@@ -69,7 +69,7 @@ class Runs:
         check_format(int(fields["format"]))
         text = migrations.run_from_1(fields.pop("run")) if fields["format"] == "1" else fields.pop("run")
         if not (run := self.store.recent_runs.get(text)):
-            self.store.recent_runs.keep((run := read_record(Run, text)).fork(), text, [])
+            self.store.recent_runs.keep(run := read_record(Run, text), text)
         return Stored(run, fields.pop("v"), text, fields)
 
     async def has_changed(self, stored: Stored) -> bool:
