@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from flows.config.schema import is_address
+from flows.config.scalars import is_address
 from flows.core import callers
 from flows.core.request import Verdict
 from flows.core.run import Run

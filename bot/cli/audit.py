@@ -157,7 +157,7 @@ def erase(
     """Erase a person or a run, for good. The chain still verifies."""
     import re
 
-    from flows.config.schema import is_address
+    from flows.config.scalars import is_address
     from flows.engine.eraser import CannotErase, Eraser
 
     person, run_id = person.strip().lower(), run_id.strip().lower().partition("-")[0]

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from bot.teams.activity import STAND_IN_TENANT, Inbound, Member
 from bot.teams.connector import Connector, Target, TeamsError
-from flows.config.schema import is_address, is_time_zone
+from flows.config.scalars import is_address, is_time_zone
 from flows.core.deliveries import Contact, Route
 from flows.core.destinations import Destination, Private
 from flows.core.jobs import Job, Meet, Show

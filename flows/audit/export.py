@@ -13,7 +13,7 @@ from flows import values
 from flows.audit import calls
 from flows.audit.calls import Row
 from flows.audit.entries import Entry
-from flows.config.schema import seconds_in
+from flows.config.scalars import seconds_in
 from flows.text import clip, visible
 
 _ENTRY_COLUMNS = (

@@ -6,7 +6,7 @@ from typing import Any
 
 from flows import limits, values
 from flows.agent.base import Agent, AgentFailed
-from flows.config.schema import is_address
+from flows.config.scalars import is_address
 from flows.config.sources import Function
 from flows.core.judgement import Action, Judgement, Seat, Stage, StandIn
 from flows.core.run import Run

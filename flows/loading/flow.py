@@ -11,7 +11,8 @@ from typing import Literal
 from flows import values
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
-from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, Wait, is_address
+from flows.config.scalars import Wait, is_address
+from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec
 from flows.config.sources import Function
 from flows.config.templates import Element
 from flows.core.calendar import Calendar

@@ -9,7 +9,8 @@ from flows.actions.base import Subject
 from flows.config.conditions import Condition
 from flows.config.document import Document
 from flows.config.errors import Mistake, Where, dotted
-from flows.config.schema import RuleSpec, StageSpec, Terms, is_address
+from flows.config.scalars import is_address
+from flows.config.schema import RuleSpec, StageSpec, Terms
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
 from flows.core.judgement import ANYONE, Do

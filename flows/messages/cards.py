@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from flows.config.schema import is_address
+from flows.config.scalars import is_address
 from flows.core import request as requests
 from flows.core.judgement import Seat, Stage, StandIn
 from flows.core.request import Decision, Question, Request, Verdict

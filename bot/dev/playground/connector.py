@@ -7,7 +7,7 @@ from aiohttp import web
 
 from bot.dev.playground import people
 from bot.dev.playground.chats import Chats
-from flows.config.schema import is_address
+from flows.config.scalars import is_address
 from flows.engine.engine import Engine
 
 PATH = "/playground/connector"
