@@ -18,8 +18,8 @@ class Raised(Exception):
     """The user's function raised. Even `sys.exit()` or a TimeoutError is only that."""
 
     def __init__(self, error: BaseException) -> None:
-        super().__init__(f"{type(error).__name__}: {error}" if str(error) else type(error).__name__)
-        self.error = error
+        self.error, self.message = error, str(error)
+        super().__init__(f"{type(error).__name__}: {self.message}" if self.message else type(error).__name__)
 
 
 class NotStarted(Exception):

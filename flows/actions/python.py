@@ -17,12 +17,14 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from flows import values
-from flows.actions.base import BadCall, Context, Offer, Performer, Place, Schema, Unavailable
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema, Unavailable
+from flows.actions.lost_answers import lost_an_answer
 from flows.actions.results import ResultWriter, failed
 from flows.actions.schemas import dereferenced
 from flows.config.errors import Mistake, dotted
 from flows.config.schema import ToolSpec
 from flows.config.sources import Function
+from flows.core.reasons import Reason
 from flows.core.run import Outcome
 from flows.threads import NotStarted, Raised, Threads, TimedOut
 
@@ -104,8 +106,10 @@ class PythonTool(Performer):
             await self._threads.call(
                 partial(self._function, **self.typed(args), **injected), self.timeout, result.write
             )
-        except Raised as error:
-            return failed(str(error))
+        except Raised as raised:
+            if (outcome := _outcome_of(raised)).status == "unknown":
+                raise NoAnswer(outcome.detail) from None
+            return outcome
         except NotStarted:
             raise Unavailable("all of its threads were busy with earlier calls") from None
         except TimedOut as error:
@@ -117,9 +121,16 @@ class PythonTool(Performer):
 async def _late(running: Future[Any], result: ResultWriter) -> Outcome:
     try:
         await asyncio.wrap_future(running)
-    except Raised as error:
-        return failed(str(error))
+    except Raised as raised:
+        return _outcome_of(raised)
     return result.close()
+
+
+def _outcome_of(raised: Raised) -> Outcome:
+    """The model and the audit get the exception's class too. People get only its message."""
+    if lost_an_answer(raised.error):
+        return failed(f"it timed out or lost its connection ({raised})").but(status="unknown")
+    return failed(str(raised)).but(reason=Reason(code="raised", values={"said": failed(raised.message).detail}))
 
 
 def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:

@@ -12,7 +12,7 @@ ReasonCode = Literal[
     "duplicate", "holds_a_secret", "too_many_open", "only_the_requester", "too_few_reviewers",
     "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
-    "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable",
+    "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable", "raised",
 ]  # fmt: skip
 
 Why = Literal[

@@ -45,6 +45,7 @@ _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
         Sentence("Its details could not be looked up for {seconds}."),
     ),
     "resolved": ("{detail}", Sentence("{detail}")),
+    "raised": ("{detail}", Sentence("{said}")),
     "no_decision": ("no decision after {seconds}", Sentence("It expired: nobody decided within {seconds}.")),
     "no_result": ("{caller} reported no result in {seconds}", Sentence("{caller} reported no result in {seconds}.")),
     "not_claimed": (
