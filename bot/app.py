@@ -76,7 +76,7 @@ async def _claim(opened: Opened, audit: AuditLog, serving: bool) -> Keys:
         await store.claim(serving)
     if audit.archive:
         with suppress(ArchiveDown, TimeoutError):  # No approval waits for SQL, and the archiver checks it again.
-            await asyncio.wait_for(audit.archive_head(), 10)
+            await asyncio.wait_for(audit.head_of_its_own_archive(), 10)
     return keys
 
 

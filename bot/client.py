@@ -1,12 +1,13 @@
 """A client for the approval API. It needs only the standard library and msgspec."""
 
 import http.client
+import math
 import os
 import time
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any, TypeVar
 from urllib.parse import quote, urlsplit
@@ -26,6 +27,8 @@ class Request:
     args: dict[str, Any]  # Fractions are Decimals.
     decisions: list[dict[str, str]]
     reason: str
+    facts: dict[str, Any] = field(default_factory=dict)  # As they were approved. Only a claim has them.
+    asked_again: bool = False
 
 
 class ApiError(Exception):
@@ -74,11 +77,12 @@ class Approvals:
     ) -> T:
         """Ask, wait, claim, call `function(**approved_args)` and report how it ended. Raises NotApproved."""
         request = self.ask(action, args, idempotency_key=idempotency_key, requester=requester, context=context)
-        return self.perform(self.wait(request.id, timeout).id, function)
+        until = time.monotonic() + (math.inf if timeout is None else timeout)
+        return self.perform(self.wait(request.id, timeout).id, function, until - time.monotonic())
 
-    def perform(self, request_id: str, function: Callable[..., T]) -> T:
+    def perform(self, request_id: str, function: Callable[..., T], timeout: float | None = None) -> T:
         """Claim, call `function(**approved_args)` and report. Of any number of these, one calls it."""
-        claimed = self.claim(request_id)
+        claimed = self.claim(request_id, timeout)
         try:
             result = function(**claimed.args)
         except Exception as error:
@@ -107,15 +111,22 @@ class Approvals:
 
     def wait(self, request_id: str, timeout: float | None = None) -> Request:
         """Returns once it is no longer pending. After `timeout` it is cancelled."""
-        until = time.monotonic() + (float("inf") if timeout is None else timeout)
+        until = time.monotonic() + (math.inf if timeout is None else timeout)
         while (request := self.get(request_id, min(_WAIT, max(until - time.monotonic(), 0)))).status == "pending":
             if time.monotonic() >= until:
                 return self.cancel(request_id)
         return request
 
-    def claim(self, request_id: str) -> Request:
-        """Raises NotApproved unless this is the one claim of an approved request."""
+    def claim(self, request_id: str, timeout: float | None = None) -> Request:
+        """Raises NotApproved unless this is the one claim of an approved request.
+
+        If something has changed since the approval, people are asked again, and this waits for them as `wait` does.
+        """
+        until = time.monotonic() + (math.inf if timeout is None else timeout)
         request, won = self._try(request_id, "claim")
+        while not won and request.asked_again and request.status in ("pending", "approved"):
+            self.wait(request_id, until - time.monotonic())
+            request, won = self._try(request_id, "claim")
         if not won:
             raise (AlreadyClaimed if request.status in ("claimed", "done", "failed", "unknown") else NotApproved)(
                 request
@@ -169,7 +180,7 @@ class Approvals:
                 raise ApiError(401, "The bot has no caller with this key. Check APPROVAL_BOT_KEY.")
             if response.status >= 300:
                 raise ApiError(response.status, answer["detail"])
-            return Request(*(answer[field] for field in Request.__dataclass_fields__))
+            return Request(**{name: answer[name] for name in Request.__dataclass_fields__ if name in answer})
         except (ValueError, LookupError, TypeError):
             remedy = "Check APPROVAL_BOT_URL, and that the flow has callers."
             raise ApiError(

@@ -33,5 +33,8 @@ def log_entry(entry: Entry) -> None:
     fields = {key: entry[key] for key in _LOGGED if key in entry}
     if entry["event"] in _GRAVE:
         log.error(entry["event"], cause=entry.get("detail"), **fields)
+    elif entry["event"] == "fact_unsteady":
+        remedy = "It is treated like a number. Give it pin: false under show, or pin: true if it must not change."
+        log.warning(entry["event"], facts=entry["names"], remedy=remedy, **fields)
     else:
         log.info(entry["event"], **fields)

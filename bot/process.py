@@ -22,7 +22,7 @@ from bot.app import Bot, assembled
 from bot.dev.playground.routes import Playground
 from bot.dev.reload import Reloader
 from bot.settings import Settings
-from bot.store import open_store
+from bot.store import open_store, waiting_elsewhere
 from flows.config.errors import Fault, Faults
 from flows.loading.flow import Flow
 from flows.store.errors import StoreDown
@@ -69,6 +69,9 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
                 if settings.has_model and flow.has_agent:
                     lines["Agent"] += f". Test it with: approval-bot doctor {shlex.quote(str(flow.path))} --only model"
                 print("\n".join(f"{name:<11} {text}" for name, text in lines.items()), flush=True)
+                for name, count in (await waiting_elsewhere(settings, flow.name)).items():
+                    remedy = f"If this is that flow under a new name, set name: {name} to get them back."
+                    log.warning("requests wait in another flow's store", flow=name, waiting=count, remedy=remedy)
                 if browser:
                     threading.Thread(target=webbrowser.open, args=[f"{url}/"], daemon=True).start()
                 await stopped.wait()

@@ -3,18 +3,19 @@
 import re
 import tempfile
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, closing, contextmanager
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from urllib.parse import quote
 
 from redis.exceptions import ResponseError
 
-from bot.dev.local_redis import local_folder, local_store, redis_program
+from bot.dev.local_redis import HOME, local_folder, local_store, redis_program
 from bot.settings import Settings
 from flows.audit.chain import Keys
 from flows.config.errors import Faults
 from flows.engine.audit_log import AuditLog
+from flows.engine.queries import Queries
 from flows.store.errors import StoreDown, WrongStore
 from flows.store.store import Store, connected
 
@@ -63,6 +64,18 @@ async def open_store(settings: Settings, flow_name: str, patience: float | None 
         async with open_in_memory() as opened:
             with tempfile.TemporaryDirectory() as temporary:
                 yield replace(opened, archive_url=_sqlite_in(Path(temporary)))
+
+
+async def waiting_elsewhere(settings: Settings, flow_name: str) -> dict[str, int]:
+    """How many requests wait in each other local store. A store goes by its flow's name, which may have changed."""
+    found, program = {}, redis_program()
+    if program and not settings.redis_url:
+        for folder in sorted(path.parent for path in HOME.glob("*/users.lock")):
+            with suppress(StoreDown, WrongStore):
+                if folder != local_folder(flow_name):
+                    async with local_store(program, folder, settings.namespace, patience=1) as store:
+                        found[folder.name] = (await Queries(store).backlog()).requests
+    return {name: count for name, count in found.items() if count}
 
 
 def _sqlite_in(folder: Path) -> str:

@@ -11,9 +11,9 @@ from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggl
 from cards.literal import widest_word, width
 from flows import values
 from flows.core.judgement import Editable
-from flows.engine.inputs import as_input
 from flows.messages import cards as words
 from flows.messages.shown import EMPTY, ITEMS, NO, NOT_SET, YES, Values
+from flows.policy.inputs import as_input
 from flows.text import visible
 
 _FITS_BESIDE_ITS_NAME, _WORD_BESIDE_ITS_NAME, _FITS_IN_AN_INPUT = 40, 19, 16

@@ -47,7 +47,8 @@ class Row:
     def key(self) -> str:
         assert self.call.request
         digest = self.run.digest(self.call)[:LISTED_DIGEST]
-        return f"{self.run.request_id(self.call)}.{digest}.{self.call.request.revision}"
+        edition = f".{self.call.request.edition}" if self.call.request.edition else ""
+        return f"{self.run.request_id(self.call)}.{digest}.{self.call.request.revision}{edition}"
 
     @cached_property
     def subject(self) -> str:

@@ -8,7 +8,7 @@ from flows import limits, values
 from flows.core.events import Click
 
 _REQUEST = re.compile(r"([0-9a-f]{16})-([1-9][0-9]{0,5})")
-_ROW = re.compile(rf"{_REQUEST.pattern}\.([0-9a-f]+)\.([0-9]{{1,9}})")
+_ROW = re.compile(rf"{_REQUEST.pattern}\.([0-9a-f]+)\.([0-9]{{1,9}})(?:\.([0-9]{{1,9}}))?")
 
 
 @dataclass(frozen=True)
@@ -74,6 +74,8 @@ def read_click(data: object, verb: object = None) -> Pressed | None:
         inputs=inputs,
         played=given.get("for", ""),
         revision=_number(given.get("revision", "")),
+        edition=_number(given.get("edition", "")),
+        saw_drift="saw_drift" in given,
         confirmed=tuple(key.removeprefix("emptied.") for key in given if key.startswith("emptied.")),
     )
 
@@ -97,6 +99,7 @@ def _ticked(given: dict[str, str], verb: str) -> Ticked | None:
             comment=given.get("comment", ""),
             played=given.get("for", ""),
             revision=int(row[4]),
+            edition=int(row[5] or 0),
             listed=True,
         )
         for row in filter(None, rows)

@@ -14,7 +14,7 @@ from flows.core.jobs import Entered
 from flows.core.judgement import Judgement
 from flows.core.request import Request
 from flows.core.run import Call, Run
-from flows.messages import actions
+from flows.messages import actions, changes
 from flows.messages import cards as words
 from flows.messages.language import listed
 from flows.messages.links import links
@@ -63,9 +63,12 @@ def request_card(
     return whole
 
 
-def closed_card(run: Run, call: Call, changed: bool) -> Card:
-    """In place of a card that a newer one replaces."""
-    text = (words.REPLACED if changed else words.MOVED)(subject=subject(run, call), edits=actions.edits(run, call))
+def closed_card(run: Run, call: Call, revision: int) -> Card:
+    """In place of a card of that revision, which a newer one replaces."""
+    assert call.request
+    causes = call.request.causes_since(revision)
+    sentence = words.REPLACED if causes - {"progress"} else words.MOVED_ON if causes else words.MOVED
+    text = sentence(subject=subject(run, call), edits=changes.why_asked_again(causes) or actions.edits(run, call))
     return card([literal(" ".join(text.split()), isSubtle=True)])
 
 
@@ -79,7 +82,7 @@ def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:
     statement = Statement(run, call, view.names, layout)
     if view.played:
         yield literal(words.STANDING_IN(address=view.played), color="accent", size="small")
-    if view.entered:
+    if view.entered and view.entered.emptied:
         emptied = Values(run, call.judgement).labels("args", view.entered.emptied).values()
         yield literal(words.CONFIRM_EMPTIED(names=listed(emptied)), weight="bolder", color="attention")
     yield from statement.whole(view.live, view.entered)
@@ -100,12 +103,14 @@ def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
     terms, entered = call.terms, view.entered
     hint = words.COMMENT() if call.is_draft else words.COMMENT_FOR(name=actions.asker(run))
     yield TextInput(id="comment", placeholder=hint, **({"value": entered.comment} if entered else {}))
-    if terms.remember:
+    if terms.remember and len(call.request.versions) == 1:
         yield literal(words.COVERS_LATER_CALLS(name=label(call)), isSubtle=True)
         ticked = "false" if entered and not entered.remember else "true"
         yield Toggle(id="remember", title=words.COVER_LATER_CALLS(), value=ticked, wrap=True, spacing="none")
     bound = {"request": run.request_id(call), "digest": run.digest(call)}
     bound |= {"revision": str(call.request.revision)} if call.request.revision else {}
+    bound |= {"edition": str(call.request.edition)} if call.request.edition else {}
+    bound |= {"saw_drift": "true"} if entered and entered.saw_drift else {}
     bound |= {"for": view.played} if view.played else {}
     bound |= {f"emptied.{name}": "true" for name in entered.emptied} if entered else {}
     buttons = {

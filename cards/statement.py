@@ -10,10 +10,10 @@ from cards.elements import literal
 from flows import values
 from flows.core.jobs import Entered
 from flows.core.run import Call, Run
-from flows.messages import actions
+from flows.messages import actions, changes
 from flows.messages import cards as words
 from flows.messages.shown import Values, label
-from flows.text import clip
+from flows.text import clip, listed
 
 # Each takes less room than the one before. In the last, only the arguments and the warnings stay whole.
 Layout = Literal["rich", "plain", "brief"]
@@ -30,28 +30,47 @@ class Statement:
         self._rows = arguments.Rows(self._shown, structured=layout == "rich", folds=self._folds)
 
     def whole(self, with_inputs: bool = False, entered: Entered | None = None) -> list[Any]:
-        return [*self.heading(), *self.asking(), *self.substance(with_inputs, entered), *self.standing()]
+        return [*self.heading(entered), *self.asking(), *self.substance(with_inputs, entered), *self.standing()]
 
     def _filled(self, text: str) -> str:
         return self._run.mask(self._shown.filled(text))
 
-    def heading(self) -> Iterator[Any]:
+    def heading(self, entered: Entered | None = None) -> Iterator[Any]:
         call, terms = self._call, self._call.terms
         if terms.template and not self._brief:
-            yield from self._warnings()
+            yield from [*self._changes(entered), *self._warnings()]
             yield from (template.filled(element, self._filled) for element in terms.template)
             return
         default = words.REVIEW_THE_REPLY() if call.is_draft and not call.judgement.looks.label else label(call)
         yield literal(self._filled(terms.title) or default, weight="bolder", size="medium")
-        yield from self._warnings()
+        yield from [*self._changes(entered), *self._warnings()]
         if terms.description and not self._brief:
             yield literal(self._filled(terms.description))
+
+    def _changes(self, entered: Entered | None) -> Iterator[Any]:
+        if self._request.changed_facts:
+            yield self._marked(changes.HAS_CHANGED(), self._request.changed_facts)
+        if entered and entered.earlier_facts:
+            yield self._marked(changes.HAS_DRIFTED(), {name: [old] for name, old in entered.earlier_facts.items()})
+
+    def _marked(self, heading: str, earlier: values.Args) -> Container:
+        found = changes.marks(self._run, self._call, earlier, 60 if self._brief else 200)
+        most = 2 if self._brief else 8
+        items = [literal(f"⚠ {heading}", "none", weight="bolder", color="attention")]
+        for mark in found[:most]:
+            items.append(literal(mark.label, weight="bolder"))
+            items += [literal(f"{changes.BEFORE()}: {text}", "none") for text in mark.earlier[-most:]]
+            items.append(literal(f"{changes.NOW()}: {mark.now}", "none", weight="bolder"))
+        if rest := found[most:]:
+            items.append(literal(clip(listed(mark.label for mark in rest), _BRIEF_CHARS), weight="bolder"))
+        return Container(style="attention", items=items)
 
     def _warnings(self) -> Iterator[Any]:
         texts = [
             self._filled(each.text) if each.checked else words.NOT_CHECKED(text=self._filled(each.text))
             for each in self._call.judgement.warnings
         ]
+        texts += filter(None, [changes.restless(self._run, self._call)])
         if self._request.status == "pending" and self._run.has_run_before(self._call):
             texts.append(words.RAN_BEFORE())
         yield from (literal(f"⚠ {text}", weight="bolder", color="attention") for text in texts)
@@ -64,11 +83,12 @@ class Statement:
     def substance(self, with_inputs: bool = False, entered: Entered | None = None) -> Iterator[Any]:
         action = self._call.judgement.action
         editable = {each.name: each for each in self._call.terms.editable if with_inputs}
+        typed = entered.inputs if entered and not entered.has_no_inputs else None
         if draft := action.traits.draft:
             items = [*arguments.draft(action.args[draft], editable.get(draft))]
         else:
             target = [literal(action.target, isSubtle=True, size="small")] if action.traits.shows_target else []
-            items = [*target, *self._rows.of("args", self._shown.args, editable, entered.inputs if entered else None)]
+            items = [*target, *self._rows.of("args", self._shown.args, editable, typed)]
         if items:
             yield Container(style="emphasis", items=items)
         yield from self._checked()
@@ -106,6 +126,8 @@ class Statement:
         elif request.status == "approved":
             yield literal(actions.approved(run, call), "default", weight="bolder", color="accent")
         else:
+            if why := changes.why_asked_again(changes.latest_cause(request)):
+                yield literal(why, "default", weight="bolder")
             yield literal(words.waiting(run, request, self._names), "default", isSubtle=True)
 
     def footer(self) -> Any:

@@ -2,6 +2,8 @@
 
 ACTIVITY_BYTES = 256 * 1024
 ARGUMENT_CHARS = 256 * 1024
+FACT_CHARS = 256 * 1024
+MODEL_ANSWER_BYTES = 8 * 2**20
 NESTING = 32
 NUMBER_DIGITS = 60
 CALLS_IN_A_TURN = 50
@@ -19,6 +21,7 @@ HISTORY_CHARS = 64_000
 FLOW_BYTES = 1024 * 1024
 FLOW_VALUES = 50_000
 TRIES_OF_A_SAFE_CALL = 3
+CHANGES_OF_A_TEXT = 3  # While one request waits. After these an unpinned fact is treated like a number.
 STEPS_AT_ONCE = 256  # On one replica: so many model calls, and so many tools.
 THREADS_FOR_A_FUNCTION = 64
 LOOKED_UP_ITEMS = 50_000

@@ -41,6 +41,11 @@ def as_written(text: str) -> str:
     return "".join(part if index % 2 else visible(part) for index, part in enumerate(_ORDINARY.split(text)))
 
 
+def without_invisibles(text: str) -> str:
+    """Gaps stay, since a reader sees them."""
+    return "".join(char for char in text if char.isspace() or not _hides(char))
+
+
 def _hides(char: str) -> bool:
     return char not in " \n" and (unicodedata.category(char)[0] in "CZ" or char in _BLANK)
 

@@ -1,5 +1,6 @@
 """JSON whose numbers keep their exact decimal value, from the model to the tool."""
 
+import decimal
 import hashlib
 import json
 from collections.abc import Callable, Iterator
@@ -14,6 +15,7 @@ from pydantic_core import to_jsonable_python
 from flows import limits
 
 Args = dict[str, Any]
+EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 
 _ENCODER = msgspec.json.Encoder(decimal_format="number")
 _SORTING_ENCODER = msgspec.json.Encoder(decimal_format="number", order="sorted")
@@ -55,10 +57,26 @@ def parse(text: str) -> Any:
         raise ValueError(f"a number has more than {limits.NUMBER_DIGITS} digits") from None
 
 
-def plain(value: object, depth: int = 0) -> Any:
+class Room:
+    """How much a look-up may return. It is used up as the result is read, so that a huge one is refused early."""
+
+    def __init__(self, chars: int) -> None:
+        self._most, self._used = chars, 0
+
+    def take(self, value: object) -> None:
+        if isinstance(value, dict | list | tuple | set | frozenset) and len(value) > limits.LOOKED_UP_ITEMS:
+            raise ValueError(f"it has more than {limits.LOOKED_UP_ITEMS:,} items")
+        self._used += 2 + (len(value) if isinstance(value, str | bytes) else 0)
+        if self._used > self._most:
+            raise ValueError(f"it is longer than {self._most:,} characters")
+
+
+def plain(value: object, depth: int = 0, room: Room | None = None) -> Any:
     """Reduce a Python value to JSON's types, with fractions as Decimals written out in full."""
     if depth > limits.NESTING:
         raise ValueError(f"it is nested more than {limits.NESTING} deep")
+    if room:
+        room.take(value)
     kind = type(value)
     if value is None or kind is bool:
         return value
@@ -71,22 +89,22 @@ def plain(value: object, depth: int = 0) -> Any:
             value.encode()  # Half a surrogate pair could be neither stored nor shown.
             return value
         case Enum():
-            return plain(value.value, depth)
+            return plain(value.value, depth, room)
         case float() | Decimal():
             return _exact(Decimal(str(value)))
         case dict():
-            return {str(plain(key)): plain(item, depth + 1) for key, item in value.items()}
+            return {str(plain(key, 0, room)): plain(item, depth + 1, room) for key, item in value.items()}
         case list() | tuple():
-            return [plain(item, depth + 1) for item in value]
+            return [plain(item, depth + 1, room) for item in value]
         case set() | frozenset():
-            return sorted((plain(item, depth + 1) for item in value), key=canonical)
+            return sorted((plain(item, depth + 1, room) for item in value), key=canonical)
         case Iterator():
-            items = list(islice(value, limits.LOOKED_UP_ITEMS + 1))
+            items = [plain(item, depth + 1, room) for item in islice(value, limits.LOOKED_UP_ITEMS + 1)]
             if len(items) > limits.LOOKED_UP_ITEMS:
                 raise ValueError(f"it has more than {limits.LOOKED_UP_ITEMS:,} items")
-            return plain(items, depth)
+            return items
         case _:
-            return plain(to_jsonable_python(value), depth + 1)
+            return plain(to_jsonable_python(value), depth + 1, room)
 
 
 def _exact(number: Decimal) -> Decimal:

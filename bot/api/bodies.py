@@ -54,6 +54,10 @@ class Request(Body):
     action: str
     args: dict[str, Any]
     """Validated, with defaults and any reviewer's edits. Run exactly these."""
+    facts: dict[str, Any]
+    """Once it is claimed: the shown and pinned facts, as approved. Use these, and do not look them up again."""
+    asked_again: bool
+    """It was approved, something changed, and it was put to people again. While it is pending, wait and claim again."""
     decisions: list[Decision]
     reason: str
     """Why it was denied, rejected or expired, or failed."""
@@ -87,7 +91,13 @@ def view(run: Run) -> Request:
         if not each.void
     ]
     reason = reasons.cause(call.outcome) if call.outcome and call.outcome.status != "ran" else ""
-    args = call.judgement.action.args
     return Request(
-        id=run.id, status=callers.status(run), action=call.name, args=args, decisions=decisions, reason=reason
+        id=run.id,
+        status=callers.status(run),
+        action=call.name,
+        args=call.judgement.action.args,
+        facts=call.approved_facts if call.tries else {},
+        asked_again=bool(run.caller and run.caller.asked_again),
+        decisions=decisions,
+        reason=reason,
     )

@@ -9,15 +9,15 @@ from zoneinfo import ZoneInfo
 from flows import limits
 from flows.core.judgement import StandIn
 from flows.core.people import Chat, Person
-from flows.engine import inputs
 from flows.engine.away import Away
-from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.messages import absences as said
 from flows.messages.language import quoted, zone
 from flows.messages.shown import subject
+from flows.policy import inputs
+from flows.policy.errors import DirectoryError
 
-Find = Callable[[Chat, str], Awaitable[Person | None]]  # Raises NoAnswer.
+Find = Callable[[Chat, str], Awaitable[Person | None]]  # Raises DirectoryError.
 _PARTS = re.compile(
     r"(?:until |till? |(?=[0-9]))(?P<until>.+?) to (?P<to>.+)|to (?P<to_first>.+?) (?:until|till?) (?P<until_last>.+)"
 )
@@ -52,7 +52,7 @@ async def leave(engine: Engine, find: Find, chat: Chat, by: Person, text: str) -
             return said.NEVER_ALLOWED(name=substitute.name)
     except NotUnderstood as problem:
         return str(problem)
-    except NoAnswer:
+    except DirectoryError:
         return said.NOT_LOOKED_UP()
     left = await away.begin(chat.tenant, absence := StandIn(absent=by, by=substitute, until=until), by)
     lines = [said.STANDS_IN(name=substitute.name, at=said.last_moment(absence))]

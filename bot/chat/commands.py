@@ -16,6 +16,7 @@ from flows.core.run import Call, Run, owner_key, split_request_id
 from flows.engine.engine import Engine
 from flows.engine.queries import FIRST, Stored
 from flows.engine.requesters import ALL, Cancelled, Requesters, TooLate, WhichOne
+from flows.engine.reviewers import Reviewers
 from flows.messages import actions, cards
 from flows.messages import chat as said
 from flows.messages.language import listed, moment
@@ -92,6 +93,7 @@ class Commands:
             return await self._pending(chat, by, 1) if page > 1 and count else said.NOTHING_PENDING()
         alone = [index for index, (run, call) in enumerate(found) if not run.may_be_on_a_checklist(call)]
         shown = found[: min([most, *alone[_CARDS_ON_A_PAGE:]])]
+        await Reviewers(engine).refresh(shown)
         run, call = shown[-1]
         assert call.request
         if has_more := len(found) > len(shown):
@@ -107,6 +109,7 @@ class Commands:
         is_known = stored and routing.can_be_answered_from(chat, stored.run, number)
         if not (stored and is_known and (to := routing.card_of(stored.run, stored.run.call(number), by))):
             return said.NOT_PENDING()
+        await Reviewers(self.engine).refresh([(stored.run, stored.run.call(number))])
         await self.engine.outbox.send(Show.of(stored.run, number, to, also_in=chat.id))
         return ""
 

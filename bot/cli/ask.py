@@ -31,7 +31,8 @@ def ask(
     """Ask in Teams, and exit 0 only if approved.
 
     It asks the bot at APPROVAL_BOT_URL with APPROVAL_BOT_KEY, waits, claims the approval and prints the approved
-    arguments, which a reviewer may have edited. COMMAND gets them in APPROVED_ARGS.
+    arguments, which a reviewer may have edited. COMMAND gets them in APPROVED_ARGS, and the facts that were approved
+    in APPROVED_FACTS.
     """
     from bot.client import ApiError, Approvals, NotApproved
     from bot.settings import load_settings
@@ -50,20 +51,24 @@ def ask(
         try:
             if request.status == "pending":
                 print(f"Waiting for approval of request {request.id}.", file=sys.stderr)
-            waited = approvals.wait(request.id, timeout)
+            approvals.wait(request.id, timeout)
+            claimed = approvals.claim(request.id, None if timeout is None else started + timeout - time.monotonic())
         except KeyboardInterrupt:
             approvals.cancel(request.id)
             raise
+        except NotApproved as error:
+            if error.request.status == "cancelled" and timeout is not None and time.monotonic() - started >= timeout:
+                cause = f"Nobody decided within {timeout:g} seconds, so the request for {action} is cancelled."
+                raise Failure(cause) from None
+            raise
         signal.signal(signal.SIGTERM, usual)
-        if waited.status == "cancelled" and timeout is not None and time.monotonic() - started >= timeout:
-            raise Failure(f"Nobody decided within {timeout:g} seconds, so the request for {action} is cancelled.")
-        approved = values.dumps(approvals.claim(request.id).args)
+        approved = {"APPROVED_ARGS": values.dumps(claimed.args), "APPROVED_FACTS": values.dumps(claimed.facts)}
     except (ApiError, NotApproved) as error:
         raise Failure(one_line(str(error), 1000)) from None
-    print(approved, flush=True)
+    print(approved["APPROVED_ARGS"], flush=True)
     if command:
         try:
-            status = subprocess.call(command, env={**os.environ, "APPROVED_ARGS": approved})
+            status = subprocess.call(command, env={**os.environ, **approved})
         except OSError as error:
             print(f"{command[0]}: {error.strerror}.", file=sys.stderr)
             status = 127

@@ -74,14 +74,26 @@ def export(
 ) -> None:
     """Write the audit to standard output."""
     from flows.audit import export as exports
+    from flows.audit.errors import Gap
 
     wanted = wanted_between(since, until, run_id or "")
 
     async def write(opened: "Opened") -> None:
         with opened.audit() as log:
-            await log.archive_head()  # So that a fault comes before the first row.
-            lines = lines_with_progress(log, await opened.keys(), "Exporting", shown=not sys.stdout.isatty())
-            await exports.write(lines, sys.stdout, wanted, file_format == Format.csv, by.value)
+            await log.head_of_its_own_archive()  # So that a fault comes before the first row.
+            keys, gaps = await opened.keys(), list[Gap]()
+
+            async def all_there_is() -> AsyncIterator[str]:
+                try:
+                    async for line in lines_with_progress(log, keys, "Exporting", shown=not sys.stdout.isatty()):
+                        yield line
+                except Gap as gap:
+                    gaps.append(gap)
+
+            as_csv = file_format == Format.csv
+            await exports.write(all_there_is(), log.entries_of, sys.stdout, wanted, as_csv, by.value)
+            if gaps:
+                raise gaps[0]
 
     with_store(flow, write)
 

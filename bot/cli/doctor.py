@@ -36,13 +36,13 @@ from flows.agent.transcript import Message, ToolUse
 from flows.agent.typed import Typed
 from flows.audit.errors import ArchiveError
 from flows.config.errors import Faults
-from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.operators import Operators
 from flows.engine.queries import Queries
 from flows.engine.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat as said
+from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
 from flows.text import listed, one_line, sentence, span
 
@@ -256,7 +256,7 @@ async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession)
             yield await check()
         except Forbidden as error:
             yield Finding("FAIL", subject, f"{error}.", f"Grant {error.permission}, as docs/go-live.md shows.")
-        except NoAnswer as error:
+        except DirectoryError as error:
             yield Finding("FAIL", subject, f"{error}.", "Check the ID, and that the bot can reach Graph.")
 
 

@@ -13,16 +13,16 @@ from flows import values
 from flows.actions.base import BadCall, Performer, Unavailable
 from flows.agent.typed import Typed
 from flows.core import request as requests
-from flows.core.judgement import Judgement
 from flows.core.people import Person
 from flows.engine.directory import Directory
 from flows.engine.engine import new_run
-from flows.engine.evaluation import Evaluation
 from flows.engine.operators import Operators
-from flows.engine.panel import LookUpFailed, Panel
-from flows.engine.tally import Shares, Tally
+from flows.engine.tally import Tally
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
+from flows.policy.evaluation import Evaluated, LookUps, ToolCall, evaluate
+from flows.policy.reviewers import ReviewerResolver
+from flows.policy.totals import Shares
 from flows.text import nearest, sentence
 
 
@@ -48,13 +48,17 @@ async def explain(main: Flow, settings: Settings, question: Question) -> dict[st
         wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
         async with _tally(main, settings, bool(wanted)) as (tally, source), _directory(main, settings) as directory:
             run = new_run(main, "", "", requester, "", None)
-            evaluation = Evaluation(tool, Panel(flow, run, Typed(), directory))
-            judged = await _judged(evaluation, args, question, tally)
+
+            async def count(shares: Shares) -> values.Args:
+                return await tally.count(1, {}, shares) | (question.totals or {})
+
+            look_ups = LookUps(ReviewerResolver(flow, run, Typed(), directory), tally.key, count, question.facts)
+            evaluated = await evaluate(flow, ToolCall(run, tool, args), look_ups)
     except (BadCall, Unavailable) as error:
         raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
     finally:
         await main.close()
-    return _verdict(evaluation, judged, requester) | {"totals_from": source if judged.totals else ""}
+    return _verdict(evaluated, requester) | {"totals_from": source if evaluated.judgement.totals else ""}
 
 
 def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Args]:
@@ -97,22 +101,10 @@ async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[Directory]
         yield Directory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))
 
 
-async def _judged(evaluation: Evaluation, args: values.Args, question: Question, tally: Tally) -> Judgement:
-    async def count(shares: Shares) -> values.Args:
-        return await tally.count(1, {}, shares) | (question.totals or {})
-
-    facts: values.Args = {}
-    try:
-        facts = await evaluation.look_up_facts(args) if question.facts is None else question.facts
-        return await evaluation.judge(args, facts, tally, count)
-    except LookUpFailed as error:
-        return evaluation.denied(args, facts, error)
-
-
-def _verdict(evaluation: Evaluation, judged: Judgement, requester: Person) -> dict[str, Any]:
-    ruling = judged.ruling
+def _verdict(evaluated: Evaluated, requester: Person) -> dict[str, Any]:
+    judged, ruling = evaluated.judgement, evaluated.judgement.ruling
     applying = {stage.position for stage in ruling.stages}
-    of_the_rule = evaluation.steps[-1][0].stages if applying else ()
+    of_the_rule = evaluated.tried[-1][0].stages if applying else ()
     if reason := requests.shortfall(requests.Request(versions=(judged,)), requester):
         ruling = ruling.but(do="deny", reason=reasons.worded(reason), stages=())
     return {
@@ -120,7 +112,7 @@ def _verdict(evaluation: Evaluation, judged: Judgement, requester: Person) -> di
         "args": judged.action.shown_args,
         "facts": judged.facts,
         "totals": judged.totals,
-        "tried": [{"rule": rule.name, "when": rule.spec.when or "", "matched": met} for rule, met in evaluation.steps],
+        "tried": [{"rule": rule.name, "when": rule.spec.when or "", "matched": met} for rule, met in evaluated.tried],
         "rule": ruling.rule,
         "rule_name": ruling.name,
         "do": ruling.do,

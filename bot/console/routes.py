@@ -26,10 +26,10 @@ from flows.core.jobs import Command
 from flows.core.people import Chat, Person
 from flows.core.run import split_request_id
 from flows.engine.audit_log import AuditLog
-from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.stuck import why_stuck
 from flows.messages import actions
+from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
 
 if TYPE_CHECKING:
@@ -98,14 +98,14 @@ class Console:
                     if for_auditors and not await self._is_auditor(reader):
                         raise web.HTTPForbidden(text="This page is for the flow's auditors.")
                     found = await query(reader)
-            except (ArchiveError, NoAnswer, StoreDown, WrongStore):
+            except (ArchiveError, DirectoryError, StoreDown, WrongStore):
                 raise web.HTTPServiceUnavailable(text="The record cannot be read just now. Try again.") from None
             return web.json_response(text=values.dumps(found)) if isinstance(found, dict) else found
 
         return answer
 
     async def _is_auditor(self, reader: Reader) -> bool:
-        """Raises NoAnswer."""
+        """Raises DirectoryError."""
         flow = self._engine.flow
         return not reader.person or await self._engine.is_among(
             flow, flow.spec.auditors or [], reader.tenant, reader.person
@@ -115,7 +115,7 @@ class Console:
         """People keep their own pages while the directory is down."""
         try:
             return await self._is_auditor(reader)
-        except NoAnswer:
+        except DirectoryError:
             return False
 
     @property

@@ -33,6 +33,7 @@ _STEPS = {
     "answered": "{by} answered",
     "reassigned": "{by} reassigned it from {person} to {substitute}",
     "delayed": "Delayed, because a look-up failed",
+    "facts_changed": "Its facts changed",
     "expired": "Its time ran out",
     "cancelled": "{by} cancelled it",
     "started": "Started",
@@ -41,6 +42,7 @@ _STEPS = {
 }
 _FOR_AUDITORS = {
     "judged_again": "Judged again",
+    "fact_unsteady": "A fact keeps changing",
     "reminded": "Reminded {to}",
     "delivered": "Card delivered to {to}",
     "delivery_failed": "No card reached {to}",

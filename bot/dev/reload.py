@@ -63,7 +63,7 @@ class Reloader:
             retiring = asyncio.create_task(_retire(engine.flow))
             self._tasks = {task for task in self._tasks if not task.done()} | {retiring}
             engine.flow, self.error, self._files, self._failed = flow, "", files, set()
-            await self._worker.rechecks.announce()
+            await self._worker.heartbeat.restart()
             print(f"Reloaded {flow.path}.", flush=True)
             self._tasks.add(asyncio.create_task(flow.connect()))
 

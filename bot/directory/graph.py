@@ -11,7 +11,7 @@ from yarl import URL
 from bot.teams.auth import Credentials, NoToken
 from flows import limits
 from flows.core.people import Person
-from flows.engine.directory import NoAnswer
+from flows.policy.errors import DirectoryError
 from flows.text import one_line
 
 GRAPH = "https://graph.microsoft.com"
@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 20
 _TRIES = 3
 
 
-class Forbidden(NoAnswer):
+class Forbidden(DirectoryError):
     def __init__(self, permission: str) -> None:
         super().__init__(f"Graph refused: the bot lacks the application permission {permission}")
         self.permission = permission
@@ -61,18 +61,18 @@ class Graph:
         for _ in range(limits.LOOKED_UP_ITEMS // 100):
             assert url
             if (page := await self._get(url, READ_GROUPS)) is None:
-                raise NoAnswer(f"Graph knows no group {group}")
+                raise DirectoryError(f"Graph knows no group {group}")
             if not isinstance(page.get("value"), list):
-                raise NoAnswer("Graph sent a page with no members on it")
+                raise DirectoryError("Graph sent a page with no members on it")
             members += page["value"]
             if not (link := page.get("@odata.nextLink")):
                 return _people(members)
             if not str(link).startswith(f"{self._url}/"):  # The token would go with it.
-                raise NoAnswer("Graph named a next page on another host")
+                raise DirectoryError("Graph named a next page on another host")
             url = URL(link, encoded=True)
             if len(members) > limits.LOOKED_UP_ITEMS:
                 break
-        raise NoAnswer(f"the group {group} has more than {limits.LOOKED_UP_ITEMS:,} members")
+        raise DirectoryError(f"the group {group} has more than {limits.LOOKED_UP_ITEMS:,} members")
 
     def _at(self, *parts: str) -> URL:
         return URL("/".join([self._url, *(quote(part, safe="@") for part in parts)]), encoded=True)
@@ -91,7 +91,7 @@ class Graph:
                     if response.status == 200 and isinstance(found := await response.json(content_type=None), dict):
                         return found
             except NoToken as error:
-                raise NoAnswer(f"the bot has no token for Graph: {error}") from None
+                raise DirectoryError(f"the bot has no token for Graph: {error}") from None
             except (aiohttp.ClientError, TimeoutError, ValueError) as error:
                 cause = f"Graph cannot be reached ({type(error).__name__})"
                 continue
@@ -104,7 +104,7 @@ class Graph:
                 self._quiet_until = time.monotonic() + min(int(wait), 3600)
             elif response.status != 429 and response.status < 500:
                 break
-        raise NoAnswer(cause)
+        raise DirectoryError(cause)
 
 
 def _people(objects: list[Any]) -> list[Person]:

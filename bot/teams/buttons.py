@@ -15,7 +15,6 @@ from flows.core.jobs import say
 from flows.core.judgement import StandIn
 from flows.core.people import Chat, Person
 from flows.core.run import Wait, next_step
-from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.requesters import Requesters
 from flows.engine.retry import Later
@@ -23,6 +22,7 @@ from flows.engine.reviewers import Accepted, Reviewers
 from flows.messages import absences, clicks
 from flows.messages import chat as said
 from flows.messages.language import quoted, speaking
+from flows.policy.errors import DirectoryError
 
 _LOOK_UP_SECONDS = 1.5
 
@@ -85,7 +85,7 @@ class Buttons:
         try:
             async with asyncio.timeout(_LOOK_UP_SECONDS):
                 substitute = await self._members.identify(chat, pressed.to)
-        except (NoAnswer, TimeoutError):
+        except (DirectoryError, TimeoutError):
             return absences.NOT_LOOKED_UP()
         if not substitute:
             return absences.UNKNOWN_PERSON(typed=quoted(pressed.to, 100))

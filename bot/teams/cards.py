@@ -88,6 +88,8 @@ class Cards:
         assert call.request
         live, revision = bool(routing.awaited(run, call, to)), call.request.revision
         drawn: list[tuple[str, Activity]] = []
+        # In a private chat, the card that marks drifted facts takes the place of the one that was pressed.
+        replaces = bool(live and job.to_confirm and job.to_confirm.earlier_facts and isinstance(to, Private))
 
         async def draw() -> tuple[str, Activity]:
             if not drawn:
@@ -95,7 +97,10 @@ class Cards:
             return drawn[0]
 
         for copy in list(copies):
-            if copy.checklist:
+            if copy.checklist and replaces:
+                await self.checklists.take_off(run, call, to, copy)
+                copies.remove(copy)
+            elif copy.checklist:
                 if not checklists.is_on(run, call, to, copy.revision) or copy.view != routing.stands_in_for(
                     run, call, to
                 ):
@@ -112,9 +117,9 @@ class Cards:
                         *(each for each in copies if each != copy),
                         *[copy.but(view=view, live=False)] * redrawn,
                     ]
-            elif not (copy.live and copy.revision == revision):
+            elif replaces or not (copy.live and copy.revision == revision):
                 # Not redrawn: that would notify nobody, and would throw away what its reader has typed.
-                await self._close(run, call, copy, changed=copy.revision != revision)
+                await self._close(run, call, copy)
                 copies.remove(copy)
         listed = None
         if live and (job.also_in or all(copy.spare for copy in copies)):
@@ -122,14 +127,14 @@ class Cards:
             if not listed:
                 view, activity = await draw()
                 chat, posted = await self.posts.post(run, to, activity, job.also_in)
-                spare = bool(job.also_in) and (to != SameChat() or bool(job.to_confirm))
+                spare = bool(job.also_in) and not replaces and (to != SameChat() or bool(job.to_confirm))
                 copies.append(Copy(chat=chat, activity=posted, view=view, revision=revision, spare=spare))
         if listed:
             copies.append(listed)
         else:
             await self._go_on_listing(job)
         for copy in [copy for copy in copies if copy.spare][:-_SPARE_COPIES]:
-            await (self.checklists.close(run, copy) if copy.checklist else self._close(run, call, copy, changed=False))
+            await (self.checklists.close(run, copy) if copy.checklist else self._close(run, call, copy))
             copies.remove(copy)
 
     async def _go_on_listing(self, job: Show) -> None:
@@ -141,15 +146,15 @@ class Cards:
     async def _drawn(self, job: Show, run: Run, call: Call) -> tuple[str, Activity]:
         assert call.request
         live = bool(routing.awaited(run, call, job.to))
-        entered = (
-            job.to_confirm if live and job.to_confirm and job.to_confirm.revision == call.request.revision else None
-        )
+        is_current = job.to_confirm and call.request.causes_since(job.to_confirm.revision) <= {"progress"}
+        entered = job.to_confirm if live and is_current else None
         mentions = [] if job.also_in else await self.posts.mentions(run, call, job.to)
         card = request_card(run, call, job.to, await self.members.names_in(run.tenant, [call]), mentions, entered)
         return values.digest(card, length=8), card_activity(card, summary(call, live))
 
-    async def _close(self, run: Run, call: Call, copy: Copy, changed: bool) -> None:
-        await self.posts.redraw(run, copy, card_activity(closed_card(run, call, changed), summary(call, live=False)))
+    async def _close(self, run: Run, call: Call, copy: Copy) -> None:
+        closed = closed_card(run, call, copy.revision)
+        await self.posts.redraw(run, copy, card_activity(closed, summary(call, live=False)))
 
     async def _questions(self, run: Run, call: Call, copies: list[Copy]) -> None:
         """One card for each. Here a copy's revision is its question's number."""

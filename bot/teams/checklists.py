@@ -18,6 +18,8 @@ from flows.engine.engine import Engine
 from flows.engine.queries import Stored
 from flows.messages import cards as words
 
+_OFF = -1  # A revision that no request has.
+
 
 def is_on(run: Run, call: Call, to: Destination, revision: int) -> bool:
     """Whether a row that shows this revision can still be decided."""
@@ -103,6 +105,12 @@ class Checklists:
             await self._posts.redraw(run, copy, card_activity(card, checklist.summary(rows)))
         lists = self._engine.lists
         await (lists.keep(copy.checklist, kept.but(answered=answered)) if any(waits) else lists.drop(copy.checklist))
+
+    async def take_off(self, run: Run, call: Call, to: Destination, copy: Copy) -> None:
+        """The request gets a card of its own."""
+        if kept := await self._engine.lists.checklist(copy.checklist):
+            await self._engine.lists.keep(copy.checklist, kept.but(rows=kept.rows | {run.request_id(call): _OFF}))
+            await self.refresh(run, to, copy)
 
     async def close(self, run: Run, copy: Copy) -> None:
         if await self._engine.lists.checklist(copy.checklist):

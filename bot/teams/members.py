@@ -14,11 +14,11 @@ from flows.core.destinations import Destination, Private
 from flows.core.jobs import Job, Meet, Show
 from flows.core.people import Chat, Person
 from flows.core.run import Call, Run, conversation_key
-from flows.engine.directory import NoAnswer
 from flows.engine.engine import Engine
 from flows.engine.retry import Attempt, Later
 from flows.messages import chat as said
 from flows.messages.cards import Names, named_in
+from flows.policy.errors import DirectoryError
 from flows.text import one_line
 
 _ASK_AGAIN_AFTER = 86400  # People marry, and their addresses change.
@@ -107,7 +107,7 @@ class Members:
         return contact if contact and contact.person.has(address) else None
 
     async def identify(self, chat: Chat, typed: str) -> Person | None:
-        """Whom a typed or pasted address means. Raises NoAnswer."""
+        """Whom a typed or pasted address means. Raises DirectoryError."""
         inner = re.search(r"<([^<>]+@[^<>]+)>", typed)
         if not is_address(address := (inner[1] if inner else typed).strip().lower().removeprefix("mailto:")):
             return None
@@ -116,7 +116,7 @@ class Members:
         try:
             contact = await self.find(Target(chat.tenant), address, chat)
         except Later as error:
-            raise NoAnswer(str(error)) from None
+            raise DirectoryError(str(error)) from None
         if not contact and self.engine.flow.uses_entra and await self.engine.directory.find(chat.tenant, address):
             contact = await self.people.find(chat.tenant, address)
         return contact.person if contact else None

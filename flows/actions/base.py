@@ -48,6 +48,7 @@ class Context:
     idempotency_key: str
     requester: dict[str, str]
     approvers: list[dict[str, str]]
+    approved_facts: values.Args
 
 
 @dataclass(frozen=True)
@@ -72,6 +73,7 @@ class Subject:
     terms: Terms | None = None
     schema: Schema | None = None  # Of its arguments, where that is known.
     stands_alone: tuple[str, ...] = ()  # The terms that have no effect on it.
+    takes_facts: bool = False  # It is given the facts that were approved.
 
 
 class Kind:
@@ -120,7 +122,7 @@ class Performer(Kind):
     label = ""
     remote = ""
     timeout = 60.0
-    retry_safe = False
+    retry_safe = takes_facts = False
 
     def __init__(self, key: str, spec: Any, place: Place) -> None:
         super().__init__(key, spec, place)
@@ -134,7 +136,10 @@ class Performer(Kind):
 
     def subjects(self) -> list[Subject]:
         schema, alone = self.offer.schema, ("wait_for_all",) if self.for_callers else ()
-        return [Subject(self.subject, self.spec, argument_types(schema), schema=schema, stands_alone=alone)]
+        types = argument_types(schema)
+        return [
+            Subject(self.subject, self.spec, types, schema=schema, stands_alone=alone, takes_facts=self.takes_facts)
+        ]
 
     def find(self, name: str, args: values.Args, remote: str = "") -> "Performer | None":
         return self if name == self.name else None

@@ -56,6 +56,7 @@ class PythonTool(Performer):
         parameters = inspect.signature(function.call).parameters
         self._injected = [name for name in _INJECTED if name in parameters]
         self._names = [name for name in parameters if name not in _INJECTED]
+        self.takes_facts = "approved_facts" in parameters
         if inspect.isgeneratorfunction(function.call) or inspect.isasyncgenfunction(function.call):
             raise Mistake(f"{function.label} yields, so calling it would do nothing. Have it return.", "python")
         try:

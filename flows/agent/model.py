@@ -2,16 +2,18 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 from urllib.parse import quote
 
+import httpx2
 import openai
 import structlog
 from yarl import URL
 
-from flows import values
+from flows import limits, values
 from flows.actions.base import Offer
 from flows.agent import chat, quirks, responses, transcript
 from flows.agent.api import Api, ApiName, Body, Completion, Prompt
@@ -44,6 +46,27 @@ class Endpoint:
     api: ApiName | None = None  # None chooses by the host.
 
 
+class _Capped(httpx2.AsyncByteStream):
+    """An answer's body, of which nothing is read past the limit."""
+
+    def __init__(self, body: Any) -> None:
+        self._body = body
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        room = limits.MODEL_ANSWER_BYTES
+        async for part in self._body:
+            yield part
+            if (room := room - len(part)) <= 0:
+                return
+
+    async def aclose(self) -> None:
+        await self._body.aclose()
+
+
+async def _cap(response: httpx2.Response) -> None:
+    response.stream = _Capped(response.stream)
+
+
 class Model:
     def __init__(self, endpoint: Endpoint, observe: Observer | None = None) -> None:
         self._endpoint, self._observe = endpoint, observe
@@ -52,7 +75,7 @@ class Model:
             base_url=endpoint.url,
             max_retries=4,
             timeout=endpoint.timeout,
-            http_client=openai.DefaultAioHttpClient(),
+            http_client=openai.DefaultAioHttpClient(event_hooks={"response": [_cap]}),
         )
         self._host = URL(endpoint.url).host or ""
         self._without_responses: set[str] = set()
@@ -154,6 +177,8 @@ class Model:
             async with asyncio.timeout(timeout):
                 # Not the client's `create`: walking the whole transcript through its types costs more than the rest.
                 text = await self._client.post(api.PATH, content=values.dumps(body).encode(), cast_to=str)
+            if len(text.encode()) >= limits.MODEL_ANSWER_BYTES:
+                raise AgentFailed(said.MODEL_TOO_LONG(most=limits.MODEL_ANSWER_BYTES // 2**20))
             answer = values.loads(text)
             if isinstance(answer, dict) and answer.get("error"):  # Gateways report an error under 200.
                 raise quirks.error_in(200, answer)

@@ -1,11 +1,15 @@
 """Folds the entries of one call into one row. The export, the archive and `replay` all read calls this way."""
 
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
 from datetime import datetime
 
 from flows.audit.entries import Entry
+from flows.audit.errors import Gap
 
 Row = Entry
+EntriesOf = Callable[[str], Awaitable[list[Entry]]]  # Takes a run's ID.
+_GOES_ON = ("edited", "decided", "started", "outcome")
 _GROUNDS = ("facts", "rule", "rule_name", "totals", "stages")
 _AS_PROPOSED = ("seq", "request", "run", "at", "tool", "subject", "email", "caller", "args", "do", "flow", *_GROUNDS)
 
@@ -26,13 +30,35 @@ def folded(row: Row | None, entry: Entry) -> Row | None:
             "requester": entry.get("by", ""),
             "requester_id": entry.get("by_id", ""),
             "proposed_args": entry.get("args", ""),
-            "status": "pending",
             "edited": False,
-            "stage_since": entry["at"],
-            **dict.fromkeys(("rejected_by", "detail", "asked_at", "decided_at", "started_at", "ended_at"), ""),
-            **{name: [] for name in ("asked", "approved_by", "comments", "decisions")},
+            "asked_at": "",
+            "asked": [],
+            **_undecided(entry),
         }
+    elif row and _happens_again(row, entry):
+        row = row | _undecided(entry) | {"seq": entry["seq"]}
     return row and row | _changes(row, entry)
+
+
+def _undecided(entry: Entry) -> Row:
+    return {
+        "status": "pending",
+        "stage_since": entry["at"],
+        **dict.fromkeys(("rejected_by", "detail", "decided_at", "started_at", "ended_at"), ""),
+        **{name: [] for name in ("approved_by", "comments", "decisions")},
+    }
+
+
+def _has_ended(row: Row) -> bool:
+    return bool(row["ended_at"]) and row["status"] != "unknown"
+
+
+def _happens_again(row: Row, entry: Entry) -> bool:
+    """Redis was restored to before the call ended, and it has gone on from there. That gets a row of its own."""
+    if entry["event"] == "outcome":  # The same outcome again is an operator's record of what had happened.
+        return _has_ended(row) and not entry.get("late") and entry["status"] != row["status"]
+    has_begun = row["started_at"] or row["ended_at"]
+    return entry["event"] in _GOES_ON and bool(has_begun)
 
 
 def _changes(row: Row, entry: Entry) -> Row:
@@ -40,7 +66,19 @@ def _changes(row: Row, entry: Entry) -> Row:
         case "asked" | "asked_again" | "escalated":
             since = entry["at"] if entry["event"] == "asked" or not row["asked_at"] else row["stage_since"]
             asked = list(dict.fromkeys([*row["asked"], *entry.get("to", [])]))
-            return {"asked": asked, "asked_at": row["asked_at"] or entry["at"], "stage_since": since}
+            void = entry.get("void", ())
+            return {
+                "asked": asked,
+                "asked_at": row["asked_at"] or entry["at"],
+                "stage_since": since,
+                "approved_by": [
+                    each["who"] for each in row["decisions"] if not (each.get("void") or each["id"] in void)
+                ],
+                "decisions": [each | {"void": True} if each["id"] in void else each for each in row["decisions"]],
+                **({"status": "pending", "decided_at": ""} if entry.get("to") else {}),
+            }
+        case "facts_changed":
+            return {"facts": entry.get("facts", "")}
         case "reassigned":
             return {"asked": list(dict.fromkeys([*row["asked"], entry["substitute_id"]]))}
         case "edited":
@@ -105,19 +143,33 @@ def was_edited(row: Row) -> bool:
     return bool(row["edited"] or row["args"] != row["proposed_args"])
 
 
-async def rows(entries: AsyncIterator[Entry]) -> AsyncIterator[Row]:
+async def rows(entries: AsyncIterator[Entry], entries_of: EntriesOf) -> AsyncIterator[Row]:
     """In the order that they ended. Only open calls are held, and those with an outcome that may yet become known."""
     held: dict[str, Row] = {}
     async for entry in entries:
         if not (request := entry.get("request")):
             continue
         before = held.pop(request, None)
-        if before and entry["event"] == "proposed":  # A caller has used its key again, long after.
-            yield before
+        if before and (entry["event"] == "proposed" or _happens_again(before, entry)):
+            yield before  # A caller has used its key again long after, or Redis was restored.
+        elif not before and entry["event"] in _GOES_ON and entry.get("status") != "invalid":
+            before = await _row_before(entry, entries_of)
+            if before and not _happens_again(before, entry):
+                continue
         if row := folded(before, entry):
-            if row["ended_at"] and row["status"] != "unknown":
+            if _has_ended(row):
                 yield row
             else:
                 held[request] = row
     for row in held.values():
         yield row
+
+
+async def _row_before(entry: Entry, entries_of: EntriesOf) -> Row | None:
+    """Of a call that has ended, and so is no longer held."""
+    row = None
+    with suppress(Gap):  # The export names it at its end.
+        for each in await entries_of(entry["run"]):
+            if each.get("request") == entry["request"] and each.get("seq", entry["seq"]) < entry["seq"]:
+                row = folded(row, each)
+    return row

@@ -18,7 +18,7 @@ from flows.text import clip
 
 Entry = dict[str, Any]
 # The model chooses what is sensitive, so the bot's own words are not masked.
-_FROM_OUTSIDE = ("facts", "totals", "comment", "detail", "draft")
+_FROM_OUTSIDE = ("facts", "earlier_facts", "totals", "comment", "detail", "draft")
 
 
 def timestamp(at: float) -> str:

@@ -8,11 +8,11 @@ from flows.audit.entries import Entry
 
 _BOTS_OWN = {
     "seq", "at", "event", "run", "request", "tool", "flow", "path", "status", "verdict", "do", "rule", "digest",
-    "idempotency_key", "granted_by", "approved_by_rule", "prev", "hash", "erased",
+    "idempotency_key", "granted_by", "approved_by_rule", "prev", "hash", "erased", "because",
 }  # fmt: skip
 _PEOPLE = ("by", "on_behalf_of", "person", "substitute")  # Each has its ID beside it.
 _OWN_WORDS = ("message", "comment", "draft")
-_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "detail")
+_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "earlier_facts", "detail")
 
 
 @dataclass

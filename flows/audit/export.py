@@ -63,10 +63,15 @@ def bound(text: str | None, end: bool) -> str:
 
 
 async def write(
-    lines: AsyncIterator[str], out: TextIO, wanted: Wanted, as_csv: bool, by: Literal["entry", "request", "call"]
+    lines: AsyncIterator[str],
+    entries_of: calls.EntriesOf,
+    out: TextIO,
+    wanted: Wanted,
+    as_csv: bool,
+    by: Literal["entry", "request", "call"],
 ) -> None:
     entries = (values.loads(line) async for line in lines)
-    rows = (row async for row in (entries if by == "entry" else calls.rows(entries)) if wanted.takes(row))
+    rows = (row async for row in (entries if by == "entry" else calls.rows(entries, entries_of)) if wanted.takes(row))
     if by == "request":
         asked = (row async for row in rows if row["asked"] or row["caller"])
         rows = ({name: row[name] for name in _REQUEST_COLUMNS} async for row in asked)

@@ -182,6 +182,10 @@ class ShowSpec(Part):
     """In place of its name made readable."""
     currency: Text | None = None
     """It is money: a code such as EUR, or the value that holds one, such as args.currency."""
+    pin: bool | None = None
+    """For a fact. true: any change of it voids the approvals. false: none does."""
+    hidden: bool = False
+    """For a fact or a total: leave it off the card."""
 
 
 class WarningSpec(Part):

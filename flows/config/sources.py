@@ -26,13 +26,14 @@ class Function:
     label: str
     threads: Threads = field(default_factory=Threads)
 
-    async def look_up(self, available: values.Args, timeout: float) -> Any:
+    async def look_up(self, available: values.Args, timeout: float, most_chars: int) -> Any:
         """Calls it with as many of these values as it takes, and returns plain data. Raises as `Threads.call` does."""
         parameters = inspect.signature(self.call).parameters
         if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
             available = {name: value for name, value in available.items() if name in parameters}
         # A copy, or a function that sorts a list would change what is approved and run.
-        return await self.threads.call(partial(self.call, **copy.deepcopy(available)), timeout, values.plain)
+        call = partial(self.call, **copy.deepcopy(available))
+        return await self.threads.call(call, timeout, partial(values.plain, room=values.Room(most_chars)))
 
 
 @dataclass

@@ -2,7 +2,6 @@
 
 from typing import Literal
 
-from flows import limits
 from flows.core import calls
 from flows.core.change import Change
 from flows.core.jobs import Callback
@@ -40,18 +39,13 @@ def settle(change: Change, before: Status | None) -> None:
         if now == "approved" and run.call(1).delay:  # The caller cannot claim it meanwhile.
             run.deadline = change.now + run.caller.valid_for
         return None
+    if (before, now) == ("approved", "pending"):
+        run.caller = run.caller.but(asked_again=True)
     run.deadline = change.now + run.caller.valid_for if now in ("approved", "claimed") else None
     if run.call(1).outcome:
         calls.end(change, "answered")
     if run.caller.callback and now != "pending":
         change.outbox.append(Callback(run=run.id, caller=run.caller.name, status=now, at=change.now))
-
-
-def takes_a_repeat(run: Run, now: float) -> bool:
-    """Whether the same call, sent to the gateway now, is taken for a retry of this one."""
-    is_settled = run.collected and status(run) != "unknown"
-    seconds = limits.REPEAT_SECONDS if is_settled else limits.UNCOLLECTED_REPEAT_SECONDS
-    return not run.ended or now < run.ended_at + seconds
 
 
 def note_collected(run: Run, outcome: Outcome | None) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
-from flows import limits
-from flows.core import masking, notices, routing
+from flows.core import facts, masking, notices, routing
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.destinations import Destination, SameChat
@@ -14,7 +13,7 @@ from flows.core.notices import LateResult, OutcomeUnknown, RunEnded
 from flows.core.people import Person
 from flows.core.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.request import Request
-from flows.core.run import Call, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
+from flows.core.run import Call, Delay, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
 from flows.values import dumps
 
 
@@ -25,6 +24,7 @@ def propose(change: Change, event: Proposed) -> None:
         return
     _keep_secret(run, [*event.secrets, *(secret for proposal in event.proposals for secret in proposal.secrets)])
     earlier, waiting, room = list(run.calls), set(event.waiting), event.room
+    run.flow = event.flow or run.flow
     turns = run.frame.turns
     turns.append(Turn(text=event.text, calls=(), provider_data=event.provider_data))
     for proposal in event.proposals:
@@ -46,9 +46,12 @@ def propose(change: Change, event: Proposed) -> None:
             conclude(
                 change, call, Outcome(status="invalid", reason=Reason(code="holds_a_secret", values={"names": copies}))
             )
+        elif event.is_provisional:
+            call.plan = call.plan.but(totals={}, shares={}, lock=None)
+            call.delay = Delay(since=change.now, cause="The flow in force has yet to judge it")
         else:
             follow_rule(change, call, earlier)
-        if call.request and not call.outcome:
+        if not call.outcome and (call.request or (call.delay and call.terms.do == "ask")):
             waiting.add(call.judgement.action.fingerprint)
             if (room := room - 1) < 0:
                 conclude(change, call, Outcome(status="denied", reason=Reason(code="too_many_open")))
@@ -133,6 +136,7 @@ def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
         # The approvers must be the right ones for this call too, and still be reviewers.
         and {stage.position for stage in judged.ruling.stages} <= {stage.position for stage in granted.ruling.stages}
         and not requests.chain(earlier.request, judged.ruling, run.requester).need()
+        and not facts.binding_changes(granted, judged, earlier.request.unsteady)
     )
 
 
@@ -153,10 +157,19 @@ def send_requests(change: Change) -> None:
                 record_asked(change, call, "asked")
 
 
-def record_asked(change: Change, call: Call, event: str) -> None:
-    assert call.request
-    seats = requests.asked(call.request, change.run.requester)
-    change.record(event, call, to=[seat.address for seat in seats], digest=change.run.digest(call))
+def record_asked(change: Change, call: Call, event: str, before: Request | None = None) -> None:
+    """With the request as it was `before`, it also says why cards were replaced, and whose approvals are void."""
+    request = call.request
+    assert request
+    standing = {each.by.id for each in request.approvals}
+    change.record(
+        event,
+        call,
+        to=[seat.address for seat in requests.asked(request, change.run.requester)],
+        digest=change.run.digest(call),
+        because=sorted(request.causes_since(before.revision)) if before else None,
+        void=[*{each.by.id: None for each in request.decisions if each.by.id not in standing}] if before else None,
+    )
 
 
 def start(change: Change, number: int, found: Reviewed | Invalid | None) -> Refused | None:
@@ -177,7 +190,7 @@ def recover(change: Change, event: Interrupted) -> Refused | None:
     call = change.run.call(event.call)
     if call.outcome or call.state != "running":
         return WRONG_STATE
-    if event.retry_safe and call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or change.run.stopping):
+    if event.retry_safe and change.run.may_retry(call):
         _begin_try(change, call)
         return None
     reason = None if event.cause else Reason(code="interrupted")
@@ -199,6 +212,12 @@ def _begin_try(change: Change, call: Call) -> None:
         approved_by_rule=call.terms.rule if call.terms.do == "log" else None,
         granted_by=call.granted_by and run.request_id(run.call(call.granted_by)),
     )
+
+
+def is_overtaken(call: Call, tries: int, result: Result) -> bool:
+    """A later try has begun. Only a success still counts, and not even that while the later try needs its key."""
+    has_run = isinstance(result, Outcome) and result.status == "ran"
+    return 0 < tries < call.tries and (bool(call.lock) or not has_run)
 
 
 def finish(change: Change, number: int, result: Result) -> None:

@@ -38,6 +38,7 @@ class Change:
         self._was_idle = self.step == Wait() or is_in_line or bool(run.caller and not run.calls)
         self.countings_before, self.places_before = sharing.countings(run), sharing.places(run)
         self.before = {call.number: (call.request, call.outcome) for call in run.calls}
+        self.requester_before = run.requester
 
     def record(self, event: str, call: Call | None = None, by: Person | None = None, **details: object) -> None:
         self.records.append(Recorded(event, call, by, details))
@@ -46,6 +47,8 @@ class Change:
         self.outbox += [Show.of(self.run, call.number, to) for to in call.audience if to not in but_for]
 
     def changed_calls(self) -> list[Call]:
+        if self.requester_before != self.run.requester:  # Who is asked depends on who asks.
+            return self.run.calls
         return [call for call in self.run.calls if self.before.get(call.number) != (call.request, call.outcome)]
 
     def close(self) -> None:
@@ -59,6 +62,8 @@ class Change:
         for call in changed:
             if call.request and call.request.questions:
                 call.request = questions.settled(call.request, run.requester, self.now)
+            if call.request and self._would_mislead(call):
+                call.request = call.request.replaced("progress")
         progress = [notice for call in changed for notice in self._progress(call)]
         self._announce([call for call in changed if self._widen_audience(call) or self._has_moved_on(call)])
         for call in changed:
@@ -83,16 +88,27 @@ class Change:
             )
             self.outbox.append(announcement)
 
+    def _would_mislead(self, call: Call) -> bool:
+        """Whether an open card is now wrong about what its Approve leads to."""
+        (before, _), after, requester = self.before.get(call.number, (None, None)), call.request, self.run.requester
+        if not (before and after and before.revision == after.revision and before.status == after.status == "pending"):
+            return False
+        then, now = routing.by_addressee(before, self.requester_before), routing.by_addressee(after, requester)
+        is_the_same = requests.outlook(before, self.requester_before) == requests.outlook(after, requester)
+        return not is_the_same and bool(then.keys() & now.keys())
+
     def _was_decided(self, call: Call) -> bool:
         before, _ = self.before.get(call.number, (None, None))
         return bool(before and call.request and len(call.request.decisions) > len(before.decisions))
 
     def _still_asked(self, call: Call) -> set[Destination]:
-        """Where someone else's decision changes nothing, since a card is not redrawn while it can be answered."""
+        """Where the change makes no difference, since a card is not redrawn while it can be answered."""
         (before, _), after = self.before.get(call.number, (None, None)), call.request
-        if not (before and after and self._was_decided(call)) or call.outcome:
+        if not (before and after) or call.outcome or before.revision != after.revision:
             return set()
-        if (before.revision, before.versions) != (after.revision, after.versions):
+        if not self._was_decided(call) and before.edition != after.edition and before.rulings == after.rulings:
+            return {*call.audience} if before.status == after.status else set()  # Only numbers have drifted.
+        if not self._was_decided(call) or before.versions != after.versions:
             return set()
         then, now = (routing.by_addressee(each, self.run.requester) for each in (before, after))
         return {to for to, seats in now.items() if then.get(to) == seats}

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from flows.core.jobs import Job
-from flows.core.judgement import Judgement, StandIn
+from flows.core.judgement import Judgement, Stage, StandIn
 from flows.core.looks import Locale
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
@@ -20,6 +20,7 @@ class Invalid:
     reason: str
     unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
     passing: bool = False  # The same question may get an answer later.
+    emptied: Stage | None = None  # One of its groups has nobody in it now. These people are left.
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,8 @@ class Reviewed:
 
     versions: Sequence[Judgement]
     fresh: Judgement
+    edition: int = 0  # Of the facts that the request had when this was worked out.
+    unsteady: Sequence[str] = ()  # Facts that differed between two look-ups in a row.
 
 
 @dataclass(frozen=True)
@@ -74,13 +77,20 @@ class Click:
     confirmed: tuple[str, ...] = ()  # The arguments that its card said would be emptied.
     listed: bool = False  # It was made on a checklist, which has room for only the start of a digest.
 
-    def is_about(self, run: Run, call: Call) -> bool:
-        """Whether its card showed the request as it is now."""
+    edition: int = 0
+    saw_drift: bool = False  # Its card marked the numbers that had changed.
+
+    def outdated(self, run: Run, call: Call) -> Refused | None:
+        """Why it does not count, if its card did not show the request as it is now."""
         request = call.request
         assert request
         digest = run.digest(call)[:LISTED_DIGEST] if self.listed else run.digest(call)
-        is_current = self.digest == digest and (self.revision or request.first_revision) == request.revision
-        return is_current and (not self.listed or run.may_be_on_a_checklist(call))
+        causes = request.causes_since(self.revision or request.first_revision) - {"progress"}
+        if self.digest == digest and causes == {"facts"}:
+            return Refused("facts_changed") if self.verdict == "approve" else None
+        if self.digest != digest or causes or (self.listed and not run.may_be_on_a_checklist(call)):
+            return Refused("outdated")
+        return None
 
 
 @dataclass(frozen=True)
@@ -102,6 +112,8 @@ class Proposed:
     """The agent, or a caller, wants these calls."""
 
     proposals: Sequence[Proposal]
+    flow: str = ""  # The one that judged them.
+    is_provisional: bool = False  # That flow is not in force, so nothing follows from what it said.
     room: int = 0  # How many more requests the owner may open.
     waiting: Collection[str] = ()  # The fingerprints of the owner's open requests.
     text: str = ""
@@ -127,9 +139,9 @@ class Rejudged:
     flow: str
     retain_for: float
     calls: Mapping[int, Reviewed | Invalid]
-    replaces: str = ""  # The flow that had judged the run when this was worked out.
     complete: bool = True  # False if it skipped look-ups that the run is due.
     locale: Locale | None = None
+    requester: Person | None = None  # Whom the caller's address for them has turned out to mean.
 
 
 @dataclass(frozen=True)
@@ -181,12 +193,14 @@ class Interrupted:
     call: int
     retry_safe: bool
     cause: str = ""  # Without one, its worker stopped.
+    flow: str = ""  # The one that says that it is safe to retry.
 
 
 @dataclass(frozen=True)
 class Finished:
     call: int
     result: Result
+    tries: int = 0  # Which try it is the result of, if not the last.
 
 
 @dataclass(frozen=True)
@@ -248,3 +262,17 @@ Event = (
     | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
     | Reassigned | Collected
 )  # fmt: skip
+
+
+def flow_behind(event: Event, run: Run) -> str:
+    """The flow that an event rests on, if it rests on one. The event is stored only while that flow is in force."""
+    match event:
+        case Proposed():
+            return "" if event.is_provisional else event.flow
+        case Rejudged() | Interrupted():
+            return event.flow
+        case Started():
+            return event.rejudged.flow
+        case Clicked() | ClickedAll() | Reassigned() if not run.ended:
+            return event.rejudged.flow if event.rejudged else run.flow
+    return ""

@@ -2,10 +2,12 @@
 
 from typing import Any, Literal, Self
 
+from pydantic import Field
+
 from flows import limits
 from flows.core.destinations import Destination, Requester, SameChat
 from flows.core.people import Chat, Person
-from flows.core.records import Frozen
+from flows.core.records import Exact, Frozen
 from flows.core.run import Run
 
 # Each queue has its own capacity: a slow model delays no card, and a burst of cards delays no reply.
@@ -130,6 +132,9 @@ class Entered(Frozen):
     comment: str = ""
     remember: bool = False
     revision: int = 0
+    has_no_inputs: bool = False  # They clicked on a checklist.
+    earlier_facts: Exact = Field(default_factory=dict)  # Those that have drifted, as their card had them.
+    saw_drift: bool = False  # Their next click counts, whatever those facts do.
 
 
 class Listing(Frozen):

@@ -138,6 +138,7 @@ class Share(Frozen):
 
     total: str  # The ID of its definition.
     key: str
+    also: tuple[str, ...] = ()  # Keys that count in the same total: the requester's, from before the bot met them.
     amount: str
     within: float
 

@@ -11,7 +11,10 @@ from flows.core.run import Run
 def apply(run: Run, event: Event, now: float) -> Change:
     change = Change(run, now)
     status = callers.status(run) if run.caller and run.calls else None
+    was_unknown = run.ended and run.has_an_unknown_outcome
     change.refused = _dispatch(change, event)
+    if was_unknown and not run.has_an_unknown_outcome:  # Only now does the time for which it is kept begin.
+        run.ended_at = now
     if run.caller:
         callers.settle(change, status)
     change.close()
@@ -44,13 +47,15 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
         case events.Started(number, rejudged):
             if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
                 reviews.fire_timers(change)
-            if not rejudging.apply(change, rejudged):
+            is_stale = rejudging.has_older_facts(run.call(number), rejudged.calls.get(number))
+            if is_stale or not rejudging.apply(change, rejudged):
                 return Refused("outdated")
             return calls.start(change, number, rejudged.calls.get(number))
         case events.Interrupted():
             return calls.recover(change, event)
-        case events.Finished(number, result):
-            calls.finish(change, number, result)
+        case events.Finished(number, result, tries):
+            if not calls.is_overtaken(run.call(number), tries, result):
+                calls.finish(change, number, result)
         case events.Reported(outcome):
             return callers.report(change, outcome)
         case events.TimePassed():

@@ -15,7 +15,9 @@ _SHORTEST_CUT = 3  # Of a secret's start, where a limit of length has cut it off
 _CUT = "…"
 _GAPS = re.compile(r"[\s-]")
 _CARD_NUMBER = re.compile(r"(?<!\d)\d(?:[ -]?\d){12,18}(?!\d)")
-_JSON_TOKEN = re.compile(r'"((?:[^"\\]|\\.)*)"?(\s*:)?|([0-9][0-9.]*)')
+_JSON_TOKEN = re.compile(
+    r'"((?:[^"\\]++|\\.)*+)"?(\s*:)?|([0-9][0-9.]*)'
+)  # Possessive, or each character costs memory.
 
 
 def _masked(secret: object) -> str:

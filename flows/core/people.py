@@ -11,6 +11,15 @@ class Person(Frozen):
     email: str = ""
     aliases: tuple[str, ...] = ()  # The e-mail and UPN, where they are pinned to this object ID.
 
+    @classmethod
+    def named_by(cls, address: str) -> "Person":
+        """Someone of whom only an e-mail or a UPN is known."""
+        return cls(id=address, name=address, email=address, aliases=(address,))
+
+    @property
+    def is_unmet(self) -> bool:
+        return self.id == self.email
+
     @property
     def addresses(self) -> tuple[str, ...]:
         return (self.id, *self.aliases)
@@ -21,6 +30,10 @@ class Person(Frozen):
     def as_dict(self) -> dict[str, str]:
         """As flows and tools see them."""
         return {"id": self.id, "email": self.email, "name": self.name}
+
+    def may_be(self, other: "Person") -> bool:
+        """It cannot be ruled out: of this person no e-mail is known, and of the other nothing else."""
+        return other.is_unmet and not any("@" in address for address in self.addresses)
 
     def same_as(self, other: "Person") -> bool:
         return any(map(self.has, other.addresses))

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, PlainSerializer
 from flows import values
 
 # Records are stored without the fields that hold their default, so a default is part of the format.
-FORMAT = 2
+FORMAT = 3
 
 # Kept as JSON text inside the record, because pydantic would turn an exact number into a float or a string.
 # A new one goes through that text too, so that Decimal("80") is 80 on the replica that wrote it, as on any other.

@@ -1,29 +1,31 @@
 """What happens to open calls when they are judged again: after a deploy, at a click, or just before they start."""
 
 from flows import limits
-from flows.core import calls, routing
+from flows.core import calls, facts, revising, routing
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.events import Invalid, Rejudged, Reviewed
 from flows.core.notices import Delayed
 from flows.core.reasons import Reason
+from flows.core.request import Request
 from flows.core.run import Call, Delay, Outcome
 
 
 def apply(change: Change, event: Rejudged) -> bool:
-    """False, with nothing changed, if the run has meanwhile been edited or judged by another flow."""
+    """False, with nothing changed, if the run has meanwhile been edited."""
     run = change.run
-    if run.flow not in (event.flow, event.replaces):
-        return False
     for number, found in event.calls.items():
         request = run.call(number).request
         if isinstance(found, Reviewed) and len(found.versions) != len(request.versions if request else ()):
             return False
     if event.complete:
         run.flow, run.retain_for, run.locale = event.flow, event.retain_for, event.locale or run.locale
+    if event.requester and run.requester.is_unmet:
+        run.requester = event.requester
+        change.record("identified", by=run.requester, email=run.requester.email)
     for number, found in event.calls.items():
         call = run.call(number)
-        if call.outcome or call.state == "entered":
+        if call.outcome or call.state == "entered" or has_older_facts(call, found):
             continue
         if call.state == "running":  # That can only rule out another try.
             call.last_try = isinstance(found, Invalid) or found.fresh.ruling.do == "deny"
@@ -37,8 +39,15 @@ def apply(change: Change, event: Rejudged) -> bool:
     return True
 
 
+def has_older_facts(call: Call, found: Reviewed | Invalid | None) -> bool:
+    """Another look-up has been stored since this one began."""
+    return isinstance(found, Reviewed) and bool(call.request and call.request.edition != found.edition)
+
+
 def _not_judged(change: Change, call: Call, found: Invalid) -> None:
     """A passing fault delays a call that people were asked about."""
+    if call.request and found.emptied:
+        call.request = revising.unseated(call.request, change.run.requester, found.emptied)
     was_asked = call.granted_by or (call.request and call.request.status != "unsent")
     if not (found.passing and was_asked):
         reason = Reason(code="look_up_failed" if found.passing else "flow_changed")
@@ -67,8 +76,21 @@ def _judged(change: Change, call: Call, found: Reviewed) -> None:
         call.request = call.request.but(versions=(*call.request.versions, fresh))  # The card shows what decided it.
         calls.deny(change, call, fresh.ruling)
     else:
-        before = call.request.revision, routing.asked(run, call)
-        call.request = requests.rejudge(call.request, run.requester, found.versions, fresh, change.now)
-        if before != (call.request.revision, routing.asked(run, call)):
-            calls.record_asked(change, call, "asked_again")
-        calls.deny_if_nobody_is_left(change, call)
+        before, asked = call.request, requests.asked(call.request, change.requester_before)
+        call.request = revising.revised(before, run.requester, found, change.now)
+        _record_facts(change, call, before)
+        if (before.revision, asked) != (call.request.revision, routing.asked(run, call)):
+            calls.record_asked(change, call, "asked_again", before)
+        if not call.delay:
+            calls.deny_if_nobody_is_left(change, call)
+
+
+def _record_facts(change: Change, call: Call, before: Request) -> None:
+    request = call.request
+    assert request
+    old, new = before.current.facts, request.current.facts
+    if request.edition != before.edition:
+        earlier = {name: old.get(name) for name in facts.differing(old, new)}
+        change.record("facts_changed", call, facts=new, earlier_facts=earlier)
+    if unsteady := [name for name in request.unsteady if name not in before.unsteady]:
+        change.record("fact_unsteady", call, names=unsteady)

@@ -1,20 +1,26 @@
 """The request machine. It knows people: stages, quorums, edits and timers."""
 
 import functools
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
-from flows.core import calendar
+from pydantic import Field
+
+from flows import limits, values
+from flows.core import calendar, facts
 from flows.core.judgement import Judgement, Ruling, Seat, Stage, StandIn
 from flows.core.people import Person
 from flows.core.reasons import Reason, Refused
-from flows.core.records import Frozen
+from flows.core.records import Exact, Frozen
 from flows.core.stages import Approver, Chain, Need
 
 Verdict = Literal["approve", "reject", "changes"]
 Status = Literal["unsent", "pending", "approved", "rejected", "changes", "expired", "withdrawn"]
 Timer = Literal["expire", "return", "escalate", "remind"]
+# Why open cards were replaced. The action, its inputs or its warnings; the stages; the people in them; a fact; or only
+# what an approval would lead to.
+Cause = Literal["action", "chain", "people", "facts", "progress"]
 T = TypeVar("T")
 
 
@@ -57,6 +63,12 @@ class Request(Frozen):
     decisions: tuple[Decision, ...] = ()
     revision: int = 0  # Counts the changes to what a card asks its reader to approve.
     first_revision: int = 0  # That of a card which names none, because format 1 drew it.
+    causes: tuple[Cause, ...] = ()  # Of the latest revisions.
+    edition: int = 0  # Counts the changes to the facts that it covers, also those that replace no card.
+    earlier_editions: dict[int, Exact] = Field(default_factory=dict)  # Those facts, as open cards may still show them.
+    changed_facts: Exact = Field(default_factory=dict)  # The earlier values of each fact that has voided approvals.
+    unsteady: tuple[str, ...] = ()  # Facts that keep changing, and are treated like numbers.
+    approved_facts: Exact | None = None  # Set where they are not those of the current version.
     opened_at: float = 0
     reminded_at: float = 0
     waits: tuple[StageWait, ...] = ()
@@ -86,6 +98,26 @@ class Request(Frozen):
     @property
     def approvals(self) -> list[Decision]:
         return [each for each in self.decisions if each.verdict == "approve" and not each.void]
+
+    def replaced(self, cause: Cause) -> "Request":
+        """Its open cards are to be closed, and new ones sent."""
+        kept = self.earlier_editions if cause == "progress" else {}
+        return self.but(revision=self.revision + 1, causes=(*self.causes, cause), earlier_editions=kept)
+
+    def causes_since(self, revision: int) -> set[Cause]:
+        """Empty for a card that is current. Formats 1 and 2 kept no causes."""
+        count = self.revision - revision
+        return {*self.causes[len(self.causes) - count :]} if 0 <= count <= len(self.causes) else {"action"}
+
+    def facts_of(self, edition: int) -> values.Args | None:
+        """What a card of that edition shows, if that is still known."""
+        return facts.covered(self.current) if edition == self.edition else self.earlier_editions.get(edition)
+
+    def voided(self, approvals: Collection[Decision] | None = None) -> "Request":
+        """These approvals no longer count or, without any, none does."""
+        return self.but(
+            decisions=tuple(d.but(void=True) if approvals is None or d in approvals else d for d in self.decisions)
+        )
 
 
 @dataclass(frozen=True)
@@ -200,21 +232,30 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
     if decision.verdict != "approve":
         status = "rejected" if decision.verdict == "reject" else "changes"
         return Counted(request.but(status=status, decisions=(*request.decisions, decision)))
-    after = request
-    if edit:
-        after = _voided(request).but(versions=(*request.versions, edit))
-        after = after.but(waits=tuple(wait for wait in after.waits if _seats(wait, after) == _seats(wait, request)))
-        decision = decision.but(edited=True)
-    after = after.but(decisions=(*after.decisions, decision))
-    if edit and shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
+    if decision.by.may_be(requester) and not all(need.stage.allow_self for need in needs(request, requester)):
+        return Refused("unidentified")
+    if not edit:
+        return Counted(settled(request, request.but(decisions=(*request.decisions, decision)), requester, decision.at))
+    after = request.voided().but(versions=(*request.versions, edit))
+    after = after.but(waits=tuple(wait for wait in after.waits if _seats(wait, after) == _seats(wait, request)))
+    after = after.but(decisions=(*after.decisions, decision.but(edited=True)))
+    if shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
         return Refused("nobody_for_edit")
-    if _has_a_new_warning(request, after):  # Not even the editor has seen it.
-        after = _voided(after)
-    return Counted(_settled(request, after, requester, decision.at))
+    changed = facts.binding_changes(request.current, edit, request.unsteady)
+    if changed or has_a_new_warning(request, after):  # Not even the editor has seen it.
+        after = with_marks(after.voided(), request.current, changed)
+    return Counted(settled(request, after.replaced("action"), requester, decision.at))
 
 
-def _has_a_new_warning(before: Request, after: Request) -> bool:
+def has_a_new_warning(before: Request, after: Request) -> bool:
     return not {*after.current.warnings} <= {*before.current.warnings}
+
+
+def with_marks(request: Request, old: Judgement, changed: Sequence[str]) -> Request:
+    """From now on its cards say what these facts were before."""
+    earlier = request.changed_facts
+    marks = {name: [*earlier.get(name, ()), old.facts.get(name)][-limits.CHANGES_OF_A_TEXT :] for name in changed}
+    return request.but(changed_facts=earlier | marks)
 
 
 def _seats(wait: StageWait, request: Request) -> list[tuple[Seat, ...]]:
@@ -223,85 +264,32 @@ def _seats(wait: StageWait, request: Request) -> list[tuple[Seat, ...]]:
     return [stage.seats for stage in stages if stage.position == wait.position]
 
 
-def rejudge(
-    request: Request, requester: Person, versions: Sequence[Judgement], fresh: Judgement | None, now: float
-) -> Request:
-    """Take over what the flow says now: about each version on its own facts, and about the last on `fresh` ones."""
-    # A rule that no longer asks leaves the question open with the people who were asked.
-    kept = [
-        new.but(ruling=old.ruling) if old.ruling.do == "ask" and new.ruling.do != "ask" else new
-        for old, new in zip(request.versions, versions, strict=True)
-    ]
-    waits = _waits_that_still_hold(request, kept, now)
-    if fresh and _demands(fresh) == _demands(kept[-1]):
-        kept[-1] = fresh
-    elif fresh:
-        kept[1:] = [*(each for each in kept[1:] if _demands(each) != _demands(fresh)), fresh]
-    if tuple(kept) == request.versions:
-        return request
-    after = request.but(versions=tuple(kept), waits=waits)
-    if after.current.action.fingerprint != request.current.action.fingerprint or _has_a_new_warning(request, after):
-        after = _voided(after)
-    if request.status == "unsent":
-        return after
-    after = _without_lapsed_substitutes(after, requester)
-    after = _settled(request, after, requester, now)
-    same = request.status == after.status == "approved" and request.current.shares == after.current.shares
-    return request if same else after  # A closed card keeps its facts.
-
-
-def _without_lapsed_substitutes(request: Request, requester: Person) -> Request:
-    """Someone who may no longer stand in gets a new card, if they have a seat of their own."""
-    if not any(each.on_behalf_of for each in request.approvals):
-        return request
-    lapsed = set.intersection(*({*chain(request, ruling, requester).lapsed} for ruling in request.rulings))
-    decisions = (d.but(void=True) if Approver(d.by, d.on_behalf_of) in lapsed else d for d in request.decisions)
-    return request.but(decisions=tuple(decisions), revision=request.revision + 1) if lapsed else request
-
-
-def _demands(judged: Judgement) -> tuple[object, ...]:
-    return judged.action.fingerprint, judged.ruling.rule, [stage.position for stage in judged.ruling.stages]
-
-
-def _waits_that_still_hold(request: Request, versions: Sequence[Judgement], now: float) -> tuple[StageWait, ...]:
-    """A deploy can renumber a rule, put other people in a stage, or make its escalation come later."""
-    same: dict[tuple[str, int], tuple[str, Stage]] = {}
-    for old, new in zip(request.versions, versions, strict=True):
-        labels = {stage.position: stage.label for stage in old.ruling.stages}
-        for stage in new.ruling.stages:
-            if labels.get(stage.position) == stage.label:
-                same[old.ruling.rule, stage.position] = new.ruling.rule, stage
-    waits = []
-    for wait in request.waits:
-        if found := same.get((wait.rule, wait.position)):
-            rule, stage = found
-            working = versions[-1].ruling.calendar
-            is_due = (
-                stage.escalate_after is not None and calendar.after(working, wait.since, stage.escalate_after) <= now
-            )
-            waits.append(wait.but(rule=rule, escalated=wait.escalated and is_due))
-    return tuple(waits)
-
-
-def _voided(request: Request) -> Request:
-    return request.but(decisions=tuple(each.but(void=True) for each in request.decisions))
-
-
-def _to_approve(request: Request) -> tuple[object, ...]:
-    terms = request.terms
-    return request.current.action.fingerprint, [each.name for each in terms.editable], terms.remember
-
-
-def _settled(before: Request, after: Request, requester: Person, now: float) -> Request:
-    if after.versions is not before.versions and (
-        _to_approve(after) != _to_approve(before) or _has_a_new_warning(before, after)
-    ):
-        after = after.but(revision=before.revision + 1)
+def settled(before: Request, after: Request, requester: Person, now: float) -> Request:
+    """With the status and the waits that follow from its approvals."""
     if not needs(after, requester):
         return after.but(status="approved")
     if before.status != "pending":  # The answer to a click has closed its card, even if no update has since.
-        return send(after.but(revision=before.revision + 1), requester, now)
+        reopened = after.replaced("action") if after.revision == before.revision else after
+        return send(reopened.but(approved_facts=None), requester, now)
     return _waiting(after, requester, needs(before, requester), now)
+
+
+def settled_without_a_click(before: Request, after: Request, requester: Person, now: float) -> Request:
+    """Only a click completes a request. If anything else would, its last stage is asked again."""
+    if before.status == "pending" and not needs(after, requester):
+        after = without_its_last_stage(after, requester).replaced("people")
+    return settled(before, after, requester, now)
+
+
+def without_its_last_stage(request: Request, requester: Person) -> Request:
+    """Voids the approvals of the last stage, and leaves those of the stages before it."""
+    last = {(ruling.rule, ruling.stages[-1].position) for ruling in request.rulings if ruling.stages}
+    for approval in reversed(request.approvals):
+        fewer = request.voided([approval])
+        if needs(request, requester) and not open_stages(fewer, requester) <= last:
+            break
+        request = fewer
+    return request
 
 
 def _waiting(request: Request, requester: Person, before: Sequence[Need], now: float) -> Request:
@@ -317,6 +305,16 @@ def _waiting(request: Request, requester: Person, before: Sequence[Need], now: f
         if not goes_on:
             request = request.but(reminded_at=now)
     return request.but(waits=tuple(waits))
+
+
+def later_stages(request: Request, requester: Person) -> list[Stage]:
+    return [stage for need in needs(request, requester) for stage in need.later]
+
+
+def outlook(request: Request, requester: Person) -> tuple[bool, list[str]]:
+    """What a card tells its reader about their approval: whether it ends its stage, and who is asked after that."""
+    is_the_last = all(need.missing == 1 for need in needs(request, requester))
+    return is_the_last, [stage.label for stage in later_stages(request, requester)]
 
 
 def grants(request: Request) -> bool:
@@ -369,6 +367,6 @@ def fire(request: Request, requester: Person, timer: Timer, now: float) -> Reque
         case "escalate":
             due = [wait for wait, at in _escalations(request, requester).items() if at <= now]
             waits = tuple(wait.but(escalated=True) if wait in due else wait for wait in request.waits)
-            return _settled(request, request.but(waits=waits), requester, now)
+            return settled_without_a_click(request, request.but(waits=waits), requester, now)
         case "remind":
             return request.but(reminded_at=now)  # From now, so that an outage costs one reminder.

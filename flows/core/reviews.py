@@ -1,11 +1,11 @@
 """Where the two machines meet: a click or a timer moves a request, and its call follows."""
 
 from flows import limits
-from flows.core import callers, calls, masking, questions, rejudging, routing, substitutes
+from flows.core import callers, calls, facts, masking, questions, rejudging, routing, substitutes
 from flows.core import request as requests
 from flows.core.change import Change
 from flows.core.destinations import Requester
-from flows.core.events import Clicked, ClickedAll, QuestionAnswered, Reassigned, Rejudged
+from flows.core.events import Click, Clicked, ClickedAll, QuestionAnswered, Reassigned, Rejudged
 from flows.core.jobs import Entered, Show
 from flows.core.judgement import Judgement
 from flows.core.notices import Explained, Reminder
@@ -55,16 +55,18 @@ def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
     )
     edit = event.edit if isinstance(event.edit, Judgement) else None
     verdict = requests.decide(call.request, run.requester, decision, edit)
-    if isinstance(verdict, Counted) and not answer.is_about(run, call):
-        verdict = Refused("outdated")
+    if isinstance(verdict, Counted) or verdict.why == "not_yet":
+        verdict = answer.outdated(run, call) or verdict
     if isinstance(verdict, Counted) and isinstance(event.edit, Refused):
         verdict = event.edit
     if isinstance(verdict, Counted) and answer.verdict == "approve" and (call.delay or not is_current):
         verdict = Refused("try_again")
+    if isinstance(verdict, Counted) and answer.verdict == "approve":
+        verdict = _on_the_cards_facts(call.request, answer, verdict)
     match verdict:
         case Refused(why):
-            if why == "emptied":
-                _ask_to_confirm(change, call, event, verdict.names)
+            if why in ("emptied", "drifted"):
+                _ask_to_confirm(change, call, event, verdict.names if why == "emptied" else answer.confirmed)
             elif why != "stranger":
                 change.show(call)
             change.record("click_refused", call, event.by, detail=verdict)
@@ -72,6 +74,16 @@ def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
         case Counted(request):
             _count(change, call, request, decision, edit, answer.listed)
             return None
+
+
+def _on_the_cards_facts(before: Request, answer: Click, counted: Counted) -> Counted | Refused:
+    """An approval counts for the facts that its card showed. Numbers that have drifted since are shown once."""
+    shown, after = before.facts_of(answer.edition), counted.request
+    if not answer.saw_drift and (shown is None or facts.drifted(shown, before.current)):
+        return Refused("drifted", earlier=facts.drifted(shown or {}, before.current))
+    if after.status == "approved" and answer.edition != before.edition and after.versions == before.versions:
+        return Counted(after.but(approved_facts=shown))
+    return counted
 
 
 def _ask(change: Change, call: Call, question: Question) -> Refused | None:
@@ -128,12 +140,17 @@ def answer_question(change: Change, event: QuestionAnswered) -> Refused | None:
 
 def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[str, ...]) -> None:
     run, answer = change.run, event.click
+    assert call.request
+    shown = call.request.facts_of(answer.edition)
     entered = Entered(
         inputs=dict(answer.inputs or {}),
         emptied=emptied,
         comment=clip(answer.comment, limits.COMMENT_CHARS),
         remember=answer.remember,
-        revision=answer.revision,
+        revision=call.request.revision,
+        has_no_inputs=answer.inputs is None,
+        earlier_facts=facts.drifted(shown or {}, call.judgement),
+        saw_drift=answer.saw_drift or answer.edition != call.request.edition,
     )
     seats = [seat for seat in routing.asked(run, call) if event.by.has(seat.address)]
     for to in routing.destinations(run, seats)[:1]:
@@ -148,7 +165,7 @@ def _count(
     needs = requests.needs(call.request, run.requester)
     stages_before = {(need.rule, need.stage.position) for need in needs}
     stage = next(need.stage for need in needs if any(decision.by.has(seat.address) for seat in need.seats))
-    call.request = request
+    before, call.request = call.request, request
     if edit:
         change.record("edited", call, decision.by, args=edit.action, **calls.grounds(edit))
     change.record(
@@ -172,7 +189,7 @@ def _count(
     elif request.status == "pending":
         calls.deny_if_nobody_is_left(change, call)
         if not call.outcome and (edit or not requests.open_stages(request, run.requester) <= stages_before):
-            calls.record_asked(change, call, "asked")
+            calls.record_asked(change, call, "asked", before)
 
 
 def fire_timers(change: Change) -> None:
@@ -182,7 +199,7 @@ def fire_timers(change: Change) -> None:
         callers.miss_deadline(change)
     for call in run.open_calls():
         while call.request and (timer := _due(call.request, run.requester, change.now)):
-            call.request = requests.fire(call.request, run.requester, timer, change.now)
+            before, call.request = call.request, requests.fire(call.request, run.requester, timer, change.now)
             match timer:
                 case "expire":
                     change.record("expired", call)
@@ -191,7 +208,7 @@ def fire_timers(change: Change) -> None:
                 case "return":
                     calls.record_asked(change, call, "asked_again")
                 case "escalate":
-                    calls.record_asked(change, call, "escalated")
+                    calls.record_asked(change, call, "escalated", before)
                 case "remind":
                     calls.record_asked(change, call, "reminded")
                     change.outbox += [

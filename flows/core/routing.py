@@ -45,7 +45,7 @@ def awaited(run: Run, call: Call, to: Destination) -> Sequence[Seat]:
 
 def may_ask(run: Run, call: Call) -> bool:
     """Whether the requester can be asked about it. A program cannot answer, and a question could give a draft away."""
-    has_been_met = run.has_a_known_requester and run.requester.id != run.requester.email
+    has_been_met = run.has_a_known_requester and not run.requester.is_unmet
     return has_been_met and not call.is_draft and not all(run.requester.has(seat.address) for seat in asked(run, call))
 
 

@@ -1,13 +1,14 @@
 """The stored shape of a run, and which step it is ready for."""
 
 import copy
+import math
 from dataclasses import dataclass
 from typing import Literal
 
 from pydantic import Field
 
-from flows import values
-from flows.core import masking
+from flows import limits, values
+from flows.core import facts, masking
 from flows.core.destinations import Destination
 from flows.core.judgement import Judgement, Ruling
 from flows.core.looks import Locale
@@ -38,7 +39,7 @@ class Outcome(Frozen):
 
 
 class Delay(Frozen):
-    """A look-up keeps failing. Nothing about the call is decided or started until one succeeds."""
+    """The call has to be judged again, as after a look-up that failed. Until then nothing is decided or started."""
 
     since: float
     cause: str
@@ -89,6 +90,13 @@ class Call(Record):
         return self.request.terms if self.request else self.judgement.ruling
 
     @property
+    def approved_facts(self) -> values.Args:
+        """As the last approver's card had them or, with no card, as the rule judged them."""
+        if self.request and self.request.approved_facts is not None:
+            return self.request.approved_facts
+        return facts.covered(self.judgement)
+
+    @property
     def is_draft(self) -> bool:
         return bool(self.judged and self.judged.action.traits.draft)
 
@@ -129,6 +137,7 @@ class Caller(Frozen):
     body_digest: str = ""
     valid_for: float = 0
     callback: bool = False
+    asked_again: bool = False  # Its request was approved, and then had to be put to people again.
     repeat_keys: tuple[str, ...] = ()  # Under which the same call, sent to the gateway again, finds this one.
 
 
@@ -185,6 +194,29 @@ class Run(Record):
         """The user's message, fit to be shown to others."""
         return clip(masking.mask_card_numbers(self.mask(self.frames[0].task)), 1000)
 
+    @property
+    def has_an_unknown_outcome(self) -> bool:
+        return any(call.outcome and call.outcome.status == "unknown" for call in self.calls)
+
+    @property
+    def kept_until(self) -> float:
+        """For a run that has ended. It stays while an operator has yet to resolve it, or a repeat could join it."""
+        if self.performed_by == "bot" and self.has_an_unknown_outcome:
+            return math.inf
+        return max(self.ended_at + self.retain_for, self.takes_repeats_until)
+
+    @property
+    def takes_repeats_until(self) -> float:
+        """For a run that has ended: until when the same call, sent to the gateway, is taken for a retry of it."""
+        if not (self.caller and self.caller.repeat_keys):
+            return 0
+        is_settled = self.collected and not self.has_an_unknown_outcome
+        return self.ended_at + (limits.REPEAT_SECONDS if is_settled else limits.UNCOLLECTED_REPEAT_SECONDS)
+
+    def may_retry(self, call: Call) -> bool:
+        """If its tool is safe to retry."""
+        return call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or self.stopping)
+
     def fork(self, calls: list[Call] | None = None) -> "Run":
         """A copy that the machines may alter. What is frozen is shared. `calls` are copies that were made already."""
         calls = calls or [*map(copy.copy, self.calls)]
@@ -229,7 +261,8 @@ class Run(Record):
 
     def may_be_on_a_checklist(self, call: Call) -> bool:
         """Whatever carries a warning is read on a card of its own."""
-        allowed = call.request and all(ruling.batch for ruling in call.request.rulings)
+        request = call.request
+        allowed = request and all(ruling.batch for ruling in request.rulings) and not request.changed_facts
         return bool(allowed) and not call.judgement.warnings and not self.has_run_before(call)
 
     def approvers(self, call: Call) -> list[Person]:
@@ -290,7 +323,7 @@ def next_step(run: Run) -> Step:
             return Recover(call.number)
     for call in calls:
         if not call.protected:
-            return Start(call.number)
+            return Wait() if call.delay else Start(call.number)
     if not calls:
         return Think()
     if not all(call.is_cleared for call in calls):

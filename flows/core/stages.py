@@ -18,6 +18,7 @@ class Need:
     stage: Stage
     seats: tuple[Seat, ...]  # Who can answer.
     missing: int
+    later: tuple[Stage, ...] = ()  # Those after it that are still to be asked.
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,11 @@ class Chain:
         self._stand_ins = [*reassigned, *ruling.absences]
         named = [person for each in approvers for person in (each.on_behalf_of, each.by) if person]
         named = [*(person for each in self._stand_ins for person in (each.absent, each.by)), *named, requester]
-        self._keys = keys = {address: person.id for person in named for address in person.addresses}
+        self._keys = keys = {
+            address: requester.id if person.same_as(requester) else person.id
+            for person in named
+            for address in person.addresses
+        }
 
         def by_key(stage: Stage, seats: Sequence[Seat]) -> dict[str, Seat]:
             found = {keys.get(seat.address, seat.address): seat for seat in seats}
@@ -90,6 +95,8 @@ class Chain:
         key, seat = self._keys[by.id], self._keys[absent.id]
         if not self._ruling.allows(by) or self._requester.id in (key, seat) or key in self._approvers:
             return False
+        if by.may_be(self._requester) or absent.may_be(self._requester):
+            return False
         if not any(seat in panel.people for panel in panels):
             return False
         if any(key in panel.own and panel.stage.quorum == "all" for panel in self._panels):
@@ -115,10 +122,20 @@ class Chain:
                     seats = others
                 if panel.quorum(as_hoped) < quorum:  # Only their own approval counts for both stages.
                     seats += [panel.people[key] for key in represented if key in panel.own]
-                return Need(self._ruling.rule, panel.stage, tuple(seats), quorum - len(counted))
+                later = tuple(self._unfilled(panels[1:], seated | dict.fromkeys(counted, False)))
+                return Need(self._ruling.rule, panel.stage, tuple(seats), quorum - len(counted), later)
             seated |= {key: key in panel.own and key in self._in_person for key in counted}
             represented += [key for key in counted if key in panel.own and key not in self._in_person]
         return None
+
+    def _unfilled(self, panels: Sequence[_Panel], seated: Seated) -> Iterator[Stage]:
+        """A later stage may have its approvals already, if an earlier one has lost a reviewer since."""
+        for panel in panels:
+            quorum = panel.quorum(seated)
+            filling = [key for key in self._approvers if key in panel.people and key not in seated][:quorum]
+            seated = seated | dict.fromkeys(filling, False)
+            if len(filling) < quorum:
+                yield panel.stage
 
     def _has_reassigned(self, seat: Seat) -> bool:
         return any(not each.until and each.absent.has(seat.address) for each in self._stand_ins)

@@ -9,8 +9,8 @@ from flows import values
 from flows.core import callers, events, masking
 from flows.core.people import Person
 from flows.core.run import Caller, Outcome, Run
-from flows.engine.changes import StaleRead
-from flows.engine.engine import Engine, NewerFlow, new_run
+from flows.engine.changes import NotInForce, StaleRead
+from flows.engine.engine import Engine, new_run
 from flows.engine.judge import Prepared
 from flows.engine.tally import Tally
 from flows.messages import reasons
@@ -67,15 +67,17 @@ class Callers:
 
     async def create(self, empty: Run, action: str, call: Prepared, reads: Sequence[Read] = ()) -> Stored | None:
         """None if the same request has been made meanwhile. Raises TooManyOpen or StaleRead."""
-        engine, run, tally = self.engine, empty.model_copy(deep=True), self.engine.new_tally()
+        engine, run, tally = self.engine, empty.fork(), self.engine.new_tally()
         judged = await engine.judge.first(call, 1, tally)
         if judged.ruling.do == "allow" and run.caller:  # The same call again is a new one.
             run.caller = run.caller.but(repeat_keys=())
-        proposal = events.Proposal(action, "", "", judged, masking.secrets_in(call.args, judged.action.sensitive))
+        proposal = events.Proposal(
+            action, "", "", judged, masking.secrets_in(judged.action.args, judged.action.sensitive)
+        )
         limit = [OpenRequests(run.owner, engine.open_requests - 1)] if judged.ruling.do == "ask" else []
         try:
             return await engine.changes.create(
-                run, events.Proposed([proposal], room=1), reads=[*reads, *limit, *tally.reads]
+                run, events.Proposed([proposal], run.flow, room=1), reads=[*reads, *limit, *tally.reads]
             )
         except StaleRead:
             if limit and len(await self.runs.owned(run.owner)) >= engine.open_requests:
@@ -85,8 +87,7 @@ class Callers:
     async def requester(self, caller: str, tenant: str, email: str) -> Person:
         if not email:
             return Person(id=f"caller:{caller}", name=caller)
-        contact = await self.engine.people.find(tenant, email)
-        return contact.person if contact else Person(id=email, name=email, email=email, aliases=(email,))
+        return await self.engine.identify(tenant, email) or Person.named_by(email)
 
     async def claim(self, stored: Stored) -> bool:
         """Raises CannotCheck."""
@@ -99,7 +100,7 @@ class Callers:
 
         try:
             refused = await engine.judge_and_apply(stored, started, durable=True)
-        except NewerFlow:
+        except NotInForce:
             raise CannotCheck from None
         if refused and callers.status(stored.run) == "approved":
             raise CannotCheck

@@ -2,15 +2,16 @@
 
 import time
 from collections.abc import Sequence
+from dataclasses import replace
 
 from flows.audit import entries
-from flows.core import machine, sharing
+from flows.core import events, machine, sharing
 from flows.core.change import Change
 from flows.core.events import Event
 from flows.core.reasons import Refused
 from flows.core.run import Run
 from flows.engine.telling import jobs_of
-from flows.store import locks
+from flows.store import deploys, locks
 from flows.store.commit import READ, Commit, Read
 from flows.store.errors import LeaseLost
 from flows.store.lanes import Lease
@@ -22,17 +23,23 @@ class StaleRead(Exception):
     """Something that the event was worked out from has changed. Nothing was written."""
 
 
+class NotInForce(Exception):
+    """The event was worked out by a flow that is not in force. Nothing was written."""
+
+
 class Changes:
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, Runs(store)
 
     async def create(self, run: Run, event: Event, once: str = "", reads: Sequence[Read] = ()) -> Stored | None:
         """None if there is such a run already, or lately was one with the same `once`. Raises StaleRead."""
-        commit, stored, _ = self._prepare(Stored(run), event)
+        commit, stored, _ = self._prepare(Stored(run.fork()), event)
         if once:
             commit.only_once(once, min(run.retain_for, 600))
         if (stopped := await commit.depending_on(reads).send(durable=True)) == READ:
             raise StaleRead
+        if stopped == deploys.IN_FORCE:
+            return await self.create(run, _for_the_flow_in_force(event), once, reads)
         return None if stopped else stored
 
     async def apply(
@@ -43,7 +50,10 @@ class Changes:
         durable: bool = False,
         reads: Sequence[Read] = (),
     ) -> Refused | None:
-        """Brings `stored` up to date. The loser of a race reloads, and applies its event again. Raises StaleRead."""
+        """Brings `stored` up to date. The loser of a race reloads, and applies its event again.
+
+        Raises StaleRead or NotInForce.
+        """
         while True:
             commit, after, change = self._prepare(stored, event)
             if lease:
@@ -58,6 +68,8 @@ class Changes:
             vars(stored).update(vars(fresh))
             if stopped == READ:
                 raise StaleRead
+            if stopped == deploys.IN_FORCE:
+                event = _for_the_flow_in_force(event)
 
     async def refresh(self, stored: Stored) -> bool:
         """Brings `stored` up to date, and says whether it was behind."""
@@ -68,9 +80,19 @@ class Changes:
 
     def _prepare(self, stored: Stored, event: Event) -> tuple[Commit, Stored, Change]:
         before = self._runs.index(stored.run) if stored.version else {}
+        flow = events.flow_behind(event, stored.run)
         change = machine.apply(stored.run, event, time.time())
         commit, after = self._runs.write(stored, before, change)
+        if flow:
+            deploys.guard(commit, flow)
         return commit.record(entries.of(change)).enqueue(*jobs_of(change)), after, change
+
+
+def _for_the_flow_in_force(event: Event) -> Event:
+    """New calls are kept, for that flow to judge. Any other event has to be made again. Raises NotInForce."""
+    if isinstance(event, events.Proposed):
+        return replace(event, is_provisional=True)
+    raise NotInForce
 
 
 def preview(run: Run, event: Event) -> Run:

@@ -17,12 +17,8 @@ _FRESH_SECONDS = 120
 _KEPT_SECONDS = 600  # Longer than between two rechecks, so that a click on a waiting request always finds an answer.
 
 
-class NoAnswer(Exception):
-    """The directory cannot say, or not now. The message is for the engineer."""
-
-
 class Source(Protocol):
-    """It leaves out whoever must not decide: guests, and disabled accounts. Each method raises NoAnswer."""
+    """It leaves out whoever must not decide: guests, and disabled accounts. Each method raises DirectoryError."""
 
     name: str
 
@@ -55,7 +51,7 @@ class Directory:
         return await self._ask(tenant, "person", address, False, lambda source: source.find(address))
 
     async def _ask(self, tenant: str, kind: str, about: str, hurried: bool, ask: Question) -> list[str]:
-        """Addresses. Someone who is `hurried` takes an older answer. Raises NoAnswer."""
+        """Addresses. Someone who is `hurried` takes an older answer. Raises DirectoryError."""
         if not self._source:
             return []
         key = f"{self._source.name}:{tenant}:{kind}:{about}"

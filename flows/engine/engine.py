@@ -8,13 +8,13 @@ from contextlib import suppress
 from typing import Literal
 
 from flows.agent.base import Agent
-from flows.core.events import Event, Rejudged, Reviewed
+from flows.core.events import Event, Invalid, Rejudged, Reviewed
 from flows.core.judgement import ANYONE
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.records import FORMAT
-from flows.core.run import Caller, Frame, Run
-from flows.engine.changes import Changes, StaleRead
+from flows.core.run import Call, Caller, Frame, Run
+from flows.engine.changes import Changes, NotInForce, StaleRead
 from flows.engine.directory import Directory, Source
 from flows.engine.judge import Depth, Fits, Judge
 from flows.engine.outbox import Outbox
@@ -22,6 +22,7 @@ from flows.engine.queries import Queries
 from flows.engine.tally import Tally
 from flows.engine.waiters import Waiters
 from flows.loading.flow import Flow
+from flows.policy.errors import DirectoryError
 from flows.store.deploys import Deploys
 from flows.store.lanes import Lease
 from flows.store.lists import Lists
@@ -30,9 +31,7 @@ from flows.store.runs import Stored
 from flows.store.store import Store
 from flows.store.totals import Totals
 
-
-class NewerFlow(Exception):
-    """Another replica has judged this run by a newer flow, and this one must not turn that back."""
+_QUICK_SECONDS = 1
 
 
 class Engine:
@@ -63,7 +62,7 @@ class Engine:
                 return await self.changes.apply(stored, event, lease, durable, tally.reads)
 
     async def is_among(self, flow: Flow, names: list[str], tenant: str, person: Person) -> bool:
-        """Whether one of these groups or people is this person. Raises NoAnswer."""
+        """Whether one of these groups or people is this person. Raises DirectoryError."""
         if any(map(person.has, flow.people(names))):
             return True
         for group in (flow.groups[name].entra_id for name in names if name in flow.groups):
@@ -72,47 +71,69 @@ class Engine:
         return False
 
     async def may_ever_stand_in(self, tenant: str, person: Person) -> bool:
-        """Raises NoAnswer."""
+        """Raises DirectoryError."""
         for flow, rule in self.flow.asking_rules():
             depends = any(flow.groups[name].depends_on_the_call for name in rule.substitutes if name in flow.groups)
             if depends or ANYONE in rule.substitutes or await self.is_among(flow, rule.substitutes, tenant, person):
                 return True
         return False
 
-    async def is_superseded(self, flow: Flow, run: Run) -> bool:
-        return run.flow != flow.digest and run.flow == await Deploys(self.store).newest()
+    async def identify(self, tenant: str, address: str) -> Person | None:
+        """Whose e-mail or UPN this is, if that can be learnt at once."""
+        if not (contact := await self.people.find(tenant, address)) and self.flow.uses_entra:
+            with suppress(DirectoryError, TimeoutError):
+                await asyncio.wait_for(self.directory.find(tenant, address), _QUICK_SECONDS)
+                contact = await self.people.find(tenant, address)
+        return contact.person if contact else None
+
+    async def may_judge(self, flow: Flow, run: Run) -> bool:
+        """It saves look-ups whose result could not be stored. The commit is what makes sure."""
+        return flow.digest == run.flow or flow.digest == await Deploys(self.store).in_force()
 
     async def rejudge(self, flow: Flow, run: Run, wanted: Mapping[int, Depth], tally: Tally) -> Rejudged:
-        """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NewerFlow."""
-        if await self.is_superseded(flow, run):
-            raise NewerFlow
+        """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NotInForce."""
+        if not await self.may_judge(flow, run):
+            raise NotInForce
+        met = await self.identify(run.tenant, run.requester.id) if run.requester.is_unmet else None
+        run = run.model_copy(update={"requester": met}) if met else run
         depths: dict[int, Depth] = {}
         for call in (call for call in run.open_calls() if call.state != "entered"):
             if wanted.get(call.number) == "server" or (call.delay and call.is_cleared):
                 depths[call.number] = "server"
             elif call.delay or run.flow != flow.digest:
                 depths[call.number] = "facts"
-            elif call.number in wanted:
-                depths[call.number] = wanted[call.number]
+            elif call.number in wanted or met:
+                depths[call.number] = wanted.get(call.number, "reviewers")
         found = await asyncio.gather(
             *(self.judge.again(flow, run, run.call(n), depth, tally) for n, depth in depths.items())
         )
-        return Rejudged(
-            flow.digest, flow.spec.retain_for, dict(zip(depths, found, strict=True)), run.flow, locale=flow.locale
-        )
+        calls = dict(zip(depths, found, strict=True))
+        return Rejudged(flow.digest, flow.spec.retain_for, calls, locale=flow.locale, requester=met)
 
-    async def rejudge_without_look_ups(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Rejudged | None:
-        """Enough to keep someone from rejecting whom a deploy has removed, or who no longer stands in."""
+    async def rejudge_for_a_reject(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Rejudged | None:
+        """Enough to keep someone from rejecting who is no longer asked. No look-up that fails stands in the way."""
+        if not await self.may_judge(flow, run):
+            return None
         calls = [
             call
             for call in map(run.call, numbers)
-            if not call.outcome and (run.flow != flow.digest or call.delay or call.terms.absences)
+            if not call.outcome and (run.flow != flow.digest or call.delay or call.has_computed_reviewers)
         ]
-        if not calls or await self.is_superseded(flow, run):
-            return None
-        found = {call.number: await self.judge.again(flow, run, call, "nothing", self.new_tally()) for call in calls}
-        found = {n: each for n, each in found.items() if isinstance(each, Reviewed) and each.fresh.ruling.do != "deny"}
-        return Rejudged(flow.digest, flow.spec.retain_for, found, run.flow, complete=False) if found else None
+        found = await asyncio.gather(*(self._who_is_asked(flow, run, call) for call in calls))
+        known = {call.number: each for call, each in zip(calls, found, strict=True) if each}
+        return Rejudged(flow.digest, flow.spec.retain_for, known, complete=False)
+
+    async def _who_is_asked(self, flow: Flow, run: Run, call: Call) -> Reviewed | Invalid | None:
+        found = None
+        with suppress(TimeoutError):
+            found = await asyncio.wait_for(
+                self.judge.again(flow, run, call, "reject", self.new_tally()), _QUICK_SECONDS
+            )
+        if isinstance(found, Invalid) and found.emptied:
+            return found
+        if not isinstance(found, Reviewed):
+            found = await self.judge.again(flow, run, call, "nothing", self.new_tally())
+        return found if isinstance(found, Reviewed) and found.fresh.ruling.do != "deny" else None
 
 
 def new_run(

@@ -9,9 +9,15 @@ from flows.audit.chain import Broken, Keys, erased
 from flows.audit.entries import entry
 from flows.audit.erasure import Erasure, OfAPerson, OfARun
 from flows.core import sharing
+from flows.core.jobs import Tell
 from flows.core.people import Person
 from flows.engine.archiver import Archiver
 from flows.engine.audit_log import AuditLog
+from flows.engine.operators import Operators
+from flows.engine.outbox import Outbox
+from flows.messages import absences
+from flows.messages.language import speaking
+from flows.store.absences import Absences
 from flows.store.audit import BEGINNING, Audit
 from flows.store.commit import Commit
 from flows.store.people import People
@@ -86,16 +92,32 @@ class Eraser:
                 plan.runs |= {found["run"]} if "run" in found and (changes or "erased" in found) else set()
 
     async def _stored_runs(self, plan: Plan) -> list[str]:
-        runs = {
-            each.run.id: bool(each.run.ended and not sharing.places(each.run))
-            async for each in self._traces.runs(plan.erasure.is_in, plan.runs)
-        }
-        if still_open := [run_id for run_id, is_over in runs.items() if not is_over]:
+        runs = [each.run async for each in self._traces.runs(plan.erasure.is_in, plan.runs)]
+        if unknown := [run.id for run in runs if run.has_an_unknown_outcome]:
+            raise CannotErase(
+                f"Nothing was erased, because it would reach runs with an unknown outcome: {listed(unknown)}."
+                " Record what happened with approval-bot runs resolve, and erase again."
+            )
+        if still_open := [run.id for run in runs if not run.ended or sharing.places(run)]:
             raise CannotErase(
                 f"Nothing was erased, because it would reach runs that are still open: {listed(still_open)}."
                 " Wait for them, or use approval-bot runs cancel."
             )
-        return [*runs]
+        return [run.id for run in runs]
+
+    async def _end_absences(self, erasure: OfAPerson, by: Person) -> None:
+        """The other person is told, in words that name nobody. A namesake's absence goes on."""
+        store = self._log.store
+        async for tenant, absence in self._traces.absences(erasure.is_in):
+            if any(map(absence.absent.has, erasure.addresses)):
+                other, text = absence.by, absences.NO_LONGER_NEEDED
+            elif any(map(absence.by.has, erasure.addresses)):
+                other, text = absence.absent, absences.SUBSTITUTE_GONE
+            else:
+                continue
+            with speaking(await Operators(store).locale()):
+                await Outbox(store).send(Tell(tenant=tenant, person=other.id, text=text()))
+            await Absences(store).end(tenant, absence.absent, by, [])
 
     def _changed(self, erasure: Erasure, line: str) -> str:
         if not erasure.is_in(line):
@@ -110,6 +132,9 @@ class Eraser:
     async def erase(self, plan: Plan, who: str, by: Person) -> None:
         """`who` is what the operator typed. Raises CannotErase or ArchiveError."""
         erasure, archive, name = plan.erasure, self._log.archive, self._keys.pseudonym(who)
+        await self._stored_runs(plan)
+        if isinstance(erasure, OfAPerson):  # Before the last reading, since this goes on record too.
+            await self._end_absences(erasure, by)
         await self._audit.seal(self._keys)
         if archive:  # Or a copy that is under way could bring back what is erased here.
             await Archiver(self._log, archive, self._keys).catch_up()

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from flows import values
 from flows.actions.base import BadCall
-from flows.core import callers, events
+from flows.core import events
 from flows.core.judgement import alike
 from flows.core.run import Caller
 from flows.engine.callers import Callers
@@ -47,14 +47,14 @@ class Gateway:
             raise NoSuchTool from None
         requester = await self._callers.requester(caller, tenant, flow.callers[caller].requester)
         run = new_run(flow, secrets.token_hex(8), tenant, requester, "", Caller(name=caller))
-        call = await engine.judge.prepare(flow, run, tool, args)
-        if (as_validated := alike(call.args)) != alike(args):
+        prepared = await engine.judge.prepare(flow, run, tool, args)
+        if (as_validated := alike(prepared.call.args)) != alike(args):
             keys.append(await engine.totals.key(caller, name, as_validated))
             earlier = await self._earlier(keys)
         while not isinstance(earlier, Taken):
             run.caller = Caller(name=caller, repeat_keys=tuple(keys))
             try:
-                stored = await self._callers.create(run, name, call, earlier)
+                stored = await self._callers.create(run, name, prepared, earlier)
             except StaleRead:
                 earlier = await self._earlier(keys)
             else:
@@ -66,7 +66,7 @@ class Gateway:
         """The call that this one repeats, or the proof that there is none."""
         found = [await repeats.last(self._engine.store, key) for key in keys]
         for stored in (await self._engine.queries.runs(each.run for each in found if each.run)).values():
-            if callers.takes_a_repeat(stored.run, time.time()):
+            if not stored.run.ended or time.time() < stored.run.takes_repeats_until:
                 return Taken(stored, is_repeat=True)
         return found
 

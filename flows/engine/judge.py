@@ -1,37 +1,44 @@
 """Finds what a flow says about a call: when it is proposed, when it is edited, and again later."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+import asyncio
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
 
 from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.agent.base import Agent
+from flows.core import facts
 from flows.core.events import Invalid, Reviewed
 from flows.core.judgement import Action, Judgement, Ruling
 from flows.core.reasons import Reason
 from flows.core.run import Call, Run
 from flows.engine.directory import Directory
-from flows.engine.evaluation import Evaluation
-from flows.engine.panel import LookUpFailed, Panel
-from flows.engine.tally import Shares, Tally
+from flows.engine.tally import Tally
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
+from flows.policy.errors import LookUpFailed
+from flows.policy.evaluation import LookUps, ToolCall, evaluate
+from flows.policy.functions import look_up_facts
+from flows.policy.reviewers import ReviewerResolver
+from flows.policy.totals import Shares
 
 Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
-# How much is looked up again: nothing; the reviewers, at a click without waiting for the directory; the facts as well;
-# or the tool's server as well.
-Depth = Literal["nothing", "click", "reviewers", "facts", "server"]
+# How much is looked up again. At a click the directory is not waited for, and facts are only if they come quickly.
+Depth = Literal["nothing", "reject", "approve", "reviewers", "facts", "server"]
+_QUICK_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
 class Prepared:
     """A new call with its facts. It is judged again, on the same facts, each time that it loses a race for a total."""
 
-    evaluation: Evaluation
-    args: values.Args
+    flow: Flow
+    call: ToolCall
     facts: values.Args | LookUpFailed
+    reviewers: ReviewerResolver
+    unsteady: Sequence[str] = ()
 
 
 def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
@@ -46,34 +53,32 @@ def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
 
 class Judge:
     def __init__(self, agent: Agent, fits: Fits, directory: Directory) -> None:
-        self._fits, self._panel = fits, partial(Panel, agent=agent, directory=directory)
+        self._fits, self._resolver = fits, partial(ReviewerResolver, agent=agent, directory=directory)
 
     async def prepare(self, flow: Flow, run: Run, tool: Tool, args: values.Args) -> Prepared:
         """Raises BadCall or Unavailable."""
-        evaluation, args = Evaluation(tool, self._panel(flow, run)), await tool.performer.validate(args)
+        call, reviewers = ToolCall(run, tool, await tool.performer.validate(args)), self._resolver(flow, run)
+        unsteady: list[str] = []
         try:
-            return Prepared(evaluation, args, await evaluation.look_up_facts(args))
+            found = await look_up_facts(tool, call.args, run.requester)
+            if any(map(tool.policy.looks.pin, found)):
+                unsteady = facts.differing(found, await look_up_facts(tool, call.args, run.requester))
+            return Prepared(flow, call, found, reviewers, unsteady)
         except LookUpFailed as error:
-            return Prepared(evaluation, args, error)
+            return Prepared(flow, call, error, reviewers)
 
-    async def first(self, call: Prepared, number: int, tally: Tally) -> Judgement:
+    async def first(self, new: Prepared, number: int, tally: Tally) -> Judgement:
         """Nobody has been asked about it yet, so a failed look-up denies it."""
-        evaluation = call.evaluation
-        if isinstance(call.facts, LookUpFailed):
-            return evaluation.denied(call.args, {}, call.facts)
-        try:
-            judged = await evaluation.judge(call.args, call.facts, tally, partial(tally.count, number, {}))
-        except LookUpFailed as error:
-            judged = evaluation.denied(call.args, call.facts, error)
-        return self._if_it_fits(evaluation.run, judged)
+        look_ups = LookUps(new.reviewers, tally.key, partial(tally.count, number, {}), new.facts)
+        judged = (await evaluate(new.flow, new.call, look_ups)).judgement
+        return self._if_it_fits(new.call.run, _if_steady(judged, new.unsteady) if judged.ruling.do == "ask" else judged)
 
     async def edit(self, flow: Flow, run: Run, call: Call, tool: Tool, args: values.Args, tally: Tally) -> Judgement:
         """Raises BadCall, Unavailable or LookUpFailed."""
-        old = call.judgement
-        evaluation = Evaluation(tool, self._panel(flow, run, chosen=old.chosen, hurried=True))
-        args = await tool.performer.validate(args)
-        count = partial(tally.count, call.number, old.shares)
-        return self._if_it_fits(run, await evaluation.judge(args, await evaluation.look_up_facts(args), tally, count))
+        old, edited = call.judgement, ToolCall(run, tool, await tool.performer.validate(args))
+        reviewers = self._resolver(flow, run, chosen=old.chosen, hurried=True)
+        look_ups = LookUps(reviewers, tally.key, partial(tally.count, call.number, old.shares))
+        return self._if_it_fits(run, (await evaluate(flow, edited, look_ups)).unless_it_failed())
 
     def _if_it_fits(self, run: Run, judged: Judgement) -> Judgement:
         if judged.ruling.do == "ask" and not self._fits(run, judged):
@@ -100,13 +105,17 @@ class Judge:
             tool = tool_for(flow, run, last.action)
             assert flow
             earlier = (call.request.versions if call.request else [last]) if depth == "nothing" else ()
-            panel = self._panel(flow, run, chosen=last.chosen, going_by=earlier, hurried=depth == "click")
-            evaluation = Evaluation(tool, panel)
+            reviewers = self._resolver(
+                flow, run, chosen=last.chosen, going_by=earlier, hurried=depth in ("approve", "reject")
+            )
             args = await tool.performer.validate(last.action.args) if depth == "server" else last.action.args
-            facts = await evaluation.look_up_facts(args) if depth in ("facts", "server") else last.facts
-            fresh = await evaluation.judge(args, facts, tally, count)
+            found, unsteady = await _facts_again(ToolCall(run, tool, args), call, depth)
+            look_ups = LookUps(reviewers, tally.key, count, found)
+            fresh = (await evaluate(flow, ToolCall(run, tool, args), look_ups)).unless_it_failed()
             versions = [
-                await self._on_its_own_facts(evaluation, old, args if old is last else old.action.args, fresh, tally)
+                await _on_its_own_facts(
+                    flow, ToolCall(run, tool, args if old is last else old.action.args), look_ups, old, fresh
+                )
                 for old in (call.request.versions if call.request else ())
             ]
         except BadCall as error:
@@ -114,28 +123,13 @@ class Judge:
         except Unavailable as error:
             return Invalid(str(error), unavailable=True, passing=True)
         except LookUpFailed as error:
-            return Invalid(str(error), passing=True)
+            return Invalid(str(error), passing=True, emptied=error.emptied)
         return Reviewed(
-            [self._showable(run, call, tool, each) for each in versions], self._showable(run, call, tool, fresh)
+            [self._showable(run, call, tool, each) for each in versions],
+            _if_steady(self._showable(run, call, tool, fresh), unsteady),
+            call.request.edition if call.request else 0,
+            [name for name in unsteady if fresh.looks.covers(name) and fresh.looks.pin(name) is None],
         )
-
-    async def _on_its_own_facts(
-        self, evaluation: Evaluation, old: Judgement, args: values.Args, fresh: Judgement, tally: Tally
-    ) -> Judgement:
-        """Today's fill in for any fact or total that a deploy has added.
-
-        A new total starts empty, and may be a renamed one. So here it is no lower than those that the deploy removed.
-        """
-        facts = {**fresh.facts, **old.facts} if evaluation.tool.policy.facts else {}
-        removed = [total for name, total in old.totals.items() if name not in fresh.totals]
-        totals = {name: old.totals.get(name, max([total, *removed])) for name, total in fresh.totals.items()}
-        if (args, facts, totals) == (fresh.action.args, fresh.facts, fresh.totals):
-            return fresh
-
-        async def as_counted(shares: Shares) -> values.Args:
-            return totals
-
-        return await evaluation.judge(args, facts, tally, as_counted)
 
     def _showable(self, run: Run, call: Call, tool: Tool, judged: Judgement) -> Judgement:
         """A deploy or new facts must not make a card that Teams refuses."""
@@ -151,3 +145,52 @@ class Judge:
                 ruling=ruling.but(editable=tuple(known[e.name] for e in ruling.editable if e.name in known))
             )
         return judged
+
+
+async def _on_its_own_facts(
+    flow: Flow, call: ToolCall, look_ups: LookUps, old: Judgement, fresh: Judgement
+) -> Judgement:
+    """Today's fill in for any fact or total that a deploy has added.
+
+    A new total starts empty, and may be a renamed one. So here it is no lower than those that the deploy removed.
+    """
+    known = {**fresh.facts, **old.facts} if call.tool.policy.facts else {}
+    removed = [total for name, total in old.totals.items() if name not in fresh.totals]
+    totals = {name: old.totals.get(name, max([total, *removed])) for name, total in fresh.totals.items()}
+    if (call.args, known, totals) == (fresh.action.args, fresh.facts, fresh.totals):
+        return fresh
+
+    async def as_counted(shares: Shares) -> values.Args:
+        return totals
+
+    return (await evaluate(flow, call, replace(look_ups, facts=known, count=as_counted))).unless_it_failed()
+
+
+async def _facts_again(now: ToolCall, call: Call, depth: Depth) -> tuple[values.Args, list[str]]:
+    """Also names those that differ between two look-ups in a row. Raises LookUpFailed.
+
+    The second look-up is made only if the first would void approvals.
+    """
+    last, found, unsteady = call.judgement, call.judgement.facts, list[str]()
+    if depth not in ("approve", "facts", "server"):
+        return found, unsteady
+    try:
+        async with asyncio.timeout(_QUICK_SECONDS if depth == "approve" else None):
+            found = await look_up_facts(now.tool, now.args, now.run.requester)
+            today = last.but(facts=found, looks=now.tool.policy.looks)
+            if call.request and facts.binding_changes(last, today, call.request.unsteady):
+                first, found = found, await look_up_facts(now.tool, now.args, now.run.requester)
+                unsteady = facts.differing(first, found)
+    except (TimeoutError, LookUpFailed):
+        if depth != "approve":  # A click counts for what its card showed, and the look-up before the start decides.
+            raise
+    return found, unsteady
+
+
+def _if_steady(judged: Judgement, unsteady: Sequence[str]) -> Judgement:
+    """Nobody can approve a pinned fact that never stays the same."""
+    if not (names := [f"facts.{name}" for name in unsteady if judged.looks.pin(name)]):
+        return judged
+    because = Reason(code="unsteady", values={"names": names})
+    denial = Ruling(rule=judged.ruling.rule, do="deny", reason=reasons.worded(because), because=because)
+    return judged.but(ruling=denial.but(title=judged.ruling.title))

@@ -5,7 +5,7 @@ from flows.core.judgement import StandIn
 from flows.core.looks import Locale
 from flows.core.people import Person
 from flows.core.reasons import Refused
-from flows.engine.changes import Changes
+from flows.engine.changes import Changes, NotInForce
 from flows.engine.tally import Tally
 from flows.store.lanes import Lanes
 from flows.store.people import People
@@ -34,10 +34,13 @@ class Operators:
         return not await self._changes.apply(stored, events.Resolved(number, by, done, note), durable=True)
 
     async def reassign(self, stored: Stored, number: int, by: Person, stand_in: StandIn) -> Refused | None:
-        return await self._changes.apply(stored, events.Reassigned(number, by, stand_in), durable=True)
+        try:
+            return await self._changes.apply(stored, events.Reassigned(number, by, stand_in), durable=True)
+        except NotInForce:
+            return Refused("try_again")
 
     async def locale(self) -> Locale:
-        """That of the newest flow."""
+        """That of the flow in force."""
         return Locale.model_validate_json((await self._store.meta()).get("locale", "{}"))
 
     async def take_back(self, job_id: str, retry: bool) -> int:

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from flows import values
+from flows import limits, values
 from flows.actions.base import BadCall, Unavailable
 from flows.actions.schemas import declared_properties
 from flows.agent.base import RawCall
@@ -44,9 +44,11 @@ async def prepare(engine: Engine, flow: Flow, run: Run, call: RawCall, earlier_s
         prepared = await engine.judge.prepare(flow, run, tool, args)
     except (BadCall, Unavailable) as error:
         anywhere = {argument for _, _, policy in flow.policies() for argument in policy.sensitive}
-        secrets += masking.secrets_in_broken(call.arguments, anywhere)
+        secrets += masking.secrets_in_broken(call.arguments[: limits.ARGUMENT_CHARS], anywhere)
         return Unjudged(name, call.id, raw, Invalid(str(error), unavailable=isinstance(error, Unavailable)), secrets)
-    return Unjudged(tool.performer.name, call.id, raw, prepared, secrets + masking.secrets_in(prepared.args, sensitive))
+    return Unjudged(
+        tool.performer.name, call.id, raw, prepared, secrets + masking.secrets_in(prepared.call.args, sensitive)
+    )
 
 
 async def judged(engine: Engine, run: Run, calls: Sequence[Unjudged], turn: Proposed) -> tuple[Proposed, list[Read]]:
@@ -80,9 +82,7 @@ async def _in_order(engine: Engine, calls: dict[int, Unjudged], tally: Tally, le
             tally.leave_out(number)
         return Proposal(each.name, each.model_id, each.raw, verdict, each.secrets)
 
-    if len(calls) == 1 or any(
-        isinstance(e.call, Prepared) and e.call.evaluation.tool.policy.totals for e in calls.values()
-    ):
+    if len(calls) == 1 or any(isinstance(e.call, Prepared) and e.call.call.tool.policy.totals for e in calls.values()):
         return [await one(number, each) for number, each in calls.items()]
     return await asyncio.gather(*(one(number, each) for number, each in calls.items()))
 

@@ -7,9 +7,10 @@ import structlog
 
 from flows.core import reviews
 from flows.core.jobs import Advance
-from flows.engine.engine import Engine, NewerFlow
+from flows.engine.changes import NotInForce
+from flows.engine.engine import Engine
 from flows.engine.judge import Depth
-from flows.store.deploys import Claim, Deploys
+from flows.store.rechecks import Claim, DueRuns
 from flows.store.runs import Stored
 
 log = structlog.get_logger()
@@ -19,32 +20,14 @@ _IDLE_SECONDS = 0.5
 
 class Rechecks:
     def __init__(self, engine: Engine, lease_seconds: float) -> None:
-        self._engine, self._deploys, self._lease_seconds = engine, Deploys(engine.store), lease_seconds
+        self._engine, self._due, self._lease_seconds = engine, DueRuns(engine.store), lease_seconds
         self._under_way: set[asyncio.Task[None]] = set()
-        self._is_newest = True
-
-    async def announce(self) -> None:
-        await self._deploys.announce(self._engine.flow.digest, self._lease_seconds)
-        await self._deploys.describe("locale", self._engine.flow.locale.model_dump_json())
-        self._is_newest = True
-        definitions = {name: total.id for name, total in self._engine.flow.totals().items()}
-        for name in await self._engine.totals.note_definitions(definitions):
-            log.warning("total starts empty", total=name, cause="it is new or renamed, or its sum or per has changed")
-
-    async def sweep_totals(self) -> None:
-        """An older flow may have a shorter window."""
-        flow = self._engine.flow
-        if await self._deploys.newest() == flow.digest:
-            await self._engine.totals.sweep({each.id: each.spec.within for each in flow.totals().values()}, time.time())
-
-    async def keep_alive(self) -> None:
-        self._is_newest = await self._deploys.keep_alive(self._engine.flow.digest, self._lease_seconds)
 
     async def take(self) -> None:
         """Starts what is due, and returns when there may be room or work for more."""
         room, claims = _AT_ONCE - len(self._under_way), []
-        if room and self._is_newest:
-            claims = await self._deploys.claim(self._engine.flow.digest, time.time(), self._lease_seconds, room)
+        if room:
+            claims = await self._due.claim(self._engine.flow.digest, time.time(), self._lease_seconds, room)
         for claim in claims:
             self._under_way.add(task := asyncio.create_task(self._recheck(claim)))
             task.add_done_callback(self._under_way.discard)
@@ -58,8 +41,8 @@ class Rechecks:
             if stored := await self._engine.queries.run(claim.run):
                 await self._rejudge(stored)
             next_due = reviews.next_recheck(stored.run, time.time()) if stored else None
-            await self._deploys.release(claim, stored.version if stored else "", next_due)
-        except NewerFlow:
+            await self._due.release(claim, stored.version if stored else "", next_due)
+        except NotInForce:  # The flow that has taken over has made the run due again.
             pass
         except Exception:
             log.exception("recheck failed", run=claim.run)

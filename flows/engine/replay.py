@@ -22,11 +22,11 @@ from flows.core.judgement import Action, Judgement, Stage, StandIn
 from flows.core.people import Person
 from flows.engine.directory import Directory
 from flows.engine.engine import new_run
-from flows.engine.evaluation import Evaluation
-from flows.engine.panel import Panel
-from flows.engine.tally import Shares, Tally
 from flows.loading.flow import Flow, Policy, Rule, RuleStage
-from flows.store.totals import EXACT
+from flows.policy.evaluation import LookUps, ToolCall, evaluate
+from flows.policy.reviewers import ReviewerResolver
+from flows.policy.totals import Shares, unkeyed
+from flows.values import EXACT
 
 LISTED = 1000  # Calls in each list. The counts go on past it.
 _NEVER = float("inf")
@@ -37,7 +37,7 @@ class _CannotJudge(Exception):
     pass
 
 
-class _Nobody(Panel):
+class _Nobody(ReviewerResolver):
     """Who sits in a stage changes no verdict, and finding out would be a look-up."""
 
     async def stage(self, position: int, stage: RuleStage, rule: Rule, action: Action) -> Stage:
@@ -180,8 +180,8 @@ class Replay:
         async def count(shares: Shares) -> values.Args:
             return self._totals.count(proposed["seq"], shares, now)
 
-        evaluation = Evaluation(tool, _Nobody(flow, run, Typed(), Directory()))
-        judged = await evaluation.judge(args, facts if tool.policy.facts else {}, Tally(None), count)
+        look_ups = LookUps(_Nobody(flow, run, Typed(), Directory()), unkeyed, count, facts if tool.policy.facts else {})
+        judged = (await evaluate(flow, ToolCall(run, tool, args), look_ups)).judgement
         for total in (total for total in tool.policy.totals if self._in_doubt.get(total.id, 0) > now):
             if _reads(_conditions(tool.policy), "totals", total.name):
                 raise _CannotJudge(f"totals.{total.name} may count a call whose arguments were erased")

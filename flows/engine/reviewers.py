@@ -1,28 +1,29 @@
 """The command of reviewers: a click. This looks up what the machines need, and they decide."""
 
 import asyncio
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 
 from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.core import request as requests
 from flows.core import routing
-from flows.core.events import Click, Clicked, ClickedAll, Reassigned, Rejudged
+from flows.core.events import Click, Clicked, ClickedAll, Event, Reassigned, Rejudged, TimePassed
 from flows.core.judgement import Judgement, StandIn
 from flows.core.people import Chat, Person
 from flows.core.reasons import Refused
 from flows.core.run import Call, Outcome, Run
-from flows.engine import inputs
 from flows.engine.away import Away
-from flows.engine.engine import Engine, NewerFlow
+from flows.engine.changes import NotInForce
+from flows.engine.engine import Engine
 from flows.engine.judge import Depth, tool_for
-from flows.engine.panel import LookUpFailed
 from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.messages import absences, actions, clicks, reasons
 from flows.messages.shown import Values, subject
+from flows.policy import inputs
+from flows.policy.errors import LookUpFailed
+from flows.store.runs import Stored
 
 _JUDGING_SECONDS = 2.5  # Teams waits five for the answer to a click.
 
@@ -56,14 +57,14 @@ class Reviewers:
         async def judged(tally: Tally) -> Clicked:
             run, call = stored.run, stored.run.call(click.call)
             if click.verdict != "approve":
-                rejudged = await engine.rejudge_without_look_ups(flow, run, [click.call])
+                rejudged = await engine.rejudge_for_a_reject(flow, run, [click.call])
                 return replace(event, rejudged=rejudged, redraft=_redraft(call, click))
             edit, rejudged = await asyncio.gather(
                 self._edit(flow, run, call, event, tally), self._rejudged(flow, run, [call], tally)
             )
-            return replace(event, edit=await self._too_slow(flow, run, call, rejudged) or edit, rejudged=rejudged)
+            return replace(event, edit=_too_slow(run, call, rejudged) or edit, rejudged=rejudged)
 
-        refused = await engine.judge_and_apply(stored, judged, durable=True)
+        refused = await self._apply(stored, judged)
         run, call = stored.run, stored.run.call(click.call)
         if refused:
             return clicks.refusal(run, call, refused)
@@ -104,34 +105,55 @@ class Reviewers:
         async def judged(tally: Tally) -> ClickedAll:
             run, calls = stored.run, [stored.run.call(click.call) for click in given]
             if given[0].verdict != "approve":
-                rejudged = await engine.rejudge_without_look_ups(flow, run, [call.number for call in calls])
+                rejudged = await engine.rejudge_for_a_reject(flow, run, [call.number for call in calls])
                 return ClickedAll([Clicked(click, by, chat) for click in given], rejudged)
             rejudged = await self._rejudged(flow, run, calls, tally)
-            slow = [await self._too_slow(flow, run, call, rejudged) for call in calls]
+            slow = [_too_slow(run, call, rejudged) for call in calls]
             return ClickedAll([Clicked(click, by, chat, why) for click, why in zip(given, slow, strict=True)], rejudged)
 
         refused, run = await engine.judge_and_apply(stored, judged, durable=True), stored.run
+        refusals = {} if not refused else refused.by_call or dict.fromkeys((click.call for click in given), refused)
         return [
-            (subject(run, call) if why.why != "stranger" else run.request_id(call), clicks.refusal(run, call, why))
-            for call, why in ((run.call(number), why) for number, why in (refused.by_call if refused else {}).items())
+            (subject(run, call) if _may_read(run, call, by) else run.request_id(call), clicks.refusal(run, call, why))
+            for call, why in ((run.call(number), why) for number, why in refusals.items())
         ]
 
-    async def _too_slow(self, flow: Flow, run: Run, call: Call, rejudged: Rejudged | None) -> Refused | None:
-        """A slow reviewer function must not make a request undecidable. It is asked again before the call starts."""
-        if rejudged is None and (run.flow != flow.digest or call.delay) and not await self._is_newer(flow, run):
-            return Refused("too_slow")
-        return None
+    async def refresh(self, found: Sequence[tuple[Run, Call]]) -> None:
+        """Looks the facts of these requests up again, as far as that is quick, before new cards are drawn."""
+        flow, numbers = self._engine.flow, dict[str, list[int]]()
+        for run, call in found:
+            if call.judgement.facts:
+                numbers.setdefault(run.id, []).append(call.number)
 
-    async def _is_newer(self, flow: Flow, run: Run) -> bool:
-        """Whether the run has been judged, with no look-up failing, by a flow that is newer than this replica's."""
-        return not any(call.delay for call in run.calls) and await self._engine.is_superseded(flow, run)
+        async def one(stored: Stored) -> None:
+            async def judged(tally: Tally) -> Event:
+                calls = [stored.run.call(number) for number in numbers[stored.run.id]]
+                return await self._rejudged(flow, stored.run, calls, tally) or TimePassed()
+
+            await self._apply(stored, judged)
+
+        await asyncio.gather(*map(one, (await self._engine.queries.runs(numbers)).values()))
+
+    async def _apply(self, stored: Stored, judged: Callable[[Tally], Awaitable[Event]]) -> Refused | None:
+        try:
+            return await self._engine.judge_and_apply(stored, judged, durable=True)
+        except (
+            NotInForce
+        ):  # A replica of the flow in force is about to judge the run. After that a click counts here too.
+            return Refused("try_again")
 
     async def _rejudged(self, flow: Flow, run: Run, calls: Sequence[Call], tally: Tally) -> Rejudged | None:
-        wanted: dict[int, Depth] = {call.number: "click" for call in calls if call.has_computed_reviewers}
-        with suppress(TimeoutError, NewerFlow):
+        """None on a replica whose flow is not in force."""
+        wanted: dict[int, Depth] = {
+            call.number: "approve" for call in calls if call.has_computed_reviewers or call.judgement.facts
+        }
+        try:
             async with asyncio.timeout(_JUDGING_SECONDS):
                 return await self._engine.rejudge(flow, run, wanted, tally)
-        return None
+        except TimeoutError:
+            return Rejudged(flow.digest, flow.spec.retain_for, {}, complete=False)
+        except NotInForce:
+            return None
 
     async def _edit(self, main: Flow, run: Run, call: Call, event: Clicked, tally: Tally) -> Judgement | Refused | None:
         """The call as the reviewer changed it, judged afresh, or why that cannot be."""
@@ -144,10 +166,10 @@ class Reviewers:
             return Refused("outdated")  # Its card had an input that the rule no longer offers.
         if not (typed := inputs.changed(args, call.terms.editable, click.inputs)):
             return None
-        if call.outcome or requests.refusal(call.request, run.requester, event.by) or not click.is_about(run, call):
+        if call.outcome or requests.refusal(call.request, run.requester, event.by) or click.outdated(run, call):
             return Refused("outdated")
         try:
-            if await self._engine.is_superseded(main, run):
+            if not await self._engine.may_judge(main, run):
                 return Refused("try_again")
             async with asyncio.timeout(_JUDGING_SECONDS):
                 new = await self._judged(main, run, call, typed, tally)
@@ -173,6 +195,17 @@ class Reviewers:
         new = await self._engine.judge.edit(flow, run, call, tool, entered, tally)
         inputs.check_kept(entered, new.action.args, labels)
         return new
+
+
+def _too_slow(run: Run, call: Call, rejudged: Rejudged | None) -> Refused | None:
+    """A slow look-up must not make a request undecidable, unless it has to be judged anew. The start looks again."""
+    is_due = rejudged and not rejudged.complete and (run.flow != rejudged.flow or call.delay)
+    return Refused("too_slow") if is_due else None
+
+
+def _may_read(run: Run, call: Call, by: Person) -> bool:
+    assert call.request
+    return requests.refusal(call.request, run.requester, by) != Refused("stranger")
 
 
 def _redraft(call: Call, click: Click) -> str:

@@ -1,6 +1,8 @@
 """Takes a run as far as it can go: asks the agent, and starts each call whose turn has come."""
 
 import asyncio
+import copy
+import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,18 +16,20 @@ from flows.agent.base import AgentFailed, Filtered, RawCall, Response
 from flows.core import events, routing
 from flows.core.events import Answered, Event
 from flows.core.jobs import Typing
-from flows.core.reasons import Refused
+from flows.core.reasons import Reason, Refused
 from flows.core.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
-from flows.engine import directory, proposals
+from flows.engine import proposals
 from flows.engine.changes import StaleRead
-from flows.engine.engine import Engine, NewerFlow
+from flows.engine.engine import Engine
 from flows.engine.judge import Depth, tool_for
 from flows.engine.retry import Later
 from flows.engine.tally import Tally
 from flows.loading.flow import Flow
 from flows.messages import chat
+from flows.policy.errors import DirectoryError
 from flows.store import history, locks
-from flows.store.lanes import Lease
+from flows.store.errors import LeaseLost
+from flows.store.lanes import Lanes, Lease
 from flows.store.runs import Stored
 
 log = structlog.get_logger()
@@ -45,7 +49,8 @@ class Slots:
 class Runner:
     """Works on one run, under the lease of its conversation's lane."""
 
-    def __init__(self, engine: Engine, stored: Stored, lease: Lease, slots: Slots) -> None:
+    def __init__(self, engine: Engine, stored: Stored, lease: Lease, lease_seconds: float, slots: Slots) -> None:
+        self._lease_seconds = lease_seconds
         self.engine, self.stored, self.lease, self._slots = engine, stored, lease, slots
         self.flow, self._refused_starts, self._is_queued = engine.flow, 0, False
 
@@ -56,23 +61,22 @@ class Runner:
     async def _commit(self, event: Event, durable: bool = False) -> Refused | None:
         return await self.engine.changes.apply(self.stored, event, self.lease, durable)
 
-    async def advance(self, stopping: Callable[[], bool]) -> None:
+    async def advance(self, may_work: Callable[[], bool]) -> None:
+        """Raises Later, LeaseLost or NotInForce."""
         typing = asyncio.create_task(self._keep_typing())
         try:
             if not self.run.ended and self.run.flow != self.flow.digest:
                 await self.engine.judge_and_apply(self.stored, lambda tally: self._rejudged({}, tally), self.lease)
-            while not stopping():
+            while may_work():
                 if isinstance(step := next_step(self.run), Wait | Done) or await self._stands_in_line(step):
                     return
                 slot = self._slots.model if step == Think() else self._slots.tools
                 self._is_queued = had_to_wait = slot.locked()
                 async with slot:
                     self._is_queued = False
-                    if not (had_to_wait and (stopping() or await self.engine.changes.refresh(self.stored))):
+                    if not (had_to_wait and (not may_work() or await self.engine.changes.refresh(self.stored))):
                         await self._take(step)
-            raise Later("the bot is stopping", failed=False)
-        except NewerFlow:
-            raise Later("a replica with a newer flow has judged this run", 0.5, failed=False) from None
+            raise Later("this replica is stopping, or its flow is no longer in force", failed=False)
         finally:
             typing.cancel()
 
@@ -107,7 +111,7 @@ class Runner:
         try:
             if not self.run.frame.turns and not await self._admits(flow):
                 return Answered(chat.NOT_A_REQUESTER(), failed=True)
-        except directory.NoAnswer as error:
+        except DirectoryError as error:
             log.warning("requester not checked", cause=str(error))
             return Answered(chat.REQUESTER_NOT_CHECKED(), failed=True)
         run, review = self.run, flow.spec.reply_review
@@ -145,7 +149,9 @@ class Runner:
         calls = await asyncio.gather(
             *(proposals.prepare(engine, flow, self.run, each, secrets) for each in response.calls)
         )
-        turn = events.Proposed((), text=response.text, secrets=secrets, provider_data=response.provider_data)
+        turn = events.Proposed(
+            (), self.flow.digest, text=response.text, secrets=secrets, provider_data=response.provider_data
+        )
         while True:
             event, reads = await proposals.judged(engine, self.run, calls, turn)
             with suppress(StaleRead):
@@ -163,10 +169,18 @@ class Runner:
         if self._refused_starts > _MOST_REFUSED_STARTS:
             raise Later("a call's facts or key keep changing just before it starts")
 
-    async def _recover(self, call: Call, cause: str = "") -> None:
+    async def _recover(self, call: Call, lost: NoAnswer | None = None) -> None:
+        """Tries again if that is safe. Otherwise the outcome is unknown."""
         performer = self._performer(call)
-        retry_safe = bool(performer and performer.retry_safe)
-        if not await self._commit(events.Interrupted(call.number, retry_safe, cause), durable=True):
+        retry = bool(performer and performer.retry_safe and self.run.may_retry(call))
+        if retry and call.lock:
+            assert performer
+            ended = await _wait_out(lost, performer.timeout)
+            if ended and ended.status == "ran":
+                return await self._finish(call.number, ended, call.tries)
+            retry = bool(ended)
+        event = events.Interrupted(call.number, retry, str(lost or ""), self.flow.digest if retry else "")
+        if not await self._commit(event, durable=True):
             await self._perform(self.run.call(call.number))
 
     def _performer(self, call: Call) -> Performer | None:
@@ -179,25 +193,56 @@ class Runner:
         return None
 
     async def _perform(self, call: Call) -> None:
-        run, performer = self.run, self._performer(call)
+        run, performer, tries = self.run, self._performer(call), call.tries
         assert performer
+        if not await self._may_begin(call):
+            await self._finish(call.number, Outcome(status="skipped", reason=Reason(code="never_began")), tries)
+            raise LeaseLost
         approvers = [person.as_dict() for person in run.approvers(call)]
-        context = Context(run.idempotency_key(call), run.requester.as_dict(), approvers)
+        context = Context(
+            run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts)
+        )
         try:
             perform = performer.relay if run.is_from_the_gateway else performer.perform
             result = await perform(call.judgement.action.args, context)
         except NoAnswer as error:
-            await self._recover(call, str(error))
+            await self._recover(call, error)
             if error.late and self.run.call(call.number).tries == 1:
                 _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, error.late)))
                 task.add_done_callback(_LATE.discard)
             return
         except Unavailable as error:
             result = Outcome(status="skipped", detail=str(error))
-        # Without the lease: even a worker that was given up for dead knows best what happened.
-        await self.engine.changes.apply(self.stored, events.Finished(call.number, result))
+        await self._finish(call.number, result, tries)
+
+    async def _may_begin(self, call: Call) -> bool:
+        """The commit of its start may have been confirmed long after it was written, when others had taken over."""
+        while True:
+            asked_at = time.monotonic()
+            is_held, _ = await asyncio.gather(
+                Lanes(self.engine.store).keep(self.lease), self.engine.changes.refresh(self.stored)
+            )
+            now = self.run.call(call.number)
+            if not is_held or now.outcome or now.tries != call.tries:
+                return False
+            if time.monotonic() - asked_at < self._lease_seconds / 2:
+                return True
+
+    async def _finish(self, number: int, result: events.Result, tries: int) -> None:
+        """Without the lease: even a worker that was given up for dead knows best what happened."""
+        await self.engine.changes.apply(self.stored, events.Finished(number, result, tries))
 
     async def _await_late_result(self, number: int, late: Callable[[], Awaitable[Outcome]]) -> None:
         outcome = await late()
         if stored := await self.engine.queries.run(self.run.id):
             await self.engine.changes.apply(stored, events.Finished(number, outcome))
+
+
+async def _wait_out(lost: NoAnswer | None, timeout: float) -> Outcome | None:
+    """A try that holds a key gets one more timeout to end. None if it is known to be at work still."""
+    if lost and lost.late:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(lost.late(), timeout)
+        return None
+    await asyncio.sleep(timeout)
+    return Outcome(status="unknown")

@@ -2,21 +2,13 @@
 
 import asyncio
 import time
-import unicodedata
-from collections.abc import Mapping
 from decimal import Decimal
-from typing import Any
 
 from flows import values
 from flows.core.judgement import Share
-from flows.messages import reasons
-from flows.store.totals import EXACT, Reading, Totals
-
-Shares = Mapping[str, Share]
-
-
-class NoValue(Exception):
-    """A `sum` or a `per` has nothing to go by."""
+from flows.policy.totals import Shares, unkeyed
+from flows.store.totals import Reading, Totals
+from flows.values import EXACT
 
 
 class Tally:
@@ -31,16 +23,19 @@ class Tally:
         return [reading.result() for reading in self._readings.values() if reading.done() and not reading.cancelled()]
 
     async def key(self, *parts: object) -> str:
-        return await self._totals.key(*parts) if self._totals else values.digest(*parts)
+        return await self._totals.key(*parts) if self._totals else await unkeyed(*parts)
 
     async def count(self, call: int, old: Shares, new: Shares) -> values.Args:
         """Each of the `new` totals, with this call at the back of the line in place of its `old` shares."""
-        sums = {name: await self._stored_sum(share) for name, share in new.items()}
+        sums = dict.fromkeys(new, Decimal(0))
+        for name, wanted in new.items():
+            for key in (wanted.key, *wanted.also):
+                sums[name] = EXACT.add(sums[name], await self._stored_sum(wanted.but(key=key)))
         self._moves[call] = old, new
         for name, wanted in new.items():
             for moves in self._moves.values():
                 for sign, shares in zip((-1, 1), moves, strict=True):
-                    for share in (each for each in shares.values() if each.key == wanted.key):
+                    for share in (each for each in shares.values() if each.key in (wanted.key, *wanted.also)):
                         sums[name] = EXACT.fma(Decimal(share.amount), sign, sums[name])
         return {name: int(total) if total.as_tuple().exponent == 0 else total for name, total in sums.items()}
 
@@ -54,32 +49,3 @@ class Tally:
         if share.key not in self._readings:
             self._readings[share.key] = asyncio.ensure_future(self._totals.read(share, time.time()))
         return (await self._readings[share.key]).sum
-
-
-def value_at(path: str, scope: values.Args) -> Any:
-    """Raises NoValue."""
-    value: Any = scope
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    if value is None or (isinstance(value, str) and not value.strip()):
-        raise NoValue(reasons.NO_VALUE.format(path=path))
-    return value
-
-
-def amount_at(path: str | None, scope: values.Args) -> str:
-    """Without a path it counts calls. A negative amount would make room for others, so it counts as zero."""
-    amount = value_at(path, scope) if path else 1
-    if type(amount) not in (int, Decimal):
-        raise NoValue(reasons.NOT_AN_AMOUNT.format(path=path))
-    return values.spelled(max(amount, 0))
-
-
-def comparable(value: object) -> object:
-    """Text without its case and surrounding spaces, and a number as the text of its shortest spelling."""
-
-    def leaf(each: object) -> object:
-        if isinstance(each, str):
-            return unicodedata.normalize("NFKC", each).strip().casefold()
-        return values.spelled(EXACT.normalize(each) if isinstance(each, Decimal) else each)
-
-    return values.map_leaves(value, leaf)

@@ -17,7 +17,9 @@ from flows.audit.errors import ArchiveError
 from flows.core import events
 from flows.core.jobs import QUEUES, Advance, Forget, Job, Queue, Sweep
 from flows.engine.archiver import Archiver
+from flows.engine.changes import NotInForce
 from flows.engine.engine import Engine
+from flows.engine.heartbeat import Heartbeat
 from flows.engine.rechecks import Rechecks
 from flows.engine.retry import Attempt, GiveUp, Handlers, Later
 from flows.engine.runner import Runner, Slots
@@ -46,21 +48,20 @@ class Worker:
         self.engine, self.store, self.keys, self.lease_seconds = engine, engine.store, keys, lease_seconds
         self.lanes, self.audit, self.runs = Lanes(engine.store), Audit(engine.store), Runs(engine.store)
         self._handlers: Handlers = {Forget: self._forget, Sweep: self._sweep, **handlers}
-        self.rechecks = Rechecks(engine, lease_seconds)
+        self._rechecks, self.heartbeat = Rechecks(engine, lease_seconds), Heartbeat(engine, lease_seconds)
         self._name, self._slots = secrets.token_hex(6), Slots()
         self._held: dict[Queue, dict[Lease, asyncio.Task[bool]]] = {queue: {} for queue in QUEUES}
         self._takers: list[asyncio.Task[None]] = []
-        self._keeper: asyncio.Task[None] | None = None
+        self._keepers: list[asyncio.Task[None]] = []  # They go on while it stops.
         self._stopping = False
 
     async def start(self) -> None:
-        await self.rechecks.announce()
-        self._keeper = _every(self.lease_seconds / 4, self._keep_leases)
+        await self.heartbeat.start()
+        self._keepers = [_every(self.lease_seconds / 4, each) for each in (self._keep_leases, self.heartbeat.beat)]
         self._takers = [
             *(_every(0, partial(self._take, queue)) for queue in QUEUES),
             _every(min(self.lease_seconds / 4, 2), self._reclaim),
-            _every(0, self.rechecks.take),
-            _every(self.lease_seconds / 4, self.rechecks.keep_alive),
+            _every(0, self._recheck),
             _every(_TICK, self._fire_timers),
             _every(1, self._seal),
             *([_every(1, self._archive)] if self._archiver else []),
@@ -71,11 +72,12 @@ class Worker:
         """Finish the steps in hand, for up to `grace` seconds, and hand everything else over."""
         self._stopping = True
         await _cancel(self._takers)
-        await self.rechecks.stop()
+        await self._rechecks.stop()
         if busy := [task for held in self._held.values() for task in held.values()]:
             await asyncio.wait(busy, timeout=grace)
-        await _cancel([*busy, *filter(None, [self._keeper])])
+        await _cancel([*busy, *self._keepers])
         async with self.store.redis.within(3):
+            await self.heartbeat.stop()
             for queue in QUEUES:
                 for lease in await self.lanes.take(queue, self._name, 10_000, held=True):
                     await self.lanes.step(lease, "defer")
@@ -84,7 +86,17 @@ class Worker:
     def _room(self, queue: Queue) -> int:
         return _LANES_AT_ONCE[queue] - len(self._held[queue])
 
+    def _may_work(self) -> bool:
+        """Only the flow in force asks the model and starts calls. Every replica sends cards and replies."""
+        return not self._stopping and self.heartbeat.in_force.is_set()
+
+    async def _recheck(self) -> None:
+        await self.heartbeat.in_force.wait()
+        await self._rechecks.take()
+
     async def _take(self, queue: Queue) -> None:
+        if queue == "work":
+            await self.heartbeat.in_force.wait()
         if self._room(queue) <= 0:
             await asyncio.wait(self._held[queue].values(), return_when=asyncio.FIRST_COMPLETED)
             return
@@ -93,7 +105,7 @@ class Worker:
 
     async def _reclaim(self) -> None:
         for queue in QUEUES:
-            if (room := self._room(queue)) > 0:
+            if (room := self._room(queue)) > 0 and (queue != "work" or self._may_work()):
                 for lease in await self.lanes.reclaim(queue, self._name, room, self.lease_seconds):
                     self._hold(lease, orphaned=True)
 
@@ -124,6 +136,9 @@ class Worker:
                 await self._do(job, lease, envelope.waits)
         except LeaseLost:
             return None
+        except NotInForce:
+            await self.heartbeat.beat()
+            return await self.lanes.step(lease, "defer", envelope)
         except GiveUp as error:
             return await self._dead_letter(lease, envelope, str(error))
         except (Later, WrongStore) as error:
@@ -158,7 +173,7 @@ class Worker:
         if not isinstance(job, Advance):
             await self._handlers[type(job)](job, Attempt(waits))
         elif stored := await self.runs.load(job.run):
-            await Runner(self.engine, stored, lease, self._slots).advance(lambda: self._stopping)
+            await Runner(self.engine, stored, lease, self.lease_seconds, self._slots).advance(self._may_work)
 
     async def _forget(self, job: Forget, attempt: Attempt) -> None:
         await history.forget(self.store, job.conversation)
@@ -194,7 +209,9 @@ class Worker:
 
     async def _tidy(self) -> None:
         await self.runs.drop_expired(time.time())
-        await self.rechecks.sweep_totals()
+        if self._may_work():  # Another flow may have a shorter window.
+            windows = {each.id: each.spec.within for each in self.engine.flow.totals().values()}
+            await self.engine.totals.sweep(windows, time.time())
         await self.lanes.dismiss(idle_for=2 * self.lease_seconds)
 
 

@@ -1,8 +1,9 @@
 """Checks an action's `label`, `show`, `warnings` and `links`."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
+from flows import values
 from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
 from flows.config.conditions import Condition
 from flows.config.document import Document
@@ -10,6 +11,7 @@ from flows.config.errors import Mistake
 from flows.config.placeholders import PLACEHOLDER
 from flows.config.schema import LinkSpec, ShowSpec
 from flows.core.looks import Link, Looks, Shown
+from flows.loading.flow import Rule
 from flows.loading.scope import Scope
 from flows.messages.language import is_currency
 from flows.text import nearest
@@ -34,7 +36,7 @@ class Appearance:
             with self._document.at(*self._subject.where, "warnings", index, "when"):
                 yield self._subject.condition(warning.when), warning.text
 
-    def looks(self) -> Looks:
+    def looks(self, rules: Sequence[Rule], pins_facts: bool) -> Looks:
         show = {}
         for path, spec in self._spec.show.items():
             with self._document.at(*self._subject.where, "show", path):
@@ -43,17 +45,28 @@ class Appearance:
             with self._document.at(*self._subject.where, "links", index):
                 self._check_link(link)
         links = tuple(Link(title=link.title, url=link.url) for link in self._spec.links)
-        return Looks(label=self._spec.label or "", show=show, links=links)
+        quoted = self._quoted(rules)
+        show = {path: each.but(quoted=each.hidden and path in quoted) for path, each in show.items()}
+        return Looks(label=self._spec.label or "", show=show, links=links, pins_facts=pins_facts)
+
+    def _quoted(self, rules: Sequence[Rule]) -> set[str]:
+        """The whole values that a card has somewhere other than in its list of them."""
+        texts = [*(link.url for link in self._spec.links), *(warning.text for warning in self._spec.warnings)]
+        texts += [values.dumps([rule.spec.title, rule.spec.description, rule.template]) for rule in rules]
+        currencies = (spec.currency for spec in self._spec.show.values() if spec and spec.currency)
+        return {".".join(path.split(".")[:2]) for path in (*PLACEHOLDER.findall(" ".join(texts)), *currencies)}
 
     def _shown(self, path: str, spec: ShowSpec | None) -> Shown:
         types = self._types_at(path)
-        if not spec:
+        spec = spec or ShowSpec(hidden=True)
+        if spec.hidden:
             if path.startswith("args."):
                 raise Mistake("a reviewer must see every argument. To mask one, list it under sensitive.")
             if path.count(".") > 1:
                 raise Mistake("only a whole fact can be left off. Remove this.")
-            return Shown(hidden=True)
-        if not (spec.label or spec.currency):
+        if spec.pin is not None and not re.fullmatch(r"facts\.[^.]+", path):
+            raise Mistake("only a whole fact can be pinned, like facts.iban. Remove this.", "pin")
+        if not (spec.label or spec.currency or spec.hidden or spec.pin is not None):
             raise Mistake("this changes nothing. Give it a label or a currency.")
         currency = spec.currency or ""
         if currency and types and not {*types} & {"number", "integer"}:
@@ -62,7 +75,7 @@ class Appearance:
             self._types_at(currency)
         elif currency and not is_currency(currency := currency.upper()):
             raise Mistake(f'"{spec.currency}" is not a currency. Write it like EUR or args.currency.', "currency")
-        return Shown(label=spec.label or "", currency=currency)
+        return Shown(label=spec.label or "", currency=currency, hidden=spec.hidden, pin=spec.pin)
 
     def _types_at(self, path: str) -> list[str]:
         """Empty where they are not known. A list stands for its items."""

@@ -59,6 +59,8 @@ class RuleBook:
                 subject.check_argument(name, "sensitive")
         with self.document.at(*subject.where, "facts"):
             facts = self._facts(subject)
+        if given.takes_facts and not governed.facts:
+            self.document.mistake(subject.where, "its function takes approved_facts, and it has no facts. Add facts.")
         return Policy(
             tuple(rules),
             facts,
@@ -67,7 +69,7 @@ class RuleBook:
             given.parameters is not None,
             tuple(self._totals(subject, given.name)),
             one_at_a_time,
-            appearance.looks(),
+            appearance.looks(rules, given.takes_facts),
             warnings,
         )
 

@@ -26,6 +26,8 @@ IS_AWAY = Sentence("Nothing was changed: {name} is away until {at}.")
 WELCOME_BACK, NOT_AWAY = Sentence("Welcome back. {name} no longer stands in for you."), Sentence("You were not away.")
 _APPOINTED = Sentence("You stand in for {name} until {at}. Their requests come to you too, where the rules allow it.")
 _RELIEVED = Sentence("You no longer stand in for {name}.")
+SUBSTITUTE_GONE = Sentence("Your substitute has been removed, so nobody stands in for you. Type away to name another.")
+NO_LONGER_NEEDED = Sentence("Someone whom you stood in for has been removed, so you no longer stand in for them.")
 
 
 def last_moment(absence: StandIn) -> str:

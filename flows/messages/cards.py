@@ -33,11 +33,18 @@ SHOW, HIDE = Sentence("Show"), Sentence("Hide")
 CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
 LINK_GOES_TO, NO_LINK = Sentence("Opens {host}"), Sentence("{title}: there is no address for this.")
 COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
-COVERS_LATER_CALLS = Sentence('Approving also covers any further "{name}" for this message.')
+COVERS_LATER_CALLS = Sentence(
+    'If you approve this unchanged, a later "{name}" for this message may run without a card.'
+    " Any that has been proposed already is asked about on its own."
+)
 COVER_LATER_CALLS = Sentence("Cover later calls too")
 CONFIRM_EMPTIED = Sentence("You emptied {names}. Approve again to confirm that, or fill it in.")
 REPLACED = Sentence("This card is closed, because the request has changed: {subject}. {edits} A new card follows.")
 MOVED = Sentence("This card is closed, and a newer one follows: {subject}.")
+MOVED_ON = Sentence(
+    "This card is closed, because an approval would now lead to something else: {subject}. A new card follows."
+    " What you typed into this one is not kept."
+)
 LEFT_OUT = Sentence("Some history is left out, to fit the card. It is on record.")
 RECEIPT = Sentence("Receipt")
 
@@ -59,6 +66,7 @@ REJECT_SELECTED = Sentence("Reject selected")
 COMMENT_FOR_ALL = Sentence("Comment, for each one that you decide")
 OWN_CARD = Sentence("It has left this list.")
 
+_MAY_COUNT_TWICE = Sentence("If you are among those too, your approval also counts there.")
 _ASKS, _PROGRAM_ASKS = Sentence("{name} asks: {quote}"), Sentence("The program {name} asks.")
 _ON_BEHALF = Sentence("It says that this is for {name}; that is not verified.")
 _AGENT_OF = Sentence("It works for {name}.")
@@ -132,7 +140,7 @@ def _who(run: Run, stage: Stage, count: int | str, known: Names, left: Sequence[
 
 
 def waiting(run: Run, request: Request, known: Names) -> str:
-    needs, rulings = requests.needs(request, run.requester), {ruling.rule: ruling for ruling in request.rulings}
+    needs = requests.needs(request, run.requester)
     parts = [_NOW(who=listed(_who(run, need.stage, need.missing, known, need.seats) for need in needs))]
     stand_ins = {each.by.id: each.by for each in (*request.reassigned, *request.terms.absences)}
     for seat in (seat for need in needs for seat in need.seats if seat.on_behalf_of and seat.address in stand_ins):
@@ -140,9 +148,10 @@ def waiting(run: Run, request: Request, known: Names) -> str:
         parts.append(_STANDS_IN(name=names([stand_ins[seat.address]]), absent=names([seat.on_behalf_of])))
     if any(wait.escalated and wait.is_for(need) for wait in request.waits for need in needs):
         parts.append(_ESCALATED())
-    later = (stage for need in needs for stage in rulings[need.rule].stages if stage.position > need.stage.position)
+    later = requests.later_stages(request, run.requester)
     if then := dict.fromkeys(_who(run, stage, stage.quorum, known) for stage in later):
         parts.append(_THEN(who=" → ".join(then)))
+        parts += [_MAY_COUNT_TWICE()] if any(stage.counts_earlier for stage in later) else []
     if expiry := requests.timers(request, run.requester).get("expire"):
         parts.append(_EXPIRES(at=moment(expiry)))
     return " ".join(parts)

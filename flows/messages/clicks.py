@@ -2,6 +2,7 @@
 
 from flows.core.reasons import Refused, Why
 from flows.core.run import Call, Run
+from flows.messages import changes
 from flows.messages.actions import deciders, ending
 from flows.messages.language import Plural, Sentence, listed
 from flows.messages.shown import Values
@@ -45,6 +46,11 @@ _REFUSALS: dict[Why, Sentence] = {
     "outdated": Sentence(
         "This request has changed since that card was drawn, so nothing was decided. Type pending to see it."
     ),
+    "facts_changed": Sentence("Nothing was decided, because a fact has changed. {cause} A new card follows."),
+    "drifted": Sentence("Nothing was decided yet, because something has changed. {cause} Check the card that follows."),
+    "unidentified": Sentence(
+        "I could not learn your e-mail address, so I cannot tell whether this request is your own. Nothing was decided."
+    ),
     "not_offered": Sentence("This request can only be approved or rejected."),
     "bad_edit": Sentence("Nothing was decided. {cause}"),
     "emptied": Sentence("Nothing was decided yet, because you emptied {names}. Confirm that on the card that follows."),
@@ -75,6 +81,11 @@ _CLOSED = Sentence("This request is already closed.")
 
 
 def refusal(run: Run, call: Call, refused: Refused) -> str:
+    if refused.why in ("facts_changed", "drifted"):
+        assert call.request
+        drifted = {name: [value] for name, value in refused.earlier.items()}
+        told = changes.in_a_line(run, call, drifted if refused.why == "drifted" else call.request.changed_facts)
+        return " ".join(_REFUSALS[refused.why](cause=told and sentence(told)).split())
     if refused.why in _REFUSALS:
         labels = Values(run, call.judgement).labels("args", refused.names).values()
         return _REFUSALS[refused.why](

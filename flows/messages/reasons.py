@@ -35,6 +35,14 @@ _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
     "agent_stopped": ("its agent has stopped", _NOT_NEEDED),
     "ended_before_answer": ("the run ended before it answered", Sentence("It was stopped before it had an answer.")),
     "interrupted": ("the bot stopped while it was running", Sentence("I was stopped while it was under way.")),
+    "never_began": (
+        "it never began, because the bot lost touch with its store",
+        Sentence("It never began, because I lost my connection just then."),
+    ),
+    "unsteady": (
+        "{names} is pinned, and differed between two look-ups in a row. Make it steady, or set pin: false",
+        Sentence("One of its details keeps changing, so nobody could say what was approved."),
+    ),
     "second_try_failed": ("a second try failed ({detail})", _NO_RESULT),
     "after_unknown": (
         "an earlier call in the same turn has an unknown outcome",
@@ -101,7 +109,7 @@ def plainly(outcome: Outcome) -> str:
     if not outcome.reason:
         return _NO_RESULT() if outcome.status == "unknown" else _EXCEPTION.sub("", outcome.detail)
     values = {"detail": outcome.detail, **outcome.reason.values}
-    values["said"] = _EXCEPTION.sub("", str(values.get("said", "")))
+    values.setdefault("said", "")
     if isinstance(seconds := values.get("seconds"), int | float):
         values["seconds"] = language.span(seconds)
     return _REASONS[outcome.reason.code][1](**values).strip()

@@ -14,7 +14,7 @@ from flows.store.store import Store
 Batch = list[tuple[str, list[str]]]  # Each commit's ID in the stream, with its lines.
 BEGINNING = "0-0"
 _BATCH = 100
-_TAIL = 1000  # Commits that stay after they are archived. They make up for a SQL failover that loses its last writes.
+_TAIL = 1000  # Commits that stay in Redis. They make up for a SQL failover that loses its last writes.
 
 
 def position(stream_id: str) -> tuple[int, ...]:
@@ -40,14 +40,16 @@ class Audit:
 
     async def take_turn(self, work: str, seconds: float) -> bool:
         """Sealing and archiving are safe from any number of workers. Taking turns only saves them the effort."""
-        return bool(await self.redis.call("SET", self.store.key("audit", work), 1, "NX", "PX", round(seconds * 1000)))
+        key = self.store.key("audit", work)
+        commit = Commit(self.store).guard("taken", 0, "EXISTS", key).write("SET", key, 1, "PX", round(seconds * 1000))
+        return not await commit.even_if_full().send()
 
     async def seal(self, keys: Keys) -> None:
         while True:
             stored, seq, digest = await self.head(keys)
             if not (batch := await self.redis.call("XRANGE", self._inbox, "-", "+", "COUNT", _BATCH)):
                 return
-            commit = Commit(self.store).guard("head", stored, "GET", self._head)
+            commit = Commit(self.store).guard("head", stored, "GET", self._head).even_if_full()
             for entry_id, (_, text) in batch:
                 lines = []
                 for line in text.split("\n"):
@@ -77,14 +79,22 @@ class Audit:
             return archived, True
         return batch[0][1][0].rpartition('"hash":"')[2][:64] if batch else "", False
 
+    async def oldest(self) -> int:
+        """The number of the first entry that Redis has, or 0."""
+        batch = await self.sealed_after(BEGINNING, 1)
+        return int(values.loads(batch[0][1][0])["seq"]) if batch else 0
+
     async def archived_to(self) -> str:
         return str(await self.redis.call("HGET", self.store.key("meta"), "archived_to") or BEGINNING)
 
     async def drop_archived(self, first: str, cursor: str) -> None:
         if not first:
             return
-        await self.redis.call("HSET", self.store.key("meta"), "archive", first, "archived_to", cursor)
-        commit = Commit(self.store).guard("all", 0, "XRANGE", self._chain, f"({cursor}", "+", "COUNT", 1)
+        noted = Commit(self.store).write("HSET", self.store.key("meta"), "archive", first, "archived_to", cursor)
+        await noted.even_if_full().send()
+        # What has been sealed meanwhile must lie well within the tail.
+        unarchived = ("XRANGE", self._chain, f"({cursor}", "+", "COUNT", _TAIL // 4 + 1)
+        commit = Commit(self.store).guard_at_most("behind", _TAIL // 4, *unarchived)
         await commit.write("XTRIM", self._chain, "MAXLEN", "~", _TAIL).send()
 
     async def rewrite(self, after: str, change: Callable[[str], str], finish: Callable[[Commit], None]) -> bool:

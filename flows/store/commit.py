@@ -77,9 +77,9 @@ class Commit:
         self._guards.append([str(expected), command, self.index(key), *map(str, args)])
         return self
 
-    def guard_at_most(self, name: str, most: int, command: str, key: str) -> Self:
+    def guard_at_most(self, name: str, most: int, command: str, key: str, *args: object) -> Self:
         self._names.append(name)
-        self._guards.append([most, command, self.index(key)])
+        self._guards.append([most, command, self.index(key), *map(str, args)])
         return self
 
     def depending_on(self, reads: Iterable[Read]) -> Self:
@@ -98,6 +98,10 @@ class Commit:
     def write_first(self, command: str, key: str, *args: object) -> Self:
         self._writes.insert(0, [command, self.index(key), *map(str, args)])
         return self
+
+    def even_if_full(self) -> Self:
+        """For the steps that make room. A full Redis lets a script go on if its first write needs no memory."""
+        return self.write_first("DEL", self.store.key("probe"))
 
     def enqueue(self, *jobs: Job) -> Self:
         for job in jobs:

@@ -7,8 +7,10 @@ import asyncio
 import hashlib
 import itertools
 import re
+import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import asynccontextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +23,8 @@ from flows.store.errors import StoreDown
 
 Command = Sequence[str | int | float]
 _ANSWER_SECONDS = 5
+_WAITED_ON_SECONDS = 4  # How long one command is resent for while someone waits, however long their work may take.
+_waiting: ContextVar[list[bool]] = ContextVar("waiting")  # A list, so that a task which outlives the wait sees its end.
 _MOVED = re.compile(r"MovedError|AskError|ClusterDown|MasterDown|ReadOnly|READONLY|UNBLOCKED")
 _PASSING = re.compile(r"OutOfMemory|\bOOM\b|TryAgain|MISCONF|NOREPLICAS|\bBUSY\b")
 
@@ -69,11 +73,15 @@ class Connection:
     @asynccontextmanager
     async def within(self, seconds: float) -> AsyncIterator[None]:
         """For work that someone is waiting on. Raises StoreDown when the time is up."""
+        token = _waiting.set(waiting := [True])
         try:
             async with asyncio.timeout(seconds):
                 yield
         except TimeoutError:
             raise StoreDown(self.trouble) from None
+        finally:
+            waiting.clear()
+            _waiting.reset(token)
 
     async def _replicated(self, command: Command, replicas: int) -> Any:
         answer, copies = map(_checked, await self._exchange([command, ("WAIT", replicas, 1000)], blocks=1))
@@ -82,13 +90,15 @@ class Connection:
         return answer
 
     async def _resent(self, attempt: Callable[[], Awaitable[Any]]) -> Any:
-        waited = 0.0
+        waited, began = 0.0, time.monotonic()
         for tries in itertools.count():
             try:
                 return await attempt()
             except StoreDown as error:
                 self.trouble = str(error)
                 if self._patience is not None and waited >= self._patience:
+                    raise
+                if _waiting.get(None) and time.monotonic() - began >= _WAITED_ON_SECONDS:
                     raise
             pause = min(0.05 * tries, 0.5)
             waited += pause

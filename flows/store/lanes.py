@@ -76,8 +76,9 @@ class Lanes:
         head = await self._script(lease, action, job.nonce if job else "", str(job or ""), time.time() + after, timer)
         return Envelope.read(head) if head else None
 
-    async def keep(self, lease: Lease) -> None:
-        await self._script(lease, "keep")
+    async def keep(self, lease: Lease) -> bool:
+        """False if it is lost."""
+        return bool(await self._script(lease, "keep"))
 
     async def _script(self, lease: Lease, *args: str | float) -> Any:
         key = self.store.key

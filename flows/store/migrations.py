@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 from flows import values
+from flows.core.records import FORMAT
 
 _TRAITS = {
     "http": {"shows_target": True},
@@ -13,8 +14,14 @@ _TRAITS = {
 }
 
 
-def run_from_1(text: str) -> str:
-    run = json.loads(text) | {"format": 2}
+def run_from(number: int, text: str) -> str:
+    if number == 2:  # Format 3 has only added fields.
+        return json.dumps(json.loads(text) | {"format": FORMAT})
+    return _run_from_1(text) if number == 1 else text
+
+
+def _run_from_1(text: str) -> str:
+    run = json.loads(text) | {"format": FORMAT}
     if "caller" in run:
         run["performed_by"] = "caller"
     for call in run.get("calls", ()):

@@ -1,6 +1,7 @@
 """Runs, each under its run ID, with the indexes that find them and the cards that show them."""
 
 import asyncio
+import math
 import secrets
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
@@ -67,7 +68,7 @@ class Runs:
         if "run" not in fields:
             return None
         check_format(int(fields["format"]))
-        text = migrations.run_from_1(fields.pop("run")) if fields["format"] == "1" else fields.pop("run")
+        text = migrations.run_from(int(fields["format"]), fields.pop("run"))
         if not (run := self.store.recent_runs.get(text)):
             self.store.recent_runs.keep(run := read_record(Run, text), text)
         return Stored(run, fields.pop("v"), text, fields)
@@ -88,9 +89,9 @@ class Runs:
         # A refused click leaves an earlier format as it is, so that a replica of that release can still finish it.
         unchanged = stored.is_from_an_earlier_release and run == read_record(Run, stored.text)
         commit.write("HSET", key, "v", version, *(() if unchanged else ("format", run.format, "run", text)))
-        after = self.index(run)
+        after, earlier = self.index(run), run.model_copy(update={"requester": change.requester_before})
         for call in change.changed_calls():
-            before |= self._request_index(run, call, *change.before.get(call.number, (None, None)))
+            before |= self._request_index(earlier, call, *change.before.get(call.number, (None, None)))
             after |= self._request_index(run, call, call.request, call.outcome)
         for name, member in before.keys() - after.keys():
             commit.write("ZREM", name, member)
@@ -104,8 +105,8 @@ class Runs:
             news.announce(commit, run.id)
         totals.write(commit, run, change.countings_before, sharing.countings(run), change.now)
         locks.write(commit, run, change.places_before, places := sharing.places(run), change.now)
-        if run.ended and not places:
-            commit.write("PEXPIREAT", key, round((run.ended_at + run.retain_for) * 1000))
+        if run.ended and not places and (until := run.kept_until) != math.inf:
+            commit.write("PEXPIREAT", key, round(until * 1000))
         others = stored.others if unchanged else {**stored.others, "format": str(run.format)}
         return commit, Stored(run, version, text, others)
 
@@ -120,11 +121,7 @@ class Runs:
 
     def index(self, run: Run) -> Index:
         key = self.store.key
-        index = (
-            {(key("ended"), run.id): run.ended_at + run.retain_for}
-            if run.ended
-            else {(key("open"), run.id): run.started_at}
-        )
+        index = {(key("ended"), run.id): run.kept_until} if run.ended else {(key("open"), run.id): run.started_at}
         if run.has_a_known_requester and not run.ended:
             index[key("runs_of", owner_key(run.tenant, run.requester)), run.id] = run.started_at
         if (due := reviews.next_timer(run)) is not None:

@@ -66,6 +66,7 @@ class Store:
         self.redis, self.replicas = redis, replicas
         self.on_record: Callable[[Entry], None] = lambda entry: None
         self.recent_runs = RecentRuns()
+        self.marks: tuple[str | int, ...] = ()  # What `claim` wrote. A Redis that comes back empty needs it again.
         self._prefix = f"{{{namespace}}}:"
 
     def key(self, *parts: str) -> str:
@@ -102,8 +103,9 @@ class Store:
 
     async def own_key(self, name: str) -> str:
         """A random key that is made on first use, and kept in the store."""
-        await self.redis.call("HSETNX", self.key("meta"), name, secrets.token_hex(32))
-        return str(await self.redis.call("HGET", self.key("meta"), name))
+        while not (key := await self.redis.call("HGET", self.key("meta"), name)):
+            await self.redis.call("HSETNX", self.key("meta"), name, secrets.token_hex(32))
+        return str(key)
 
     async def meta(self) -> dict[str, str]:
         """Raises StoreDown or WrongStore, at once."""
@@ -124,7 +126,8 @@ class Store:
                 f"dev left runs open in this store ({left}), and anyone could have approved them."
                 " Set another APPROVAL_BOT_NAMESPACE, or withdraw them with approval-bot runs cancel."
             )
-        await self.redis.once("HSET", self.key("meta"), "format", FORMAT, *(("served", 1) if serving else ()))
+        self.marks = ("format", FORMAT, *(("served", 1) if serving else ()))
+        await self.redis.once("HSET", self.key("meta"), *self.marks)
 
     async def pace(self, event: str, windows: Mapping[str, Sequence[tuple[int, float]]]) -> float:
         """Count an event against each name's (most, seconds) windows, or say how long to wait first."""

@@ -6,7 +6,6 @@ does sums.
 """
 
 import asyncio
-import decimal
 import functools
 import hmac
 import secrets
@@ -21,8 +20,8 @@ from flows.core.sharing import Counting
 from flows.store.commit import READ, Commit
 from flows.store.connection import pairs
 from flows.store.store import Store
+from flows.values import EXACT
 
-EXACT = decimal.Context(prec=200, traps=[decimal.Inexact])
 _SWEPT_AT_ONCE = 200
 
 
@@ -47,12 +46,15 @@ class Reading:
 
 class Totals:
     def __init__(self, store: Store) -> None:
-        self._store, self._redis, self._salt = store, store.redis, b""
+        self._store, self._redis = store, store.redis
 
     async def key(self, *parts: object) -> str:
-        """Keyed, because a part may be a sensitive value that is short enough to guess."""
-        self._salt = self._salt or (await self._store.own_key("totals_key")).encode()
-        return hmac.digest(self._salt, values.canonical(parts).encode(), "sha256").hex()[:24]
+        """Keyed, because a part may be a sensitive value that is short enough to guess.
+
+        The salt is read each time: a Redis that has come back empty has a new one.
+        """
+        salt = await self._store.own_key("totals_key")
+        return hmac.digest(salt.encode(), values.canonical(parts).encode(), "sha256").hex()[:24]
 
     async def read(self, share: Share, now: float) -> Reading:
         (total, off), until = _keys(self._store, share.key), max(now - share.within, 0)

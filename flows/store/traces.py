@@ -4,10 +4,11 @@ import re
 from collections.abc import AsyncIterator, Callable, Collection
 
 from flows import values
+from flows.core.judgement import StandIn
 from flows.store.commit import Commit
 from flows.store.connection import pairs
 from flows.store.runs import Runs, Stored
-from flows.store.store import Store
+from flows.store.store import Store, read_record
 
 IsIn = Callable[[str], bool]
 _A_PERSONS_NAME = re.compile(r'"name":"[^"]*"')  # Their ID is beside it, which tells namesakes apart.
@@ -33,12 +34,20 @@ class Traces:
             if stored and (stored.run.id in run_ids or is_in(_A_PERSONS_NAME.sub("", stored.text))):
                 yield stored
 
+    async def absences(self, is_in: IsIn) -> AsyncIterator[tuple[str, StandIn]]:
+        """Each with its tenant."""
+        async for key in self._keys("away:"):
+            if is_in(text := await self._redis.call("GET", key) or ""):
+                absence = read_record(StandIn, text)
+                if key.endswith(own := f":{absence.absent.id}"):
+                    yield key.removeprefix(self._store.key("away:")).removesuffix(own), absence
+
     async def remove_run(self, run_id: str) -> None:
         commit = Commit(self._store).write("DEL", self._store.key("run", run_id))
         await commit.write("ZREM", self._store.key("ended"), run_id).send()
 
     async def remove_copies(self, is_in: IsIn, run_ids: Collection[str]) -> None:
-        """From the model's memory, the playground, absences, caches and dead letters."""
+        """From the model's memory, the playground, caches and dead letters."""
 
         def matches(text: str) -> bool:
             return text.rpartition(" ")[2] in run_ids or is_in(text)
@@ -47,7 +56,7 @@ class Traces:
             fields = pairs(await self._redis.call("HGETALL", key))
             if found := [name for name, text in fields.items() if matches(name) or is_in(text)]:
                 await self._redis.call("HDEL", key, *found)
-        async for key in self._keys("away:", "directory:", "reminded:", "checklist:"):
+        async for key in self._keys("directory:", "reminded:", "checklist:"):
             if is_in(key) or is_in(await self._redis.call("GET", key) or ""):
                 await self._redis.call("DEL", key)
         async for key in self._keys("pages:"):

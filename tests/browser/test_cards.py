@@ -126,7 +126,7 @@ def test_the_invoices_warning_amount_and_buttons_are_on_the_first_screen_and_its
 
 
 def test_a_checklist_has_room_for_about_forty_invoices(cards):
-    assert len(cards["checklist"].inputs) - 1 == (40 if "Approve all" in cards["checklist"].buttons else 39)
+    assert len(cards["checklist"].inputs) - 1 == 38
 
 
 def test_every_card_is_valid_for_version_1_5(cards, phone, tmp_path):

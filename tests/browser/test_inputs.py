@@ -18,8 +18,8 @@ FLOW = """
       pair:
         python: own.py:order
         approval:
-          to: [megan@contoso.com, lee@contoso.com]
-          quorum: 2
+          to: [megan@contoso.com, lee@contoso.com, diego@contoso.com]
+          quorum: 3
           editable: amount
           escalate: {after: 3s, to: adele@contoso.com}
     reply_review: {mode: tool}
@@ -110,6 +110,9 @@ def test_what_is_being_typed_outlasts_someone_elses_approval_and_an_escalation(s
     phone.click(LEE, "case=typing", "Approve")
     expect(phone.card("Adele Vance", "This card is closed")).to_contain_text("from 750 to 600")
     phone.click(MEGAN, "Megan Bowen approved an earlier version", "Approve")
+    expect(phone.card("Adele Vance", "is not kept")).to_be_visible()
+    site.settle()
+    phone.click("Adele Vance", "Megan Bowen approved an earlier version", "Approve")
     assert ran(site, "typing")[0] == "600"
 
 

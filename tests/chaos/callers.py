@@ -36,7 +36,8 @@ async def through_the_api(workload, case, dice):
         headers = {"Authorization": f"Bearer {KEY}", "Idempotency-Key": case.name}
         return workload.until_taken(f"v1/requests{path}", body, headers, dice)
 
-    request = (await send("", {"action": case.tool, "args": case.args})).json
+    email = case.owner and case.owner.email
+    request = (await send("", {"action": case.tool, "args": case.args, "requester": email})).json
     path = f"/{request['id']}"
     if case.cancels:
         await asyncio.sleep(dice.uniform(0, 1))

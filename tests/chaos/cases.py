@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from tests.support.users import User
+
 YES, NO, QUESTION = "Approve", "Reject", "Ask the requester"  # An amount in place of one of these is an edit.
 NEVER = float("inf")
 # Each cycle's tool, and who proposes it.
@@ -9,6 +11,7 @@ _KINDS = [
     *[("pay", "chat"), ("pay_petty_cash", "chat"), ("pay_in_stages", "chat"), ("pay_safely", "chat")],
     *[("pay", "gateway"), ("pay_petty_cash", "gateway"), ("wire", "api"), ("pay_from_a_list", "chat")],
     *[("pay", "chat"), ("pay_in_stages", "gateway"), ("pay", "chat"), ("pay_safely", "chat")],
+    *[("pay_a_supplier", "chat"), ("expenses", "api"), ("pay_a_supplier", "gateway")],
 ]
 _CYCLES_OF_AN_ACCOUNT = 48
 
@@ -19,6 +22,7 @@ class Click:
     button: str
     amount: int  # As they saw or entered it.
     sent_at: float
+    card: str  # What it said.
     acknowledged: bool = False
 
 
@@ -40,6 +44,8 @@ class Case:
     was_asked: bool = False
     cancelled_at: float = NEVER  # When that was acknowledged.
     told: str = ""  # The last status that its caller got.
+    moved_at: float = NEVER  # When its supplier's IBAN changed.
+    owner: object = None  # Whom its caller names as the requester, before the bot has met them.
 
     @property
     def args(self):
@@ -55,6 +61,8 @@ def turn_of(site, number, dice, fatal):
         amount, intents = (80, {site.megan: YES}) if fatal and not turn else _plan(site, tool, dice)
         case = Case(f"case-{number}{letter}", tool, origin, amount, number // _CYCLES_OF_AN_ACCOUNT, intents, turn=turn)
         case.fatal, case.cancels = bool(fatal) and not turn, not fatal and number % 7 == 3 and bool(intents)
+        if tool == "expenses":
+            case.owner = User(site, f"Owner of {case.name}", f"owner{number}@contoso.com")
         turn.append(case)
     return turn
 
@@ -64,7 +72,9 @@ def _plan(site, tool, dice):
     leads, finance = [site.megan, site.diego], [site.nestor, site.sam, site.adele, site.lee]
     if tool == "pay_petty_cash":
         return 30, {}
-    if tool == "pay_from_a_list":
+    if tool == "pay_a_supplier":
+        return 80, {site.megan: YES, site.adele: YES}
+    if tool in ("pay_from_a_list", "expenses"):
         return 80, {site.megan: YES}
     if tool == "pay_in_stages":
         first = dice.choice([[YES], [150], [150, YES], [40, YES]])

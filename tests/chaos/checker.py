@@ -13,9 +13,8 @@ _ONCE = ("received", "proposed", "started", "ended")  # For each run or request.
 
 
 class Checker:
-    def __init__(self, site, workload, strict_times):
-        """Between each pair of `strict_times`, every replica had the rule that wants all three of finance."""
-        self.site, self.workload, self.strict_times = site, workload, strict_times
+    def __init__(self, site, workload, harm):
+        self.site, self.workload, self.harm = site, workload, harm
         self.cases, self.audit = [*workload.cases.values()], site.audit()
         self.tries, self.entries, names = defaultdict(list), defaultdict(list), {}
         for tried in site.ledger():
@@ -30,6 +29,9 @@ class Checker:
         of_a_case = {
             "effects whose approvers did not satisfy the rule": self._unapproved,
             "effects other than what was entered": self._not_as_entered,
+            "effects on facts that an approver's card did not show": self._not_as_shown,
+            "requests that their own requester approved": self._approved_by_its_owner,
+            "effects that began after their outcome was called unknown": self._began_too_late,
             "repeated requests or effects": self._repeated,
             "effects after an acknowledged cancel": self._ran_after_a_cancel,
             "acknowledged decisions lost": self._lost_a_decision,
@@ -39,6 +41,9 @@ class Checker:
         verified = self.site.run("audit", "verify")
         return {name: [case.name for case in self.cases if check(case)] for name, check in of_a_case.items()} | {
             "totals that were passed": [f"{n}" for n, paid in self._accounts() if sum(t["amount"] for t in paid) > 100],
+            "old flows that came into force again": [
+                event["timestamp"] for bot in self.harm.old_replicas for event in bot.events("flow in force")
+            ],
             "calls that overlapped on one key": self._overlaps(),
             "runs that did not end, or began twice": self._unended(),
             "entries that the archive lacks, or has twice": self._not_archived_once(),
@@ -60,6 +65,8 @@ class Checker:
             "decisions on a checklist": sum("checklist" in each for each in decisions),
             "decisions by a substitute": sum("on_behalf_of" in each for each in decisions),
             "edits": events["edited"],
+            "facts that changed": events["facts_changed"],
+            "requesters who were met late": events["identified"],
             "questions answered": events["answered"],
             "requests delayed by a look-up": events["delayed"],
             "activities and calls duplicated": self.workload.duplicates,
@@ -86,11 +93,14 @@ class Checker:
             leads, finance = len(seats & {site.megan, site.diego}), len(seats & {site.adele, site.lee, site.nestor})
             if case.tool == "pay_in_stages":
                 return leads and (finance or tried["amount"] <= 100)
+            if case.tool == "pay_a_supplier":
+                return leads and finance
             if tried["amount"] <= 500:
                 return leads or case.tool == "pay_petty_cash"
             firsts = [min(each.sent_at for each in clicks if each.by is click.by) for click in clicks]
             could_start = max(firsts, default=0)
-            return finance >= 2 + any(start < could_start and tried["at"] < end for start, end in self.strict_times)
+            is_strict = any(start < could_start and tried["at"] < end for start, end in self.harm.strict_times)
+            return finance >= 2 + is_strict
 
         rejected = any(click.acknowledged and click.button == NO for click in case.clicks)
         return any(rejected or not satisfies(tried) for tried in self.tries[case.name])
@@ -101,6 +111,30 @@ class Checker:
             return agreed == {*tried["approvers"]} and (agreed or tried["amount"] == case.amount)
 
         return not all(map(is_as_entered, self.tries[case.name]))
+
+    def _not_as_shown(self, case):
+        """A change that came before the last approval was sent must have reached everyone."""
+
+        def is_as_shown(tried):
+            clicks = self._approvals(case, tried)
+            saw_it = {click.by.name for click in clicks if f"IBAN\n{tried['iban']}" in click.card}
+            firsts = [min(each.sent_at for each in clicks if each.by is click.by) for click in clicks]
+            is_stale = tried["iban"] == "OLD-IBAN" and case.moved_at < max(firsts, default=0)
+            return saw_it == {*tried["approvers"]} and not is_stale
+
+        return case.tool == "pay_a_supplier" and not all(map(is_as_shown, self.tries[case.name]))
+
+    def _approved_by_its_owner(self, case):
+        own = case.owner or case.requester
+        return own and any(entry["by_id"] == own.object_id for entry in self._events(case, "decided"))
+
+    def _began_too_late(self, case):
+        """A process that is frozen in the instant between its last check and the tool cannot know."""
+        said = [seconds_of(each["at"]) for each in self._events(case, "outcome") if each["status"] == "unknown"]
+        return any(
+            said and tried["began"] > said[0] and not any(0 <= tried["began"] - at < 0.2 for at in self.harm.thaws)
+            for tried in self.tries[case.name]
+        )
 
     def _repeated(self, case):
         tries = self.tries[case.name]

@@ -3,6 +3,7 @@ instructions: You pay.
 reviewers:
   leads: [megan@contoso.com, diego@contoso.com]
   finance: [adele@contoso.com, lee@contoso.com, nestor@contoso.com]
+  owner: {python: tools.py}
 callers:
   agent: {key: the-key-of-the-agent, tools: ["pay*"], hold_for: 2s}
 tools:
@@ -20,6 +21,10 @@ tools:
     facts: tools.py:standing
     one_at_a_time: false
     approval: {stages: [{to: leads}, {to: finance, when: args.amount > 100 && facts.known}], editable: [amount]}
+  pay_a_supplier:
+    python: tools.py
+    facts: tools.py:supplier
+    approval: {stages: [{to: leads}, {to: adele@contoso.com}]}
   pay_from_a_list:
     python: tools.py:pay
     approval: {to: megan@contoso.com, batch: true}
@@ -32,7 +37,8 @@ tools:
 external:
   wire:
     callers: [agent]
-    parameters:
+    parameters: &payment
       type: object
       properties: {case: {type: string}, amount: {type: integer}, account: {type: integer}, fatal: {type: boolean}}
     approval: *rules
+  expenses: {callers: [agent], parameters: *payment, approval: {to: [leads, owner]}}

@@ -5,26 +5,38 @@ import random
 import signal
 import time
 from collections import Counter
+from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from aiohttp import web
 
+from tests.support.relay import A_START, Relay
 from tests.support.teams import refusal
 
 LEASE = 2
-_RULES = "quorum: 2", "quorum: 3"
+BLOWS = "kill", "freeze", "restart_redis", "terminate", "deploy", "stop_postgres", "restart_an_old_flow", "cut_off"
+
+
+FIRST_FLOW = Path(__file__).with_name("flow.yaml").read_text()
+
+
+def strict_flow():
+    """One that the store has never seen."""
+    return f"{FIRST_FLOW.replace('quorum: 2', 'quorum: 3')}# {time.time()}\n"
 
 
 class Harm:
     def __init__(self, site, postgres, seed, command):
         self.site, self.postgres, self.command, self.done = site, postgres, command, Counter()
-        self.strict_times, self._is_strict = [], False
+        # Between each pair of `strict_times`, the flow in force wanted all three of finance.
+        self.strict_times, self._is_strict, self.old_replicas, self.thaws = [[0, float("inf")]], True, [], []
         self._dice, self._servers_dice = random.Random(seed), random.Random(f"{seed} servers")
         self._answer, site.model.answer = site.model.answer, self._flaky_model
         site.teams.fault = self._flaky_teams
 
-    def until_over(self, workload, running, blow_every):
+    def until_over(self, workload, running, blow_every, names):
         """Blows follow the count of cycles, not the clock, so that a fast machine gets as many as a slow one."""
-        blows = [self._kill, self._freeze, self._restart_redis, self._terminate, self._deploy, self._stop_postgres]
+        blows, self._running = [getattr(self, f"_{name}") for name in names], running
         schedule = itertools.chain.from_iterable(self._dice.sample(blows, len(blows)) for _ in itertools.count())
         due = blow_every
         while not running.done():
@@ -63,16 +75,48 @@ class Harm:
         self.postgres.stop()
 
     def _deploy(self, bot):
-        """Each makes a rule stricter, or takes that back."""
+        """Each is a new flow with a stricter rule, or a rollback to the first."""
         self.done["rolling deploys"] += 1
         if self._is_strict:
             self.strict_times[-1][1] = time.time()
-        self.site.edit(_RULES[self._is_strict], _RULES[not self._is_strict])
         self._is_strict = not self._is_strict
+        self.site.write("flow.yaml", strict_flow() if self._is_strict else FIRST_FLOW)
         for old in list(self.site.replicas):
             old.stop()
             self._revive()
         self.strict_times += [[time.time(), float("inf")]] if self._is_strict else []
+
+    @contextmanager
+    def _one_more_replica(self, **settings):
+        self.site.replicas.append(bot := self.site.launch(command=self.command, **settings))
+        bot.url = self.site.replicas[0].url
+        try:
+            with suppress(AssertionError):  # It can take up a fatal payment before it has said that it serves.
+                bot.ready()
+            yield bot
+        finally:
+            self.site.replicas.pop()
+            bot.stop()
+
+    def _restart_an_old_flow(self, bot):
+        self.done["replicas of the first flow restarted"] += 1
+        self.site.flow = "first"
+        with self._one_more_replica() as old:
+            self.site.flow = "."
+            self.old_replicas += [old] if self._is_strict else []
+            time.sleep(2 * LEASE)
+
+    def _cut_off(self, bot):
+        """From Redis, just as it has sent the commit of a start."""
+        with Relay(self.site.redis.port) as relay, self._one_more_replica(REDIS_URL=f"redis://127.0.0.1:{relay.port}"):
+            relay.cut_after(A_START)
+            deadline = time.monotonic() + 5 * LEASE
+            while not (relay.is_cut or self._running.done()) and time.monotonic() < deadline:
+                time.sleep(0.05)
+            self.done["replicas cut off in the middle of a commit"] += relay.is_cut
+            time.sleep(2.5 * LEASE * relay.is_cut)
+            relay.mend()
+            time.sleep(1)
 
     def _kill(self, bot):
         self.done["replicas killed"] += 1
@@ -86,6 +130,7 @@ class Harm:
         self.done["replicas frozen past their lease"] += 1
         bot.process.send_signal(signal.SIGSTOP)
         time.sleep(LEASE * self._dice.uniform(1.5, 2.5))
+        self.thaws.append(time.time())
         bot.process.send_signal(signal.SIGCONT)
 
     def _restart_redis(self, bot):

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from bot.cli import main
 from flows.audit import archive
-from flows.core import events, machine, rejudging, stages
+from flows.core import events, facts, machine, rejudging, stages
+from flows.core.people import Person
+from flows.engine.heartbeat import Heartbeat
 from flows.engine.requesters import Cancelled, Requesters
 from flows.engine.reviewers import Reviewers
 from flows.engine.runner import Runner
@@ -48,6 +50,10 @@ MUTATIONS = {
     "totals": (totals, "write", lambda *args: None),
     "turns": (locks, "is_first", always(True)),
     "archive": (archive, "_insert", insert_all_but_endings),
+    "facts": (facts, "binding_changes", lambda *args: []),
+    "identity": (Person, "may_be", lambda *args: False),
+    "lease": (Runner, "_may_begin", always(True)),
+    "in_force": (Heartbeat, "_starts_in_force", always(True)),
 }
 for name in sys.argv.pop(1).split(","):
     setattr(*MUTATIONS[name])

@@ -6,15 +6,15 @@ from tests.chaos.trial import HERE, trial
 
 
 def test_a_short_trial_breaks_no_promise(tmp_path):
-    tally, findings = trial(tmp_path, "short", cycles=200)
+    tally, findings = trial(tmp_path, "short", cycles=250)
     assert {name: found for name, found in findings.items() if found} == {}
     assert [name for name, count in tally.items() if not count] == []
     assert tally.keys() >= {"calls that ended as unknown", "rolling deploys", "PostgreSQL outages", "replicas killed"}
 
 
-def found_without(safeguards, folder):
+def found_without(safeguards, folder, cycles=48, **harm):
     command = [sys.executable, HERE / "mutant.py", safeguards]
-    findings = trial(folder, "mutant", cycles=48, command=command, patience=60, blow_every=1000)[1]
+    findings = trial(folder, "mutant", cycles, command=command, patience=60, **{"blow_every": 1000} | harm)[1]
     return {name for name, found in findings.items() if found}, {*findings}
 
 
@@ -23,6 +23,20 @@ def test_without_the_version_check_and_the_stored_intent_decisions_are_lost_and_
     assert found >= {"acknowledged decisions lost", "repeated requests or effects"}
 
 
+CHANGES_IN_BETWEEN = {
+    "effects on facts that an approver's card did not show",
+    "requests that their own requester approved",
+    "effects that began after their outcome was called unknown",
+    "old flows that came into force again",
+}
+
+
+def test_without_the_safeguards_against_changes_in_between_their_checks_fail(tmp_path):
+    blows = "cut_off", "cut_off", "restart_an_old_flow"
+    found, _ = found_without("facts,identity,lease,in_force", tmp_path, 200, blow_every=40, blows=blows)
+    assert found >= CHANGES_IN_BETWEEN
+
+
 def test_without_the_other_safeguards_every_other_check_fails(tmp_path):
-    found, checks = found_without("quorum,edits,cancel,delays,receipts,totals,turns,archive", tmp_path)
-    assert checks - found <= {"acknowledged decisions lost", "repeated requests or effects"}
+    found, checks = found_without("quorum,edits,cancel,delays,receipts,totals,turns,archive", tmp_path, 60)
+    assert checks - found <= {"acknowledged decisions lost", "repeated requests or effects", *CHANGES_IN_BETWEEN}

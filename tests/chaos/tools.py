@@ -5,6 +5,7 @@ import os
 import random
 import signal
 import time
+import uuid
 from pathlib import Path
 
 
@@ -41,3 +42,19 @@ def standing(case):
     if random.random() < 0.03 or Path(f"{case}.down").exists():
         raise ConnectionError("The database is away.")
     return {"known": True}
+
+
+def supplier(case):
+    return {"iban": "NEW-IBAN" if Path(f"{case}.moved").exists() else "OLD-IBAN"}
+
+
+def pay_a_supplier(
+    case: str, amount: int, account: int, idempotency_key, approvers, approved_facts, fatal: bool = False
+):
+    """Pay to the account that was approved."""
+    return _pay(0.02, fatal, approvers, case=case, amount=amount, key=idempotency_key, **approved_facts)
+
+
+def owner(args):
+    """The requester, by the object ID that the stand-in for Teams gives them."""
+    return str(uuid.uuid5(uuid.NAMESPACE_DNS, f"Owner of {args['case']}"))

@@ -12,7 +12,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from tests.chaos.checker import Checker
-from tests.chaos.harm import LEASE, Harm
+from tests.chaos.harm import BLOWS, FIRST_FLOW, LEASE, Harm, strict_flow
 from tests.chaos.workload import Workload
 from tests.support.bots import COMMAND
 from tests.support.postgres import Postgres
@@ -24,29 +24,33 @@ from tests.support.users import User
 HERE = Path(__file__).parent
 
 
-def trial(folder, seed, cycles, command=COMMAND, patience=180, blow_every=25):
+def trial(folder, seed, cycles, command=COMMAND, patience=180, blow_every=25, blows=BLOWS):
     """Returns what happened, as counts, and each kind of broken promise with its cases."""
     limits = {"APPROVAL_BOT_LEASE_SECONDS": LEASE, "APPROVAL_BOT_MESSAGES_PER_MINUTE": 100_000}
     with (
         RedisServer(folder / "redis", appendfsync="always") as redis,
         Postgres() as postgres,
-        Site(folder, redis, (HERE / "flow.yaml").read_text(), **limits) as site,
+        Site(folder, redis, FIRST_FLOW, **limits) as site,
     ):
         shutil.copy(HERE / "tools.py", folder)
         site.settings["APPROVAL_BOT_ARCHIVE_URL"], site.expects_tracebacks = postgres.new_database(), command != COMMAND
         site.sam = User(site, "Sam Centrell", "sam@contoso.com")
         site.staff.append(site.sam)
+        site.write("first/flow.yaml", FIRST_FLOW)
+        shutil.copy(HERE / "tools.py", folder / "first")
+        site.start(command=command).stop()
+        site.write("flow.yaml", strict_flow())
         site.open(replicas=3, command=command)
         site.nestor.say(f"away until {datetime.now(UTC).date() + timedelta(days=3)} to {site.sam.email}")
         site.sam.reads(site.nestor.name)
         workload, harm = Workload(site, seed, cycles, patience, blow_every), Harm(site, postgres, seed, command)
         running = in_background(workload.run())
-        harm.until_over(workload, running, blow_every)
+        harm.until_over(workload, running, blow_every, blows)
         running.result()
         harm.calm_down()
         with suppress(AssertionError):  # What is still undone then is the checker's to name.
             site.archived()
-        checker = Checker(site, workload, harm.strict_times)
+        checker = Checker(site, workload, harm)
         return {**checker.tally(), **harm.done}, checker.findings()
 
 

@@ -10,7 +10,7 @@ from contextlib import suppress
 import aiohttp
 
 from tests.chaos.callers import through_the_api, through_the_gateway
-from tests.chaos.cases import NO, QUESTION, YES, Click, turn_of
+from tests.chaos.cases import NEVER, NO, QUESTION, YES, Click, turn_of
 from tests.support.crowd import Crowd, in_parallel
 from tests.support.model import call
 
@@ -86,6 +86,14 @@ class Workload:
         await asyncio.sleep(dice.uniform(0, 1.5 if case.cancels else 0.05))
         if is_first and case.requester and "Approve" in card.buttons and dice.random() < 0.1:
             await self._click(case.requester, card, cases, YES, case.amount, dice)
+        if user is self.site.megan and case.owner:
+            await self._click(case.owner, card, cases, YES, case.amount, dice)
+            if dice.random() < 0.5:
+                await self._deliver(case.owner.activity("installationUpdate", action="add"), dice)
+                await self._click(case.owner, card, cases, YES, case.amount, dice)
+        if case.tool == "pay_a_supplier" and intent and case.moved_at == NEVER and dice.random() < 0.4:
+            (self.site.folder / f"{case.name}.moved").touch()
+            case.moved_at = time.time()
         if intent == QUESTION and QUESTION in card.buttons:
             await self._deliver(user.click_activity(card, QUESTION, comment="Why?"), dice)
             await asyncio.sleep(dice.uniform(0, 0.5))
@@ -95,7 +103,7 @@ class Workload:
             await self._click(user, card, cases, NO if intent == NO else YES, amount, dice)
 
     async def _click(self, user, card, cases, button, amount, dice):
-        click = Click(user, button, amount, time.time())
+        click = Click(user, button, amount, time.time(), card.text)
         for case in cases:
             case.clicks.append(click)
         inputs = {"arg.amount": str(amount)} if "arg.amount" in card.inputs else {}

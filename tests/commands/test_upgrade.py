@@ -1,14 +1,17 @@
-"""From the real last release to this code: stopped first, and side by side."""
+"""From each real release to this code: stopped first, and side by side."""
 
 import json
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from flows.core.records import FORMAT
 from tests.support.bots import environment
+from tests.support.mcp_agents import PythonAgent
 from tests.support.model import LAST_WORD, call
-from tests.support.release import released
+from tests.support.release import COMMITS, released
 from tests.support.servers import Receiver, fetch
 from tests.support.site import ROOT
 from tests.support.teams import refusal
@@ -55,15 +58,16 @@ print(client.Approvals(sys.argv[1], sys.argv[2]).run("deploy", {}, lambda: "depl
 """
 
 
-@pytest.fixture
-def site(new_site):
+@pytest.fixture(params=COMMITS)
+def site(new_site, request):
     with Receiver() as crm:
         site = new_site(FLOW, CRM=crm.url, APPROVAL_BOT_LEASE_SECONDS=3)
         site.write("inner.yaml", INNER)
         site.write("write-off/SKILL.md", "---\nname: write-off\ndescription: Writes off.\n---\nThe body.\n")
         site.crm, site.channel = crm, Room(site, CHANNEL, [site.adele])
-        site.open(**released())
-        assert site.redis.client.hget(site.key("meta"), "format") == "1"
+        site.release = released(request.param)
+        site.open(**site.release)
+        assert site.redis.client.hget(site.key("meta"), "format") == str(request.param)
         yield site
 
 
@@ -117,7 +121,7 @@ def test_all_that_the_release_left_is_finished(site):
     site.teams.fault = away
     queued.ask(refund())
     until(lambda: [line for line in site.bot.events("job put off") if line["job"] == "Show"])
-    head = site.output("audit", "verify", **released()).split()[-1]
+    head = site.output("audit", "verify", **site.release).split()[-1]
     site.bot.stop()
     site.teams.fault = None
     site.start()
@@ -128,7 +132,7 @@ def test_all_that_the_release_left_is_finished(site):
     for asker in *askers, in_channel, queued:
         asker.reads(LAST_WORD)
     command = [sys.executable, "-c", OLD_CLIENT, site.bot.url, KEY]
-    assert subprocess.check_output(command, cwd=site.folder, env=environment(released())) == b"deployed\n"
+    assert subprocess.check_output(command, cwd=site.folder, env=environment(site.release)) == b"deployed\n"
     site.settle()
     assert sorted(site.effects()) == ["delete_file p", "refund 1 40", *["refund 1 80"] * 6]
     assert sorted(each.path for each in site.crm.received) == ["/post", "/voice"]
@@ -162,7 +166,7 @@ def test_side_by_side_nothing_is_lost_stripped_or_run_twice(site):
         assert asker.results()[0]["status"] == "ran"
         assert site.effects(asker) == ["refund 1 40"]
     assert site.output("jobs", "list") == "No job is set aside.\n"
-    assert "written in format 2" in site.run("runs", "list", **released()).stderr
+    assert f"written in format {FORMAT}" in site.run("runs", "list", **site.release).stderr
     assert "The chain verifies" in site.output("audit", "verify")
 
 
@@ -182,3 +186,45 @@ def test_a_card_that_the_release_could_not_redraw_after_an_edit_is_replaced(site
     site.megan.approve(alex)
     alex.results()
     assert site.effects() == ["refund 1 40"]
+
+
+SECOND = f"""
+    name: support
+    instructions: You help.
+    human_in_the_loop: {{to: megan@contoso.com, substitutes: anyone, batch: true}}
+    callers: {{agent: {{key: "{KEY}", tools: [refund], hold_for: 0.5s}}}}
+    tools:
+      refund:
+        python: tools.py
+        facts: tools.py:order_facts
+        totals: {{today: {{sum: args.amount, per: requester.id, within: 1d}}}}
+        approval: [{{when: totals.today > 200, do: deny}}, {{do: ask}}]
+"""
+
+
+def test_the_second_releases_totals_checklists_absences_archive_and_repeats_go_on(new_site, archive_url):
+    site = new_site(SECOND, APPROVAL_BOT_ARCHIVE_URL=archive_url).open(**released(2))
+    site.megan.say(f"away until {datetime.now(UTC).date() + timedelta(days=3)} to lee@contoso.com")
+    site.lee.reads("You stand in for")
+    (alex := site.newcomer()).ask([call("refund", order=order, amount=80) for order in "12"])
+    waiting = PythonAgent(site, KEY).call("refund", order="3", amount=5)["structuredContent"]
+    site.archived()
+    (checklist,) = site.lee.cards_about(alex)
+    head = site.output("audit", "verify", **released(2)).split()[-1]
+    site.bot.stop()
+    site.replicas = [site.start()]
+    site.settle()
+
+    assert site.lee.click(checklist, "Approve all") == "You approved 2 requests."
+    alex.results()
+    alex.ask(call("refund", order="4", amount=41))
+    assert alex.results(2)[0]["status"] == "denied"
+    again = PythonAgent(site, KEY).call("refund", order="3", amount=5)["structuredContent"]
+    assert again["request_id"] == waiting["request_id"]
+    (sam := site.newcomer()).ask(call("refund", order="5", amount=1))
+    site.lee.approve(sam)
+    sam.results()
+    site.archived()
+    assert site.effects() == ["refund 1 80", "refund 2 80", "refund 5 1"]
+    assert sorted(row["status"] for row in site.audit("--by", "call")) == ["denied", "pending", "ran", "ran", "ran"]
+    assert "The chain verifies" in site.output("audit", "verify", "--head", head)

@@ -89,6 +89,7 @@ def test_someone_removed_cannot_decide_and_someone_added_can(site):
 def test_a_stricter_rule_asks_again(site):
     alex = site.askers["stricter"]
     site.megan.approve(alex)
+    site.adele.approve(alex)
     site.settle()
     assert site.effects(alex) == ["look_up 1"]
     site.lee.approve(alex)

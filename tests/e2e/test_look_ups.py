@@ -156,6 +156,7 @@ def test_in_a_rolling_deploy_every_request_reaches_the_new_reviewer_whichever_re
         asker.ask(call("refund", order="1", amount=80), via=(old, new)[number % 2])
     for asker in before, *askers:
         site.diego.card(asker)
+    site.settle()
     assert "not a reviewer" in site.megan.click(card, "Approve", via=old)
     assert "Diego Siciliani approved" in site.diego.click(site.diego.card(before), "Approve", via=old)
     assert [user.results()[0]["status"] for user in (before, rejected)] == ["ran", "rejected"]

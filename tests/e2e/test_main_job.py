@@ -273,7 +273,7 @@ def test_a_requester_who_is_the_only_reviewer_needs_allow_self(site):
 
 def test_each_call_is_asked_unless_the_rule_remembers(site, alex):
     alex.ask(call("mail", to="a"), [call("mail", to="b"), refund("A")], refund("B"))
-    assert 'Approving also covers any further "Mail" for this message.' in site.megan.card(alex).text
+    assert 'a later "Mail" for this message may run without a card' in site.megan.card(alex).text
     for _ in range(3):
         site.megan.approve(alex)
     alex.results()

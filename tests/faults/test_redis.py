@@ -176,9 +176,11 @@ def test_a_finished_workload_leaks_no_key(fragile):
         "audit:head",
         "audit:inbox",
         "deployed",
+        "flows",
         *queues,
         "meta",
         f"people:{tenant}",
+        "replicas",
     ]
 
     def left():

@@ -20,6 +20,8 @@ def commands_to_restore(client, key):
             return [["HSET", *item] for item in client.hgetall(key).items()]
         case "zset":
             return [["ZADD", score, member] for member, score in client.zrange(key, 0, -1, withscores=True)]
+        case "set":
+            return [["SADD", member] for member in client.smembers(key)]
         case "list":
             return [["RPUSH", item] for item in client.lrange(key, 0, -1)]
     return [["XADD", entry, *next(iter(fields.items()))] for entry, fields in client.xrange(key)]
@@ -37,7 +39,7 @@ def main():
         site.settle()
         head = site.output("audit", "verify").split()[-1]
         card = site.diego.card(alex)
-        names = [name for name in site.keys("*") if not name.startswith(("once:", "pace:", "audit:turn"))]
+        names = [name for name in site.keys("*") if not name.startswith(("once:", "pace:", "audit:turn", "replicas"))]
         sample = {
             "keys": {name: commands_to_restore(redis.client, site.key(name)) for name in names},
             "card": {"chat": card.chat, "id": card.id, "activity": card.activity},

@@ -19,6 +19,7 @@ FLOW = f"""
     instructions: You help.
     reviewers:
       finance: {{members: [adele@contoso.com, lee@contoso.com], channel: "{CHANNEL}"}}
+      crowd: {{members: [adele@contoso.com, lee@contoso.com, diego@contoso.com], channel: "{CHANNEL}"}}
       sales: {{members: [adele@contoso.com], channel: "{SHARED}"}}
       audit: {{members: [diego@contoso.com], channel: "{SHARED}"}}
       boss: {{python: bank.py}}
@@ -36,12 +37,13 @@ FLOW = f"""
       risky:
         python: tools.py:refund
         facts: bank.py:risk
+        show: {{facts.risky: false}}
         approval: [{{when: facts.risky, to: audit}}, {{to: sales}}]
       twice: {{python: "tools.py:refund", approval: {{stages: [{{to: requester}}, {{to: megan@contoso.com}}]}}}}
       three:
         python: tools.py:mail
         approval: {{stages: [{{to: megan@contoso.com}}, {{to: diego@contoso.com}}, {{to: lee@contoso.com}}]}}
-      in_channel: {{python: "tools.py:refund", approval: {{to: finance, quorum: 2, editable: amount}}}}
+      in_channel: {{python: "tools.py:refund", approval: {{to: crowd, quorum: 3, editable: amount}}}}
       gated: {{python: tools.py, timeout: 0.5s, approval: ask}}
       transfer: {{python: bank.py, sensitive: ibans, facts: "bank.py:balances", approval: ask}}
       bounce: {{python: bank.py, sensitive: iban, approval: log}}
@@ -57,8 +59,12 @@ BANK = """
     def boss(args):
         return "adele@contoso.com" if args["amount"] > 500 else "lee@contoso.com"
 
+    LOOK_UPS = []
+
     def risk(order):
-        return {"risky": os.path.exists(order)}
+        """It turns risky after the look-ups at the proposal and at Approve."""
+        LOOK_UPS.append(order)
+        return {"risky": LOOK_UPS.count(order) > 2}
 
     def transfer(ibans: dict[str, int] | list[str]):
         return {iban: "sent" for iban in ibans}
@@ -97,7 +103,6 @@ def test_a_request_that_opens_again_gets_a_new_card_though_the_old_one_was_never
     alex.ask(refund("risky", order="now-risky"))
     card = channel.card(alex)
     site.settle()
-    site.write("now-risky", "")
 
     async def no_updates(request, body):
         return refusal(429, **{"Retry-After": "1"}) if request.method == "PUT" else None
@@ -131,17 +136,18 @@ def test_a_chain_that_cannot_be_completed_asks_nobody_and_check_says_so(site):
 
 
 def test_a_channels_card_is_left_alone_and_progress_goes_into_its_thread(site, alex):
-    channel = Room(site, CHANNEL, [site.adele, site.lee])
+    channel = Room(site, CHANNEL, [site.adele, site.lee, site.diego])
     alex.ask(refund("in_channel"))
     card = channel.card(alex)
     shown = card.activity
     assert "Your approval is counted" in site.adele.click(card, "Approve")
     (progress,) = until(lambda: channel.cards_about("Adele Vance approved"))
     site.settle()
-    assert (card.activity, progress.chat, progress.mentioned) == (shown, card.chat, [site.lee.member_id])
+    assert (card.activity, progress.chat, progress.mentioned) == (shown, card.chat, [site.lee.member_id, site.diego.member_id])
     site.lee.click(card, "Approve", **{"arg.amount": "60"})
     until(lambda: "This card is closed" in card.text)
     site.adele.click(channel.card(alex), "Approve")
+    site.diego.click(channel.card((alex, "Now: one of")), "Approve")
     alex.results()
     assert site.effects(alex) == ["refund 1 60"]
 

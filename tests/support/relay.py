@@ -1,16 +1,31 @@
-"""A TCP relay on loopback, which can lose a reply or be pointed at another server."""
+"""A TCP relay on loopback, which can lose a reply, be cut, or be pointed at another server."""
 
 import asyncio
 from contextlib import suppress
 
 from tests.support.servers import free_port, in_background
 
+A_START = rb"\"event\":\"started\""  # In the commit that starts a call.
+
 
 class Relay:
     def __init__(self, target):
         self.target, self.port, self.lost = target, free_port(), 0
         self.loses_reply_to = lambda sent: False
+        self.is_cut = False
         self._connections = set()  # The loop holds a task only weakly.
+
+    def cut_after(self, marker):
+        """What has this in it still arrives. Its reply does not, and nothing more gets through."""
+
+        def is_the_last(sent):
+            self.is_cut |= marker in sent
+            return self.is_cut
+
+        self.loses_reply_to = is_the_last
+
+    def mend(self):
+        self.loses_reply_to, self.is_cut = lambda sent: False, False
 
     async def _serve(self, from_client, to_client):
         self._connections.add(asyncio.current_task())
@@ -18,7 +33,7 @@ class Relay:
 
         async def forward():
             nonlocal losing
-            while sent := await from_client.read(2**20):
+            while (sent := await from_client.read(2**20)) and not self.is_cut:
                 losing = losing or self.loses_reply_to(sent)
                 to_server.write(sent)
 

@@ -4,7 +4,7 @@ from decimal import Decimal
 
 import pytest
 
-from flows.engine import inputs
+from flows.policy import inputs
 
 NUMBER, TEXT, DATE = {"type": "number"}, {"type": "string"}, {"type": "string", "format": "date"}
 MOMENT, WORDS = {"type": "string", "format": "date-time"}, {"type": "array", "items": {"type": "string"}}

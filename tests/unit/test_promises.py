@@ -1,11 +1,11 @@
-"""Any order of clicks, edits, timers, absences, deploys, new facts, failing look-ups and cancels keeps the promises.
+"""Any order of clicks, edits, timers, absences, deploys, new facts, meetings and failing look-ups keeps the promises.
 
-The oracle is written from the promises. It keeps its own list of who approved what, and tries every seating.
+The oracle is written from the promises. It keeps its own list of who approved which card, and tries every seating.
 """
 
 import itertools
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from hypothesis import settings
 from hypothesis import strategies as st
@@ -13,14 +13,16 @@ from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_sta
 
 from flows.core import events, machine
 from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage, StandIn
+from flows.core.looks import Looks, Shown
 from flows.core.people import Chat, Person
-from flows.core.run import Frame, Outcome, Recover, Run, Start, Think, next_step
+from flows.core.run import Frame, Outcome, Recover, Run, Start, Think, Wait, next_step
 
 REQUESTER, STAFF, DEPUTIES = "r", "abcd", "xy"
 SUBSTITUTES = "abrsx"  # Whom every rule allows.
 CHAT = Chat(tenant="t", id="c")
 TIERS = range(3)
 DAY = 86400
+PINNED = Looks(show={"facts.account": Shown(pin=True)})
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,17 @@ class Step:
     quorum: object
     deputy: str
     after: int
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a card says, and what its buttons carry."""
+
+    click: events.Click
+    amount: int
+    target: str
+    account: str
+    quorums: dict  # Of each stage, by tier.
 
 
 steps = st.builds(
@@ -64,11 +77,17 @@ def can_be_seated(chain, people, deputies=(), earlier=frozenset()):
 class Promises(RuleBasedStateMachine):
     """A call's tier, and so its rule, is its amount's own plus a surcharge that is looked up."""
 
-    @initialize(flow=st.tuples(chains, rules, rules), amounts=st.lists(tiers, min_size=1, max_size=2))
-    def begin(self, flow, amounts):
+    @initialize(
+        flow=st.tuples(chains, rules, rules),
+        amounts=st.lists(tiers, min_size=1, max_size=2),
+        how=st.sampled_from(["usual", "usual", "unmet", "by an old flow"]),
+    )
+    def begin(self, flow, amounts, how="usual"):
+        self.account, self.approved_on, self.is_met = "A", defaultdict(dict), how != "unmet"
+        requester = person(REQUESTER) if self.is_met else Person.named_by(f"{REQUESTER}@x.io")
         self.flow, self.target, self.surcharge, self.now = list(flow), "first", 0, 1
         fields = {"format": 2, "id": "r", "salt": "s", "flow": "f", "tenant": "t", "started_at": 0, "retain_for": 1}
-        self.run = Run(**fields, chat=CHAT, requester=person(REQUESTER), frames=[Frame(task="")])
+        self.run = Run(**fields, chat=CHAT, requester=requester, frames=[Frame(task="")])
         self.amount, self.met, self.approved, self.reached = {}, defaultdict(set), defaultdict(set), {}
         self.stopped, self.started, self.cards = set(), set(), defaultdict(list)
         self.away, self.handed, self.could_act_for = {}, defaultdict(dict), defaultdict(dict)
@@ -76,22 +95,31 @@ class Promises(RuleBasedStateMachine):
         for number, amount in enumerate(amounts, start=1):
             self.amount[number], self.met[number] = amount, {amount}
             proposals.append(events.Proposal("pay", "", "", self.judged(number, amount, 0)))
-        self.apply(events.Proposed(proposals, room=9))
-        for number, amount in self.amount.items():
+        if how == "by an old flow":
+            lax = [replace(each, judged=each.judged.but(ruling=Ruling(rule="0", do="allow"))) for each in proposals]
+            self.apply(events.Proposed(lax, room=9, is_provisional=True))
+            assert next_step(self.run) == Wait(), "a flow that is not in force cleared a call"
+            self.apply(self.rejudged(self.run.open_calls()))
+        else:
+            self.apply(events.Proposed(proposals, room=9))
+        for number, amount in self.amount.items() if self.is_met else ():
             if isinstance(chain := self.flow[amount], list):
                 assert (not self.run.call(number).outcome) == can_be_seated(chain, STAFF), "refused, or not, wrongly"
 
     # What the judge would say
 
-    def judged(self, number, amount, surcharge):
+    def judged(self, number, amount, surcharge, account=None):
+        known = {"facts": {"surcharge": surcharge, "account": account or self.account}, "looks": PINNED}
         tier = min(amount + surcharge, TIERS[-1])
         action = Action(name="pay", target=self.target, args={"call": number, "amount": amount})
         if isinstance(chain := self.flow[tier], str):
-            return Judgement(action=action, ruling=Ruling(rule=str(tier), do=chain), facts={"surcharge": surcharge})
+            return Judgement(action=action, ruling=Ruling(rule=str(tier), do=chain), **known)
         built = (
             Stage(
                 label="".join(sorted(step.people)),
-                seats=tuple(Seat(address=f"{name}@x.io") for name in sorted(step.people)),
+                seats=tuple(
+                    Seat(address=name if name == REQUESTER else f"{name}@x.io") for name in sorted(step.people)
+                ),
                 position=position,
                 quorum=step.quorum,
                 escalate_after=step.after,
@@ -106,16 +134,17 @@ class Promises(RuleBasedStateMachine):
             substitutes=tuple(SUBSTITUTES),
             absences=tuple(each for each in self.away.values() if each.until > self.now),
         )
-        return Judgement(action=action, ruling=ruling, facts={"surcharge": surcharge})
+        return Judgement(action=action, ruling=ruling, **known)
 
     def rejudged(self, calls, failing=False):
         found = {}
         for call in calls:
             old = call.request.versions if call.request else ()
-            versions = [self.judged(call.number, each.action.args["amount"], each.facts["surcharge"]) for each in old]
+            versions = [self.judged(call.number, each.action.args["amount"], **each.facts) for each in old]
             fresh = self.judged(call.number, self.amount[call.number], self.surcharge)
-            found[call.number] = events.Invalid("down", passing=True) if failing else events.Reviewed(versions, fresh)
-        return events.Rejudged("f", 1, found)
+            reviewed = events.Reviewed(versions, fresh, call.request.edition if call.request else 0)
+            found[call.number] = events.Invalid("down", passing=True) if failing else reviewed
+        return events.Rejudged("f", 1, found, requester=person(REQUESTER) if self.is_met and not failing else None)
 
     def tier(self, number):
         return min(self.amount[number] + self.surcharge, TIERS[-1])
@@ -136,7 +165,9 @@ class Promises(RuleBasedStateMachine):
         return any(can_be_seated(chain, each, self.deputies(number, tier)) for each in itertools.product(*choices))
 
     def apply(self, event):
+        waiting = [call for call in self.run.calls if call.request and call.request.status == "pending"]
         change = machine.apply(self.run, event, self.now)
+        assert not any(call.is_cleared for call in waiting), "it was completed with no click"
         kept, self.run = self.run, Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
         assert self.run == kept  # A replica goes on with what it wrote, and another with what it reads.
         rejudged = getattr(event, "rejudged", event)
@@ -156,9 +187,11 @@ class Promises(RuleBasedStateMachine):
                     if tier in self.met[number] and self.satisfies(number, tier, self.flow[tier][:position]):
                         self.reached.setdefault((number, tier, position), self.now)
             if asked := self.run.call(number).request:
-                self.cards[number].append(
-                    (self.run.digest(self.run.call(number)), asked.revision, self.amount[number], self.target)
-                )
+                digest = self.run.digest(self.run.call(number))
+                click = events.Click("r", number, digest, "approve", revision=asked.revision, edition=asked.edition)
+                quorums = {int(each.rule): [stage.quorum for stage in each.stages] for each in asked.rulings}
+                action, account = asked.current.action, asked.current.facts["account"]
+                self.cards[number].append(Card(click, action.args["amount"], action.target, account, quorums))
 
     def check_start(self, number):
         call = self.run.call(number)
@@ -172,24 +205,29 @@ class Promises(RuleBasedStateMachine):
         for tier in {*(self.met[number] if call.request else ()), self.tier(number)}:
             if isinstance(chain := self.flow[tier], list):
                 assert self.satisfies(number, tier, chain), "the wrong people approved"
+        for card in (self.approved_on[number][each.id] for each in self.run.approvers(call)):
+            assert card.account == self.account, "an approver saw another account"
+            for tier, quorums in card.quorums.items():
+                chain = self.flow[tier]
+                assert isinstance(chain, str) or [step.quorum for step in chain] == quorums, "they saw another chain"
         others = [each.request.status for each in self.run.open_calls() if each.request]
         assert not call.request or set(others) == {"approved"}, "it did not wait for all"
         self.started.add(number)
 
-    def click(self, number, name, verdict="approve", amount=None, stale=False):
+    def click(self, number, name, verdict="approve", amount=None, stale=False, by_id_alone=False):
         call = self.run.call(number)
         if not call.request:
             return
-        digest, revision, *shown = self.cards[number][0 if stale else -1]
+        card = self.cards[number][0 if stale else -1]
         edit = None if amount in (None, self.amount[number]) else self.judged(number, amount, self.surcharge)
         if edit and edit.ruling.do == "deny":
             return
-        click = events.Click("r", number, digest, verdict, revision=revision)
-        before = self.amount[number], self.target
-        change = machine.apply(self.run, events.Clicked(click, person(name), CHAT, edit), self.now)
+        by = Person(id=name, name=name) if by_id_alone else person(name)
+        change = machine.apply(self.run, events.Clicked(replace(card.click, verdict=verdict), by, CHAT, edit), self.now)
         if not change.refused:
-            assert tuple(shown) == before, "a card that showed something else decided"
-            assert name != REQUESTER
+            assert (card.amount, card.target) == (self.amount[number], self.target), "a card of something else decided"
+            self.approved_on[number][name] = card
+            assert name != REQUESTER, "the requester approved"
             if edit:
                 self.amount[number], self.approved[number] = amount, set()
                 self.met[number].add(self.tier(number))
@@ -210,6 +248,18 @@ class Promises(RuleBasedStateMachine):
     )
     def approve(self, index, name, stale):
         self.click(index % len(self.amount) + 1, name, stale=stale)
+
+    @rule(index=indexes)
+    def requester_approves_and_teams_does_not_name_them(self, index):
+        self.click(index % len(self.amount) + 1, REQUESTER, by_id_alone=True)
+
+    @rule()
+    def meet_the_requester(self):
+        self.is_met = True
+
+    @rule(account=st.sampled_from("AB"))
+    def account_changes(self, account):
+        self.account = account
 
     @rule(index=indexes, name=st.sampled_from(STAFF + DEPUTIES), amount=tiers)
     def edit(self, index, name, amount):
@@ -275,6 +325,7 @@ class Promises(RuleBasedStateMachine):
         """Once the look-ups work and the staff approve all that they are asked, every call ends."""
         if not hasattr(self, "run"):
             return
+        self.is_met = True
         for _ in range(12):
             self.recheck(failing=False)
             while isinstance(step := next_step(self.run), Start | Recover):
@@ -290,4 +341,4 @@ class Promises(RuleBasedStateMachine):
 
 
 def test_the_machines_keep_the_promises():
-    run_state_machine_as_test(Promises, settings=settings(max_examples=120, stateful_step_count=20))
+    run_state_machine_as_test(Promises, settings=settings(max_examples=300, stateful_step_count=20))

@@ -25,12 +25,12 @@ def test_one_rejection_rejects_a_quorum_and_closes_the_request(story):
     assert told.outcomes == ["rejected"]
 
 
-def test_an_approval_leaves_the_cards_of_those_still_asked_alone_until_the_quorum_is_met(story):
-    told = story("{to: [a@x.io, b@x.io, c@x.io], quorum: 2}").propose(80)
+def test_an_approval_leaves_the_cards_of_those_still_asked_alone_until_the_next_one_would_decide(story):
+    told = story("{to: [a@x.io, b@x.io, c@x.io, d@x.io], quorum: 3}").propose(80)
     told.click("a")
     assert told.redrawn == {"a@x.io"}
     told.click("b")
-    assert told.redrawn == {"a@x.io", "b@x.io", "c@x.io"}
+    assert told.redrawn == {"a@x.io", "b@x.io", "c@x.io", "d@x.io"}
 
 
 def test_an_edit_reaches_the_cards_of_those_still_asked(story):

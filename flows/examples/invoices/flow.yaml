@@ -56,9 +56,9 @@ tools:
     show:
       args.amount: {currency: args.currency}
       args.lines.unit_price: {currency: args.currency}
-      facts.eur: {label: In euros, currency: EUR}
+      facts.eur: {label: In euros, currency: EUR, pin: false}  # It follows the amount, which a reviewer may edit.
       totals.today: {label: "Today, in all", currency: EUR}
-      facts.supplier_id: false
+      facts.supplier_id: {hidden: true, pin: true}
       facts.invoice_key: false
       facts.bank_changed: false
       facts.lines_cover_it: false

@@ -70,6 +70,7 @@ def invoice_facts(
     return {
         "supplier": row["name"],
         "supplier_id": row["id"],
+        "iban": row["iban"],
         "invoice_key": re.sub(r"[\W_]", "", invoice_no).upper(),
         "eur": round(amount * EUROS_FOR_ONE[currency], 2),
         "bank_changed": row["iban"] != row["last_paid_iban"],
@@ -83,14 +84,15 @@ def pay_invoice(
     amount: Money,
     currency: Literal["EUR", "USD"],
     cost_centre: Literal["office", "engineering"],
+    approved_facts: dict[str, Any],
     lines: list[Line] | None = None,
 ) -> dict[str, str]:
     """Pay a supplier's invoice."""
+    supplier_id, iban = approved_facts["supplier_id"], approved_facts["iban"]  # As approved, not as they are now.
     with _ledger() as db:
-        row = _supplier(db, supplier)
-        payment = [row["id"], invoice_no, str(amount), currency, row["iban"]]
+        payment = [supplier_id, invoice_no, str(amount), currency, iban]
         number = db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?)", payment).lastrowid
-        db.execute("UPDATE suppliers SET last_paid_iban = iban WHERE id = ?", [row["id"]])
+        db.execute("UPDATE suppliers SET last_paid_iban = ? WHERE id = ?", [iban, supplier_id])
     return {"reference": f"PAY-{number:04}"}
 
 

@@ -1,0 +1,203 @@
+"""Applies a flow's rules to one call. The engine, `check` and `replay` differ only in the look-ups that they give."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+
+from flows import values
+from flows.actions.schemas import argument_types
+from flows.config.conditions import Condition, Undecidable
+from flows.config.errors import Mistake
+from flows.core.judgement import Judgement, Lock, Ruling, Share
+from flows.core.looks import Caution
+from flows.core.people import Person
+from flows.core.reasons import Reason
+from flows.core.run import Run
+from flows.loading.flow import Flow, Rule, Tool
+from flows.messages import reasons
+from flows.policy import inputs
+from flows.policy.errors import Denied, LookUpFailed, NoValue
+from flows.policy.functions import look_up_facts
+from flows.policy.reviewers import ReviewerResolver
+from flows.policy.totals import Count, Key, amount_at, comparable, value_at
+
+_TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A call whose arguments have validated."""
+
+    run: Run
+    tool: Tool
+    args: values.Args
+
+
+@dataclass(frozen=True)
+class LookUps:
+    """All that an evaluation learns from outside the flow."""
+
+    reviewers: ReviewerResolver
+    key: Key
+    count: Count
+    facts: values.Args | LookUpFailed | None = None  # Without them, the flow's function is called.
+
+
+@dataclass(frozen=True)
+class Evaluated:
+    judgement: Judgement
+    tried: Sequence[tuple[Rule, bool]]  # Each rule that was tried, and whether it matched.
+    failure: LookUpFailed | None = None  # With one, the judgement denies the call.
+
+    def unless_it_failed(self) -> Judgement:
+        """For a call that a passing fault must not end. Raises LookUpFailed."""
+        if self.failure:
+            raise self.failure
+        return self.judgement
+
+
+async def evaluate(flow: Flow, call: ToolCall, look_ups: LookUps) -> Evaluated:
+    """`flow` is the one that has the call's tool, which after a hand-off is not the main one."""
+    evaluation = _Evaluation(flow, call, look_ups)
+    try:
+        return Evaluated(await evaluation.judge(), evaluation.tried)
+    except LookUpFailed as error:
+        return Evaluated(evaluation.denied(error), evaluation.tried, error)
+
+
+class _Evaluation:
+    def __init__(self, flow: Flow, call: ToolCall, look_ups: LookUps) -> None:
+        self._flow, self._call, self._look_ups, self._policy = flow, call, look_ups, call.tool.policy
+        self._action = call.tool.performer.action(call.args, call.run, self._policy.sensitive)
+        self._scope: values.Args = {"args": call.args, "facts": {}, "requester": call.run.requester.as_dict()}
+        self.tried: list[tuple[Rule, bool]] = []
+
+    def denied(self, cause: Exception) -> Judgement:
+        rule = self.tried[-1][0].name if self.tried else "totals" if isinstance(cause, NoValue) else "facts"
+        because = Reason(code="undecidable")
+        if isinstance(cause, LookUpFailed):
+            because = Reason(code="look_up_failed", values={"said": cause.said})
+        ruling = Ruling(rule=rule, do="deny", reason=str(cause), because=because, title=self._policy.title)
+        return Judgement(action=self._action, ruling=ruling, facts=self._scope["facts"], looks=self._policy.looks)
+
+    async def judge(self) -> Judgement:
+        """Raises LookUpFailed."""
+        scope, reviewers = self._scope, self._look_ups.reviewers
+        scope["facts"], reviewers.computed = await self._facts(), False
+        try:
+            shares, lock = await self._shares(), await self._lock()
+        except NoValue as error:
+            return self.denied(error)
+        scope["totals"] = await self._look_ups.count(shares) if shares else {}
+        try:
+            ruling = await self._ruling(self._first_match())
+        except Denied as denial:
+            ruling = self.denied(denial).ruling
+        return Judgement(
+            action=self._action,
+            ruling=ruling,
+            facts=scope["facts"],
+            totals=scope["totals"],
+            shares=shares,
+            lock=lock,
+            looks=self._policy.looks,
+            warnings=tuple(self._warnings()),
+            computed=reviewers.computed,
+            chosen=reviewers.chosen,
+        )
+
+    async def _facts(self) -> values.Args:
+        call, given = self._call, self._look_ups.facts
+        if isinstance(given, LookUpFailed):
+            raise given
+        return await look_up_facts(call.tool, call.args, call.run.requester) if given is None else given
+
+    def _first_match(self) -> Rule:
+        for rule in self._policy.rules:
+            self.tried.append((rule, self._holds(rule.condition)))
+            if self.tried[-1][1]:
+                break
+        return rule
+
+    def _warnings(self) -> Iterator[Caution]:
+        for condition, text in self._policy.warnings:
+            try:
+                yield from [Caution(text=text)] if self._holds(condition) else []
+            except Denied:
+                yield Caution(text=text, checked=False)
+
+    async def _key(self, owner: str, paths: Sequence[str], scope: values.Args) -> str:
+        return await self._look_ups.key(owner, self._action.name, [comparable(value_at(path, scope)) for path in paths])
+
+    async def _shares(self) -> dict[str, Share]:
+        shares = {}
+        for total in self._policy.totals:
+            key = await self._key(total.id, total.spec.per, self._scope)
+            amount = amount_at(total.spec.sum, self._scope)
+            also = {await self._key(total.id, total.spec.per, scope) for scope in self._before_meeting(total.spec.per)}
+            shares[total.name] = Share(
+                total=total.id, key=key, also=tuple(sorted(also - {key})), amount=amount, within=total.spec.within
+            )
+        return shares
+
+    def _before_meeting(self, per: Sequence[str]) -> Iterator[values.Args]:
+        """The call as it would have been if a caller had named the requester before the bot met them."""
+        if any(path.startswith("requester") for path in per):
+            for address in self._call.run.requester.aliases:
+                yield self._scope | {"requester": Person.named_by(address).as_dict()}
+
+    async def _lock(self) -> Lock | None:
+        if (per := self._policy.one_at_a_time) is None:
+            return None
+        return Lock(key=await self._key(self._flow.scope, per, self._scope), timeout=self._call.tool.performer.timeout)
+
+    def _holds(self, condition: Condition | None) -> bool:
+        if not condition:
+            return True
+        try:
+            if not self._policy.types_checked:
+                condition.check_types("args", argument_types(self._call.tool.performer.offer.schema))
+            facts = self._scope["facts"]
+            condition.check_types("facts", {name: _TYPES.get(type(fact), []) for name, fact in facts.items()})
+            return condition.holds(self._scope)
+        except (Mistake, Undecidable) as error:
+            raise Denied(reasons.UNDECIDABLE.format(condition=condition.source, cause=error)) from None
+
+    async def _ruling(self, rule: Rule) -> Ruling:
+        spec, action, reviewers = rule.spec, self._action, self._look_ups.reviewers
+        ruling = Ruling(
+            rule=rule.name,
+            name=spec.name or "",
+            condition=spec.when or "",
+            do=spec.do,
+            notify_requester=spec.notify_requester,
+        )
+        if spec.do == "deny":
+            because = None if spec.reason else Reason(code="not_allowed")
+            return ruling.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because, title=self._policy.title)
+        if spec.do != "ask":
+            return ruling.but(title=self._policy.title)
+        stages = [
+            await reviewers.stage(position, stage, rule, action)
+            for position, stage in enumerate(rule.stages)
+            if self._holds(stage.condition)
+        ]
+        draft, schema = action.traits.draft, self._call.tool.performer.offer.schema
+        editable = [draft] if draft else [name for name in spec.editable or () if name not in action.sensitive]
+        return ruling.but(
+            stages=tuple(stages),
+            title=spec.title or "",
+            description=spec.description or "",
+            template=rule.template,
+            instructions=spec.post_approval_instructions or "",
+            remember=spec.remember,
+            batch=spec.batch,
+            wait_for_all=spec.wait_for_all,
+            revisable=bool(draft),
+            editable=tuple(inputs.editable(name, schema) for name in editable),
+            remind_every=self._flow.seconds_of(spec.remind_every),
+            expires_after=self._flow.seconds_of(spec.expires_after),
+            calendar=self._flow.calendar,
+            substitutes=await reviewers.substitutes(spec.substitutes, action),
+            absences=await reviewers.absences(stages) if spec.substitutes else (),
+        )
