@@ -54,15 +54,12 @@ FLOW = f"""
     external: {{deploy: {{callers: script, approval: {{to: nestor@contoso.com}}}}}}
 """
 BANK = """
-    import os
-
     def boss(args):
         return "adele@contoso.com" if args["amount"] > 500 else "lee@contoso.com"
 
     LOOK_UPS = []
 
-    def risk(order):
-        """It turns risky after the look-ups at the proposal and at Approve."""
+    def risk(order):  # It turns risky after the look-ups at the proposal and at Approve.
         LOOK_UPS.append(order)
         return {"risky": LOOK_UPS.count(order) > 2}
 
@@ -143,7 +140,11 @@ def test_a_channels_card_is_left_alone_and_progress_goes_into_its_thread(site, a
     assert "Your approval is counted" in site.adele.click(card, "Approve")
     (progress,) = until(lambda: channel.cards_about("Adele Vance approved"))
     site.settle()
-    assert (card.activity, progress.chat, progress.mentioned) == (shown, card.chat, [site.lee.member_id, site.diego.member_id])
+    assert (card.activity, progress.chat, progress.mentioned) == (
+        shown,
+        card.chat,
+        [site.lee.member_id, site.diego.member_id],
+    )
     site.lee.click(card, "Approve", **{"arg.amount": "60"})
     until(lambda: "This card is closed" in card.text)
     site.adele.click(channel.card(alex), "Approve")
