@@ -7,7 +7,7 @@ from adaptivecards.containers import Container
 
 from cards import arguments, template
 from cards.elements import literal
-from flows import values
+from flows import limits, values
 from flows.core.jobs import Entered
 from flows.core.run import Call, Run
 from flows.messages import actions, changes
@@ -54,8 +54,8 @@ class Statement:
             yield self._marked(changes.HAS_DRIFTED(), {name: [old] for name, old in entered.earlier_facts.items()})
 
     def _marked(self, heading: str, earlier: values.Args) -> Container:
-        found = changes.marks(self._run, self._call, earlier, 60 if self._brief else 200)
-        most = 2 if self._brief else 8
+        found = changes.marks(self._run, self._call, earlier, 60 if self._brief else 1000)
+        most = 2 if self._brief else max(len(found), limits.CHANGES_OF_A_TEXT)
         items = [literal(f"⚠ {heading}", "none", weight="bolder", color="attention")]
         for mark in found[:most]:
             items.append(literal(mark.label, weight="bolder"))

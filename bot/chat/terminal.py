@@ -55,6 +55,7 @@ async def chat(flow: Flow, settings: Settings) -> None:
 class Terminal:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.inbox = engine, Inbox(engine, messages_per_minute=10_000)
+        self._refused = ""  # The request whose last answer did not count.
         silent: Handlers = dict.fromkeys((Typing, Announce, Show), self._ignore)
         self.handlers: Handlers = {Say: self._say, Nudge: self._say, Command: self._command, **silent}
 
@@ -109,9 +110,12 @@ class Terminal:
             remember,
             played=address,
             revision=call.request.revision,
+            edition=call.request.edition,
+            saw_drift=self._refused == run.request_id(call),
         )
         if isinstance(refusal := await Reviewers(self.engine).click(_CHAT, _USER, click), str):
-            print(refusal)
+            print(refusal)  # It names the numbers that have changed, if that is the cause.
+            self._refused = run.request_id(call)
 
 
 def _as_typed(message: str) -> str:

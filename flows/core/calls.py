@@ -136,7 +136,7 @@ def _covers(run: Run, earlier: Call, judged: Judgement) -> bool:
         # The approvers must be the right ones for this call too, and still be reviewers.
         and {stage.position for stage in judged.ruling.stages} <= {stage.position for stage in granted.ruling.stages}
         and not requests.chain(earlier.request, judged.ruling, run.requester).need()
-        and not facts.binding_changes(granted, judged, earlier.request.unsteady)
+        and not facts.binding_changes(granted, judged)
     )
 
 

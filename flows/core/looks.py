@@ -16,7 +16,7 @@ class Shown(Frozen):
     label: str = ""
     currency: str = ""  # A code, or the path of the value that holds one.
     hidden: bool = False
-    quoted: bool = False  # Although it is hidden, a title, a link or the like has it.
+    quoted: tuple[str, ...] = ()  # Although it is hidden, a title or the like has these paths in it, or "" for all.
     pin: bool | None = None
 
 
@@ -33,8 +33,12 @@ class Looks(Frozen):
 
     def covers(self, fact: str) -> bool:
         """Whether the fact is part of what is approved."""
+        return bool(self.parts(fact))
+
+    def parts(self, fact: str) -> tuple[str, ...]:
+        """The paths inside the fact that are part of what is approved. An empty one stands for all of it."""
         shown = self.show.get(f"facts.{fact}")
-        return not shown or not shown.hidden or shown.quoted or bool(shown.pin)
+        return shown.quoted if shown and shown.hidden and not shown.pin else ("",)
 
     def pin(self, fact: str) -> bool | None:
         """None where it depends on the fact's type."""

@@ -67,6 +67,7 @@ class Request(Frozen):
     edition: int = 0  # Counts the changes to the facts that it covers, also those that replace no card.
     earlier_editions: dict[int, Exact] = Field(default_factory=dict)  # Those facts, as open cards may still show them.
     changed_facts: Exact = Field(default_factory=dict)  # The earlier values of each fact that has voided approvals.
+    times_changed: dict[str, int] = Field(default_factory=dict)  # By fact, other than through an edit.
     unsteady: tuple[str, ...] = ()  # Facts that keep changing, and are treated like numbers.
     approved_facts: Exact | None = None  # Set where they are not those of the current version.
     opened_at: float = 0
@@ -241,9 +242,9 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Judgem
     after = after.but(decisions=(*after.decisions, decision.but(edited=True)))
     if shortfall(after, requester):  # It is the edit that cannot be approved, and not the request.
         return Refused("nobody_for_edit")
-    changed = facts.binding_changes(request.current, edit, request.unsteady)
+    changed = facts.binding_changes(request.current, edit)
     if changed or has_a_new_warning(request, after):  # Not even the editor has seen it.
-        after = with_marks(after.voided(), request.current, changed)
+        after = with_marks(after.voided(), changed)
     return Counted(settled(request, after.replaced("action"), requester, decision.at))
 
 
@@ -251,10 +252,10 @@ def has_a_new_warning(before: Request, after: Request) -> bool:
     return not {*after.current.warnings} <= {*before.current.warnings}
 
 
-def with_marks(request: Request, old: Judgement, changed: Sequence[str]) -> Request:
+def with_marks(request: Request, changed: values.Args) -> Request:
     """From now on its cards say what these facts were before."""
     earlier = request.changed_facts
-    marks = {name: [*earlier.get(name, ()), old.facts.get(name)][-limits.CHANGES_OF_A_TEXT :] for name in changed}
+    marks = {name: [*earlier.get(name, ()), old][-limits.CHANGES_OF_A_TEXT :] for name, old in changed.items()}
     return request.but(changed_facts=earlier | marks)
 
 

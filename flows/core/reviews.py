@@ -82,7 +82,7 @@ def _on_the_cards_facts(before: Request, answer: Click, counted: Counted) -> Cou
     if not answer.saw_drift and (shown is None or facts.drifted(shown, before.current)):
         return Refused("drifted", earlier=facts.drifted(shown or {}, before.current))
     if after.status == "approved" and answer.edition != before.edition and after.versions == before.versions:
-        return Counted(after.but(approved_facts=shown))
+        return Counted(after.but(approved_facts=facts.covered(after.current) | (shown or {})))
     return counted
 
 

@@ -88,14 +88,11 @@ def _with_todays_facts(before: Request, after: Request, requester: Person) -> Re
         after = after.but(edition=before.edition + 1, earlier_editions=dict([first, *rest[1 - _EDITIONS_KEPT :]]))
     if not (changed := facts.binding_changes(old, new, after.unsteady)):
         return after
-    after = requests.with_marks(after, old, changed)
+    times = {name: after.times_changed.get(name, 0) + 1 for name in changed}
+    after = requests.with_marks(after, changed).but(times_changed=after.times_changed | times)
     # A text that never stays the same for long would keep the request from ever being approved.
-    restless = [
-        name
-        for name in changed
-        if new.looks.pin(name) is None and len(after.changed_facts[name]) >= limits.CHANGES_OF_A_TEXT
-    ]
-    after = requests.without_its_last_stage(after, requester) if restless == changed else after.voided()
+    restless = [name for name in changed if new.looks.pin(name) is None and times[name] >= limits.CHANGES_OF_A_TEXT]
+    after = requests.without_its_last_stage(after, requester) if restless == [*changed] else after.voided()
     return after.but(unsteady=_union(after.unsteady, restless)).replaced("facts")
 
 

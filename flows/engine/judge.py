@@ -2,6 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Literal
@@ -28,6 +29,7 @@ Fits = Callable[[Run, Judgement], bool]  # Whether a card can show it whole.
 # How much is looked up again. At a click the directory is not waited for, and facts are only if they come quickly.
 Depth = Literal["nothing", "reject", "approve", "reviewers", "facts", "server"]
 _QUICK_SECONDS = 1.5
+_SLACK_CHARS = 100  # A card that fits has room for a number with more digits.
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,8 @@ class Judge:
         try:
             found = await look_up_facts(tool, call.args, run.requester)
             if any(map(tool.policy.looks.pin, found)):
-                unsteady = facts.differing(found, await look_up_facts(tool, call.args, run.requester))
+                second = await look_up_facts(tool, call.args, run.requester)
+                unsteady = [name for name in facts.differing(found, second) if name in found and name in second]
             return Prepared(flow, call, found, reviewers, unsteady)
         except LookUpFailed as error:
             return Prepared(flow, call, error, reviewers)
@@ -126,10 +129,28 @@ class Judge:
             return Invalid(str(error), passing=True, emptied=error.emptied)
         return Reviewed(
             [self._showable(run, call, tool, each) for each in versions],
-            _if_steady(self._showable(run, call, tool, fresh), unsteady),
+            _if_steady(self._if_its_facts_fit(run, call, self._showable(run, call, tool, fresh)), unsteady),
             call.request.edition if call.request else 0,
             [name for name in unsteady if fresh.looks.covers(name) and fresh.looks.pin(name) is None],
         )
+
+    def _if_its_facts_fit(self, run: Run, call: Call, fresh: Judgement) -> Judgement:
+        """Facts that have grown must still fit, if they are to go on a card."""
+        last = call.judgement
+        is_shown = not call.is_cleared or facts.binding_changes(last, fresh)
+        has_grown = len(values.dumps(facts.covered(fresh))) > len(values.dumps(facts.covered(last))) + _SLACK_CHARS
+        return self._if_it_fits(run, fresh) if is_shown and has_grown else fresh
+
+    async def still_holds(self, main: Flow, run: Run, call: Call) -> bool:
+        """Whether another try would act on the facts that were approved. If that cannot be learnt, it may not."""
+        last = call.judgement
+        if not call.request or last.looks.pins_facts:  # Such a tool is given them.
+            return True
+        with suppress(BadCall, LookUpFailed):
+            tool = tool_for(main.at(run.frame_of(call).path), run, last.action)
+            found = await look_up_facts(tool, last.action.args, run.requester)
+            return not facts.binding_changes(last, last.but(facts=found), call.request.unsteady)
+        return False
 
     def _showable(self, run: Run, call: Call, tool: Tool, judged: Judgement) -> Judgement:
         """A deploy or new facts must not make a card that Teams refuses."""
@@ -179,8 +200,10 @@ async def _facts_again(now: ToolCall, call: Call, depth: Depth) -> tuple[values.
             found = await look_up_facts(now.tool, now.args, now.run.requester)
             today = last.but(facts=found, looks=now.tool.policy.looks)
             if call.request and facts.binding_changes(last, today, call.request.unsteady):
-                first, found = found, await look_up_facts(now.tool, now.args, now.run.requester)
-                unsteady = facts.differing(first, found)
+                second = await look_up_facts(now.tool, now.args, now.run.requester)
+                unsteady = facts.never_the_same(last.but(looks=today.looks), found, second)
+                if facts.binding_changes(last, today.but(facts=second), [*call.request.unsteady, *unsteady]):
+                    found = second
     except (TimeoutError, LookUpFailed):
         if depth != "approve":  # A click counts for what its card showed, and the look-up before the start decides.
             raise

@@ -84,7 +84,7 @@ class Reviewers:
             rejudged = await self._rejudged(flow, stored.run, [stored.run.call(number)], tally)
             return Reassigned(number, stand_in.absent, stand_in, rejudged)
 
-        refused, run = await engine.judge_and_apply(stored, judged, durable=True), stored.run
+        refused, run = await self._apply(stored, judged), stored.run
         return clicks.refusal(run, run.call(number), refused) if refused else Accepted(run, run.call(number))
 
     async def click_all(self, chat: Chat, by: Person, given: Sequence[Click]) -> Tallied:
@@ -111,7 +111,7 @@ class Reviewers:
             slow = [_too_slow(run, call, rejudged) for call in calls]
             return ClickedAll([Clicked(click, by, chat, why) for click, why in zip(given, slow, strict=True)], rejudged)
 
-        refused, run = await engine.judge_and_apply(stored, judged, durable=True), stored.run
+        refused, run = await self._apply(stored, judged), stored.run
         refusals = {} if not refused else refused.by_call or dict.fromkeys((click.call for click in given), refused)
         return [
             (subject(run, call) if _may_read(run, call, by) else run.request_id(call), clicks.refusal(run, call, why))

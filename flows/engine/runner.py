@@ -179,6 +179,7 @@ class Runner:
             if ended and ended.status == "ran":
                 return await self._finish(call.number, ended, call.tries)
             retry = bool(ended)
+        retry = retry and await self.engine.judge.still_holds(self.flow, self.run, call)
         event = events.Interrupted(call.number, retry, str(lost or ""), self.flow.digest if retry else "")
         if not await self._commit(event, durable=True):
             await self._perform(self.run.call(call.number))

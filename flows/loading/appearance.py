@@ -46,15 +46,17 @@ class Appearance:
                 self._check_link(link)
         links = tuple(Link(title=link.title, url=link.url) for link in self._spec.links)
         quoted = self._quoted(rules)
-        show = {path: each.but(quoted=each.hidden and path in quoted) for path, each in show.items()}
+        for path, each in show.items():
+            inside = (found.removeprefix(path)[1:] for found in quoted if f"{found}.".startswith(f"{path}."))
+            show[path] = each.but(quoted=tuple(sorted(inside))) if each.hidden else each
         return Looks(label=self._spec.label or "", show=show, links=links, pins_facts=pins_facts)
 
     def _quoted(self, rules: Sequence[Rule]) -> set[str]:
-        """The whole values that a card has somewhere other than in its list of them."""
+        """The values that a card has somewhere other than in its list of them."""
         texts = [*(link.url for link in self._spec.links), *(warning.text for warning in self._spec.warnings)]
         texts += [values.dumps([rule.spec.title, rule.spec.description, rule.template]) for rule in rules]
         currencies = (spec.currency for spec in self._spec.show.values() if spec and spec.currency)
-        return {".".join(path.split(".")[:2]) for path in (*PLACEHOLDER.findall(" ".join(texts)), *currencies)}
+        return {*PLACEHOLDER.findall(" ".join(texts)), *currencies}
 
     def _shown(self, path: str, spec: ShowSpec | None) -> Shown:
         types = self._types_at(path)

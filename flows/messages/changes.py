@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from flows import limits
-from flows.core import masking
+from flows.core import facts, masking
 from flows.core.request import Cause, Request
 from flows.core.run import Call, Run
 from flows.messages.language import Sentence
@@ -23,7 +23,8 @@ _CAUSES: dict[Cause, Sentence] = {
     "chain": Sentence("It is asked again, because the rules for approving it have changed."),
     "people": Sentence("It is asked again, because its reviewers have changed."),
 }
-_CHARS, _LEAD = 200, 20
+_MORE = Sentence("(More has changed than fits here.)")
+_LEAD = 20
 
 
 @dataclass(frozen=True)
@@ -33,23 +34,28 @@ class Mark:
     now: str
 
 
-def marks(run: Run, call: Call, earlier: Mapping[str, Sequence[object]], most: int = _CHARS) -> list[Mark]:
+def marks(run: Run, call: Call, earlier: Mapping[str, Sequence[object]], most: int) -> list[Mark]:
     """`earlier` has the values that each fact had before."""
-    shown, found = Values(run, call.judgement), []
-    for name, label in shown.labels("facts", earlier).items():
-        history = masking.mask_deep([*earlier[name], call.judgement.facts.get(name)], run.secrets)
+    shown, found, current = Values(run, call.judgement), [], facts.covered(call.judgement)
+    for name, label in shown.labels("facts", filter(call.judgement.looks.covers, earlier)).items():
+        history = masking.mask_deep([*earlier[name], current.get(name)], run.secrets)
         *before, now = _where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
         found.append(Mark(label, before, now))
     return found
 
 
 def _where_they_differ(texts: Sequence[str], most: int) -> list[str]:
-    """Long texts lose the start that the last two have in common, so that the change is not cut off."""
-    if max(map(len, texts)) <= most:
+    """Long texts lose the start and the end that the last two have in common, so that the change is not cut off."""
+    if max(map(len, texts)) <= min(most, 200):
         return [visible(text) for text in texts]
-    alike = itertools.takewhile(bool, map(operator.eq, *texts[-2:]))
-    start = max(sum(alike) - _LEAD, 0)
-    return [visible(clip("…" * bool(start) + text[start:], most)) for text in texts]
+    start = max(_in_common(*texts[-2:]) - _LEAD, 0)
+    end = max(_in_common(*(text[start:][::-1] for text in texts[-2:])) - _LEAD, 0)
+    parts = ["…" * bool(start) + text[start : len(text) - end] + "…" * bool(end) for text in texts]
+    return [visible(part) if len(part) <= most else f"{visible(clip(part, most))} {_MORE()}" for part in parts]
+
+
+def _in_common(one: str, other: str) -> int:
+    return sum(itertools.takewhile(bool, map(operator.eq, one, other)))
 
 
 def in_a_line(run: Run, call: Call, earlier: Mapping[str, Sequence[object]]) -> str:
@@ -61,7 +67,7 @@ def restless(run: Run, call: Call) -> str:
     """The warning about facts that have changed so often that they no longer void approvals."""
     request = call.request
     assert request
-    names = [n for n in request.unsteady if len(request.changed_facts.get(n, ())) >= limits.CHANGES_OF_A_TEXT]
+    names = [name for name in request.unsteady if request.times_changed.get(name, 0) >= limits.CHANGES_OF_A_TEXT]
     labels = Values(run, call.judgement).labels("facts", names).values()
     return KEEPS_CHANGING(names=listed(labels)) if names else ""
 

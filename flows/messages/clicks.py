@@ -46,7 +46,9 @@ _REFUSALS: dict[Why, Sentence] = {
     "outdated": Sentence(
         "This request has changed since that card was drawn, so nothing was decided. Type pending to see it."
     ),
-    "facts_changed": Sentence("Nothing was decided, because a fact has changed. {cause} A new card follows."),
+    "facts_changed": Sentence(
+        "Nothing was decided, because a fact has changed. {cause} It is asked again on a new card, without what you typed."
+    ),
     "drifted": Sentence("Nothing was decided yet, because something has changed. {cause} Check the card that follows."),
     "unidentified": Sentence(
         "I could not learn your e-mail address, so I cannot tell whether this request is your own. Nothing was decided."

@@ -39,6 +39,12 @@ FLOW = f"""
           facts.note: {{pin: false}}
           facts.name: false
           facts.internal: false
+      safely: {{python: books.py, facts: "books.py:facts", retry_safe: true}}
+      titled:
+        python: books.py:pay
+        facts: books.py:facts
+        approval: {{title: "Pay ${{facts.employee.name}}"}}
+        show: {{facts.employee: false}}
       exactly:
         python: books.py
         facts: books.py:facts
@@ -58,12 +64,21 @@ BOOKS = """
         return json.loads(Path(f"{order}.json").read_text())
 
     def facts(order):
+        if (once := Path(f"{order}.once")).exists():
+            answer, *rest = json.loads(once.read_text())
+            once.write_text(json.dumps(rest)) if rest else once.unlink()
+            return answer
         while Path(f"{order}.slow").exists():
             time.sleep(0.05)
         return {name: f"x{secrets.token_hex()}" if it == "random" else it for name, it in stored(order).items()}
 
     def pay(order: str, amount: Decimal, requester):
         tools._note("pay", f"{amount} {stored(order).get('iban')}", requester)
+
+    def safely(order: str, amount: Decimal, requester):
+        pay(order, amount, requester)
+        Path(f"{order}.json").write_text('{"iban": "another", "left": 1000}')
+        raise TimeoutError
 
     def exactly(order: str, amount: Decimal, requester, approved_facts):
         tools._note("exactly", str(amount), requester, facts=dict(approved_facts))
@@ -361,3 +376,82 @@ def test_ask_waits_again_and_hands_the_facts_to_its_command(site):
         (site.folder / f"{case.order}.slow").unlink()
         site.megan.approve((case.order, f"Now: {NEW}"))
         assert json.loads(asking.communicate(timeout=30)[0].splitlines()[-1])["iban"] == NEW
+
+
+@pytest.mark.parametrize("answers", [[None, NEW], [NEW, OLD], [NEW, None]])
+def test_one_odd_answer_before_the_start_does_not_make_an_account_unsteady(site, answers):
+    case = Case(site).ask()
+    case.card()
+    case.change(iban=NEW)
+    site.write(f"{case.order}.once", json.dumps([{"iban": iban, "left": 1000} for iban in (OLD, *answers)]))
+    assert "Megan Bowen approved" in case.approve()
+    assert (f"Before: {OLD}" in case.card().text, case.paid()) == (True, [])
+
+
+def test_edits_do_not_count_as_changes_of_a_restless_text(site):
+    case, other = Case(site).ask(), Case(site, iban=NEW)
+    for order in other.order, case.order:
+        case.approve(**{"arg.order": order})
+    for iban in THIRD, FOURTH:
+        case.change(iban=iban)
+        assert "a fact has changed" in case.approve()
+        assert "keeps changing" not in case.card().text
+
+
+def test_a_tool_is_not_tried_again_on_another_account(site):
+    case = Case(site).ask("safely")
+    case.approve()
+    assert (case.who.results()[0]["status"], case.paid()) == ("unknown", [f"80 {OLD}"])
+
+
+def test_a_fact_that_outgrows_the_card_denies_the_call(site):
+    case = Case(site, notes="short").ask()
+    case.card()
+    case.change(notes="x " * 30_000)
+    case.approve()
+    assert "too big" in case.who.results()[0]["reason"]
+
+
+def test_of_a_hidden_fact_only_the_part_in_the_title_binds_and_is_marked(site):
+    case = Case(site, employee={"name": "Dana", "salary": 95001}).ask("titled")
+    case.card()
+    case.change(employee={"name": "Sam", "salary": 95002})
+    answer, card = case.approve(), case.card()
+    assert ("Dana" in card.text, "9500" in answer + card.text) == (True, False)
+    case.change(employee={"name": "Sam", "salary": 95003})
+    case.approve()
+    assert len(case.paid()) == 1
+
+
+def test_a_mark_shows_every_change_in_a_long_value_or_says_that_it_cannot(site):
+    case = Case(site, iban=["a", *[OLD] * 20], name="Globex").ask("tuned")
+    case.card()
+    case.change(iban=["b", *[OLD] * 19, NEW])
+    case.approve()
+    assert NEW in case.card().text
+    case.change(iban=["c", *[OLD] * 200, THIRD])
+    case.approve()
+    assert "More has changed than fits here" in case.card().text
+
+
+def test_a_pin_that_is_deployed_holds_for_the_cards_that_are_open(new_site):
+    site = new_site(FLOW)
+    site.write("books.py", BOOKS)
+    case = Case(site.open(), internal="secret").ask("exactly")
+    old = case.card()
+    case.change(note="appears")
+    site.megan.say("pending")
+    site.edit("facts.internal: false}", "facts.internal: {pin: true, hidden: true}}")
+    site.restart()
+    site.settle()
+    site.megan.click(old, "Approve")
+    case.who.results()
+    assert site.ledger()[0]["facts"]["internal"] == "secret"
+
+
+def test_in_the_terminal_the_second_yes_counts_after_a_change(new_site):
+    site = new_site(FLOW)
+    site.write("books.py", BOOKS)
+    case = Case(site, trace="random")
+    done = site.run("chat", ".", stdin=f"/pay order={case.order} amount=80\ny\ny\n", OPENAI_BASE_URL=None)
+    assert ("Nothing was decided yet" in done.stdout, site.effects()) == (True, [f"pay 80 {OLD}"])

@@ -199,3 +199,12 @@ def test_a_card_whose_approval_would_now_pay_is_replaced_and_a_click_under_way_s
         assert ("Now: one of Finance" in card.text, "Megan Bowen approved" in card.text) == (True, True)
     site.nestor.click(old, "Approve", via=site.replicas[1])
     assert alex.results()[0]["status"] == "ran"
+
+
+def test_an_old_replica_asks_for_patience_until_the_new_flow_has_checked_the_request(new_site):
+    site = new_site(FLOW).open()
+    _, card = site.paused()
+    site.settle()
+    site.redis.client.hset(site.key("meta"), mapping={"flow": "a newer one", "revision": 2, "chosen_at": 2})
+    for button, inputs in ("Approve", {}), ("Reject", {}), ("Reassign", {"to": site.nestor.email}):
+        assert "try again" in site.megan.click(card, button, **inputs)

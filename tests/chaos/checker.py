@@ -15,7 +15,8 @@ _ONCE = ("received", "proposed", "started", "ended")  # For each run or request.
 class Checker:
     def __init__(self, site, workload, harm):
         self.site, self.workload, self.harm = site, workload, harm
-        self.cases, self.audit = [*workload.cases.values()], site.audit()
+        exported = site.run("audit", "export").stdout  # With a gap, it gives what there is.
+        self.cases, self.audit = [*workload.cases.values()], [*map(json.loads, exported.splitlines())]
         self.tries, self.entries, names = defaultdict(list), defaultdict(list), {}
         for tried in site.ledger():
             self.tries[tried["case"]].append(tried)

@@ -36,7 +36,7 @@ class Harm:
 
     def until_over(self, workload, running, blow_every, names):
         """Blows follow the count of cycles, not the clock, so that a fast machine gets as many as a slow one."""
-        blows, self._running = [getattr(self, f"_{name}") for name in names], running
+        blows, self._running, self._workload = [getattr(self, f"_{name}") for name in names], running, workload
         schedule = itertools.chain.from_iterable(self._dice.sample(blows, len(blows)) for _ in itertools.count())
         due = blow_every
         while not running.done():
@@ -88,11 +88,13 @@ class Harm:
 
     @contextmanager
     def _one_more_replica(self, **settings):
+        self._workload.blows -= 1  # Or the cycles that are meant for it would be over before it has started.
         self.site.replicas.append(bot := self.site.launch(command=self.command, **settings))
         bot.url = self.site.replicas[0].url
         try:
             with suppress(AssertionError):  # It can take up a fatal payment before it has said that it serves.
                 bot.ready()
+            self._workload.blows += 1
             yield bot
         finally:
             self.site.replicas.pop()
