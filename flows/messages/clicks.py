@@ -47,7 +47,8 @@ _REFUSALS: dict[Why, Sentence] = {
         "This request has changed since that card was drawn, so nothing was decided. Type pending to see it."
     ),
     "facts_changed": Sentence(
-        "Nothing was decided, because a fact has changed. {cause} It is asked again on a new card, without what you typed."
+        "Nothing was decided, because a fact has changed. {cause}"
+        " It is asked again on a new card, without what you typed."
     ),
     "drifted": Sentence("Nothing was decided yet, because something has changed. {cause} Check the card that follows."),
     "unidentified": Sentence(

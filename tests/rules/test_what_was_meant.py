@@ -54,14 +54,16 @@ FLOW = f"""
     external: {{deploy: {{callers: script, approval: {{to: nestor@contoso.com}}}}}}
 """
 BANK = """
+    from pathlib import Path
+
     def boss(args):
         return "adele@contoso.com" if args["amount"] > 500 else "lee@contoso.com"
 
-    LOOK_UPS = []
 
     def risk(order):  # It turns risky after the look-ups at the proposal and at Approve.
-        LOOK_UPS.append(order)
-        return {"risky": LOOK_UPS.count(order) > 2}
+        with Path(order).open("a") as look_ups:
+            look_ups.write(".")
+        return {"risky": len(Path(order).read_text()) > 2}
 
     def transfer(ibans: dict[str, int] | list[str]):
         return {iban: "sent" for iban in ibans}
