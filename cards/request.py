@@ -67,8 +67,9 @@ def closed_card(run: Run, call: Call, revision: int) -> Card:
     """In place of a card of that revision, which a newer one replaces."""
     assert call.request
     causes = call.request.causes_since(revision)
-    sentence = words.REPLACED if causes - {"progress"} else words.MOVED_ON if causes else words.MOVED
-    text = sentence(subject=subject(run, call), edits=changes.why_asked_again(causes) or actions.edits(run, call))
+    why = changes.why_asked_again(causes)
+    sentence = words.MOVED if why or not causes else words.REPLACED if "action" in causes else words.MOVED_ON
+    text = f"{sentence(subject=subject(run, call), edits=actions.edits(run, call))} {why}"
     return card([literal(" ".join(text.split()), isSubtle=True)])
 
 

@@ -32,10 +32,10 @@ def revised(request: Request, requester: Person, found: Reviewed, now: float) ->
     )
     if has_another_chain:
         return requests.send(after.voided().replaced("chain").but(waits=(), approved_facts=None), requester, now)
-    if after.current.action.fingerprint != request.current.action.fingerprint or requests.has_a_new_warning(
-        request, after
-    ):
+    if after.current.action.fingerprint != request.current.action.fingerprint:
         after = after.voided().replaced("action")
+    elif requests.has_a_new_warning(request, after):
+        after = after.voided() if after.revision != request.revision else after.voided().replaced("action")
     elif _inputs(after) != _inputs(request):
         after = after.replaced("action")
     after = requests.settled_without_a_click(request, _without_lapsed_substitutes(after, requester), requester, now)
