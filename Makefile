@@ -13,7 +13,7 @@ test: lint programs
 	$(PYTEST) $(ARGS)
 
 thorough: programs
-	$(PYTEST) tests/record tests/commands tests/services tests/rules tests/changes tests/browser $(ARGS)
+	$(PYTEST) tests/integration tests/migration tests/browser $(ARGS)
 
 faults: programs
 	$(PYTEST) tests/faults tests/chaos tests/bench $(ARGS)
@@ -23,7 +23,7 @@ sdks: programs .venv-sdks/installed
 
 valkey: programs
 	@sh .ci/install valkey
-	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/commands tests/services tests/rules tests/changes tests/faults $(ARGS)
+	REDIS_SERVER=valkey-server $(PYTEST) tests/e2e tests/integration tests/migration tests/faults $(ARGS)
 
 chaos: programs
 	$(BIN)/python -m tests.chaos.trial $(ARGS)

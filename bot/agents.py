@@ -22,11 +22,11 @@ def agent_for(settings: Settings, observe: "Observer | None" = None) -> Agent:
 
 
 def model_for(settings: Settings, observe: "Observer | None" = None) -> "Model":
-    from flows.agent.model import Endpoint, Model  # openai is slow to import.
+    from flows.agent.model import Model, ModelEndpoint  # openai is slow to import.
 
     url = settings.openai_url or quirks.OPENAI_URL
     key = _azure_token(settings) if signs_in_to_azure(settings) else settings.openai_key
-    return Model(Endpoint(url, key, settings.openai_model, settings.model_timeout, settings.model_api), observe)
+    return Model(ModelEndpoint(url, key, settings.openai_model, settings.model_timeout, settings.model_api), observe)
 
 
 def signs_in_to_azure(settings: Settings) -> bool:

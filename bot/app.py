@@ -11,11 +11,11 @@ from aiohttp import web
 from bot import logs
 from bot.agents import agent_for
 from bot.api.callbacks import Callbacks
-from bot.api.door import Door
 from bot.api.routes import Api
+from bot.auth.callers import CallerAuth
+from bot.auth.sign_in import SingleSignOn
 from bot.chat.inbox import Inbox
 from bot.console.routes import Console
-from bot.console.sign_in import SingleSignOn
 from bot.dev.loopback import only_local_pages
 from bot.dev.playground.people import AnyoneByName
 from bot.directory.sources import source_for
@@ -23,7 +23,7 @@ from bot.gateway.route import GatewayRoute
 from bot.metrics import Metrics
 from bot.settings import Settings
 from bot.store import Opened
-from bot.teams.auth import Credentials, Gate, TokenGate
+from bot.teams.auth import Credentials, OpenAuth, TeamsAuth
 from bot.teams.connector import Connector
 from bot.teams.delivery import Sender
 from bot.teams.handler import Handler
@@ -33,12 +33,12 @@ from flows import limits
 from flows.audit.chain import Keys
 from flows.audit.entries import Entry
 from flows.audit.errors import ArchiveDown
-from flows.core.jobs import Callback
-from flows.engine.archiver import Archiver
-from flows.engine.audit_log import AuditLog
+from flows.core.signals.jobs import SendCallback
 from flows.engine.engine import Engine
-from flows.engine.retry import Handlers
-from flows.engine.worker import Worker
+from flows.engine.record.archiver import Archiver
+from flows.engine.record.audit_log import AuditLog
+from flows.engine.worker.retry import Handlers
+from flows.engine.worker.worker import Worker
 from flows.loading.flow import Flow
 from flows.store.errors import StoreDown
 
@@ -108,17 +108,17 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
         engine: Engine = Engine(flow, store, agent, fits, settings.open_requests, source)
         connector = Connector(session, engine, Credentials(settings) if serving else None, settings.send_rate)
         members = Members(engine, connector)
-        gate = TokenGate(settings, session) if serving else Gate()
-        handler = Handler(gate, engine, Inbox(engine, settings.messages_per_minute), members)
+        teams_auth = TeamsAuth(settings, session) if serving else OpenAuth()
+        handler = Handler(teams_auth, engine, Inbox(engine, settings.messages_per_minute), members)
         sender = Sender(engine, connector, members)
-        handlers: Handlers = {**sender.handlers, Callback: Callbacks(engine, session).send}
+        handlers: Handlers = {**sender.handlers, SendCallback: Callbacks(engine, session).send}
         app = web.Application(client_max_size=limits.ACTIVITY_BYTES, middlewares=[] if serving else [only_local_pages])
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
         )
-        door = Door(engine, settings.messages_per_minute, settings.tenant if serving else "")
-        app.add_subapp("/v1", Api(engine, door).app())
-        GatewayRoute(engine, door).add_to(app)
+        auth = CallerAuth(engine, settings.messages_per_minute, settings.tenant if serving else "")
+        app.add_subapp("/v1", Api(engine, auth).app())
+        GatewayRoute(engine, auth).add_to(app)
         app.on_shutdown.append(lambda _: engine.waiters.close())
         if settings.console_uri or not serving:
             sign_in = SingleSignOn(settings, session, engine) if serving else AnyoneByName(engine)

@@ -19,6 +19,7 @@ from aiohttp import web
 from bot import logs
 from bot.agents import describe_agent
 from bot.app import Bot, assembled
+from bot.dev.playground.chats import Chats
 from bot.dev.playground.routes import Playground
 from bot.dev.reload import Reloader
 from bot.settings import Settings
@@ -53,7 +54,7 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
         async with open_store(settings, flow.name) as opened, assembled(flow, settings, opened, serving=False) as bot:
             reloader = Reloader(bot.worker, files)
-            playground = Playground(bot.engine, bot.session, url, settings, reloader)
+            playground = Playground(bot.engine, Chats(opened.store), bot.session, url, settings, reloader)
             playground.add_to(bot.app)
             bot.app.router.add_get("/metrics", bot.metrics.serve)
             async with _working(bot, listener) as stopped, reloader.watching():
@@ -120,7 +121,7 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
     gc.freeze()  # Or every full collection walks all that the libraries have imported, and a click waits for it.
     gc.set_threshold(10_000)  # Nearly all garbage goes by its reference count, unless a collection looks at it first.
     async with _site(bot.app, listener):
-        async with bot.engine.store.within(5):
+        async with bot.engine.within(5):
             await bot.worker.start()
         warming = asyncio.create_task(bot.engine.flow.connect())
         try:

@@ -10,7 +10,7 @@ from adaptivecards.containers import ColumnSet, Container
 from cards.elements import Cell, ChoiceInput, DateInput, Input, TextInput, Toggle, folded, literal
 from cards.literal import widest_word, width
 from flows import values
-from flows.core.judgement import Editable
+from flows.core.model.evaluation import Editable
 from flows.messages import cards as words
 from flows.messages.shown import EMPTY, ITEMS, NO, NOT_SET, YES, Values
 from flows.policy.inputs import as_input

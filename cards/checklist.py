@@ -27,8 +27,8 @@ from cards.elements import (
 from cards.statement import Statement
 from cards.text import lines_of
 from flows import limits
-from flows.core.events import LISTED_DIGEST
-from flows.core.run import Call, Run
+from flows.core.model.run import Call, Run
+from flows.core.signals.events import LISTED_DIGEST
 from flows.messages import actions
 from flows.messages import cards as words
 from flows.messages.links import links
@@ -95,23 +95,23 @@ def checklist_card(rows: Sequence[Row], played: str = "", mentions: Sequence[Men
 def _body(rows: Sequence[Row], played: str) -> list[Any]:
     waiting = [row for row in rows if row.is_open]
     common = [texts[0] if len({*texts}) == 1 else "" for texts in zip(*(row.shared for row in waiting), strict=True)]
-    body: list[Any] = [literal(words.STANDING_IN(address=played), color="accent", size="small")] if played else []
+    body: list[Any] = [literal(words.PLAYING(address=played), color="accent", size="small")] if played else []
     body.append(literal(summary(rows), weight="bolder", size="medium"))
     body += Statement(waiting[0].run, waiting[0].call, {}).asking() if waiting and common[0] else []
     for number, row in enumerate(rows, start=1):
         body += _open_row(number, row, common) if row.is_open else [_closed_row(number, row)]
     if waiting:
-        data, stand_in = {"for": played} if played else {}, bool(played)
+        data, substitution = {"for": played} if played else {}, bool(played)
         everything = data | {"rows": _keys(waiting)}
         buttons = [
-            button(words.APPROVE_ALL(), "approve_all", everything, stand_in, style="positive"),
-            button(words.APPROVE_SELECTED(), "approve_selected", data, stand_in),
-            button(words.REJECT_SELECTED(), "reject_selected", data, stand_in, style="destructive"),
+            button(words.APPROVE_ALL(), "approve_all", everything, substitution, style="positive"),
+            button(words.APPROVE_SELECTED(), "approve_selected", data, substitution),
+            button(words.REJECT_SELECTED(), "reject_selected", data, substitution, style="destructive"),
         ]
         body += [literal(text, "default", isSubtle=True) for text in common[1:] if text]
         body.append(TextInput(id="comment", placeholder=words.COMMENT_FOR_ALL()))
         body += [ActionSet(actions=[each], spacing="small") for each in buttons]
-        kinds = dict.fromkeys(f"{label(row.call)} ({row.call.judgement.action.called})" for row in waiting)
+        kinds = dict.fromkeys(f"{label(row.call)} ({row.call.evaluation.action.called})" for row in waiting)
         body.append(literal(" · ".join(kinds), "default", isSubtle=True, size="small"))
     return body
 
@@ -126,7 +126,7 @@ def _open_row(number: int, row: Row, common: list[str]) -> list[Any]:
     """A tick box's title reads Markdown, so it is only a number."""
     asking, standing = ([] if is_common else [text] for text, is_common in zip(row.shared, common, strict=True))
     inlines = runs("\n".join([*asking, *row.details, *standing, row.run.request_id(row.call)]))
-    for link in links(row.run, row.call.judgement):
+    for link in links(row.run, row.call.evaluation):
         if link.url:
             inlines += runs(f"\n{link.title} ({link.host})", color="accent", action=OpenUrl(url=link.url))
     title = RichTextBlock(inlines=[*runs(f"{row.subject} "), *runs(words.SHOW(), color="accent")])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import accumulate
 
 from flows import limits, values
-from flows.core.events import Click
+from flows.core.signals.events import Click
 
 _REQUEST = re.compile(r"([0-9a-f]{16})-([1-9][0-9]{0,5})")
 _ROW = re.compile(rf"{_REQUEST.pattern}\.([0-9a-f]+)\.([0-9]{{1,9}})(?:\.([0-9]{{1,9}}))?")

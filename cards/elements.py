@@ -98,17 +98,17 @@ class Mention:
         return "<at>{}</at>".format(re.sub(r"[^\w .,'@-]|_", " ", self.name))
 
 
-def runs(text: str, **looks: object) -> list[TextRun]:
+def runs(text: str, **appearance: object) -> list[TextRun]:
     """`card` splits these further, so that they stay literal. Renderers would collapse an indent of spaces."""
     indented = re.sub(r"(?m)^ +", lambda spaces: NBSP * len(spaces[0]), as_written(text))
-    return [Piece(text=indented, **looks)]
+    return [Piece(text=indented, **appearance)]
 
 
-def literal(text: str, spacing: str = "small", room: float = PHONE_WIDTH * 0.8, **looks: object) -> Element:
+def literal(text: str, spacing: str = "small", room: float = PHONE_WIDTH * 0.8, **appearance: object) -> Element:
     """Only a TextBlock breaks a word that is wider than its `room`, and it is safe only for text with no Markdown."""
     if widest_word(text) > room and is_plain(text):
-        return TextBlock(text=text, wrap=True, spacing=spacing, **looks)
-    return RichTextBlock(inlines=runs(text, **looks), spacing=spacing)
+        return TextBlock(text=text, wrap=True, spacing=spacing, **appearance)
+    return RichTextBlock(inlines=runs(text, **appearance), spacing=spacing)
 
 
 def folded(name: str, size: str, items: list[Any], spacing: str = "small") -> list[Box]:
@@ -122,10 +122,12 @@ def folded(name: str, size: str, items: list[Any], spacing: str = "small") -> li
     ]
 
 
-def button(title: str, verb: str, data: dict[str, str], for_the_emulator: bool, **looks: str) -> Submit:
+def button(title: str, verb: str, data: dict[str, str], for_the_emulator: bool, **appearance: str) -> Submit:
     """The Emulator ignores Action.Execute, and its fallback too."""
-    submit = Submit(title=title, data={"verb": verb, **data}, **looks)
-    return submit if for_the_emulator else Execute(title=title, verb=verb, data=submit.data, fallback=submit, **looks)
+    submit = Submit(title=title, data={"verb": verb, **data}, **appearance)
+    return (
+        submit if for_the_emulator else Execute(title=title, verb=verb, data=submit.data, fallback=submit, **appearance)
+    )
 
 
 def fitted(body: list[Any], mentions: Sequence[Mention] = ()) -> Card:

@@ -7,7 +7,7 @@ from typing import Any
 from adaptivecards.containers import ActionSet, ColumnSet, Container
 
 from cards.elements import Box, Card, Cell, DateInput, Mention, Submit, TextInput, fitted, literal
-from flows.core.jobs import Tone
+from flows.core.signals.jobs import Tone
 from flows.messages import absences
 from flows.messages import cards as words
 from flows.text import one_line

@@ -6,8 +6,8 @@ from adaptivecards.containers import ActionSet
 
 from cards.elements import Card, TextInput, button, card, literal
 from flows import limits
-from flows.core import routing
-from flows.core.run import Call, Run
+from flows.core.model import routing
+from flows.core.model.run import Call, Run
 from flows.messages import actions
 from flows.messages import cards as words
 from flows.messages.shown import label, subject

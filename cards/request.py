@@ -8,12 +8,12 @@ from adaptivecards.containers import ActionSet
 
 from cards.elements import MOST_BYTES, Card, Mention, OpenUrl, TextInput, Toggle, button, card, literal, size
 from cards.statement import Layout, Statement
-from flows.core import routing
-from flows.core.destinations import Destination
-from flows.core.jobs import Entered
-from flows.core.judgement import Judgement
-from flows.core.request import Request
-from flows.core.run import Call, Run
+from flows.core.model import routing
+from flows.core.model.destinations import Destination
+from flows.core.model.evaluation import Evaluation
+from flows.core.model.request import Request
+from flows.core.model.run import Call, Run
+from flows.core.signals.jobs import TypedInput
 from flows.messages import actions, changes
 from flows.messages import cards as words
 from flows.messages.language import listed
@@ -29,7 +29,7 @@ class _View:
     names: words.Names
     live: bool = False
     played: str = ""
-    entered: Entered | None = None
+    entered: TypedInput | None = None
     may_reassign: bool = False
 
 
@@ -44,12 +44,12 @@ def request_card(
     to: Destination,
     names: words.Names,
     mentions: Sequence[Mention] = (),
-    entered: Entered | None = None,
+    entered: TypedInput | None = None,
 ) -> Card:
     """In the richest layout that Teams takes."""
     seats = routing.awaited(run, call, to)
     may_reassign = bool(call.terms.substitutes) and any(not seat.on_behalf_of for seat in seats)
-    view = _View(names, bool(seats), routing.stands_in_for(run, call, to), entered, may_reassign)
+    view = _View(names, bool(seats), routing.played_reviewer(run, call, to), entered, may_reassign)
     layout: Layout
     for layout in "rich", "plain", "brief":
         body = [*_body(run, call, view, layout)]
@@ -73,8 +73,8 @@ def closed_card(run: Run, call: Call, revision: int) -> Card:
     return card([literal(" ".join(text.split()), isSubtle=True)])
 
 
-def fits(run: Run, judged: Judgement) -> bool:
-    call = Call(number=1, name=judged.action.name, request=Request(versions=(judged,), status="pending"))
+def fits(run: Run, evaluated: Evaluation) -> bool:
+    call = Call(number=1, name=evaluated.action.name, request=Request(versions=(evaluated,), status="pending"))
     alone = run.model_copy(update={"frames": [run.frames[0].model_copy(update={"turns": []})]})
     return size(card([*_body(alone, call, _View({}, live=True), "brief")], for_phones=False)) <= _MOST_BYTES_AT_FIRST
 
@@ -82,16 +82,16 @@ def fits(run: Run, judged: Judgement) -> bool:
 def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:
     statement = Statement(run, call, view.names, layout)
     if view.played:
-        yield literal(words.STANDING_IN(address=view.played), color="accent", size="small")
+        yield literal(words.PLAYING(address=view.played), color="accent", size="small")
     if view.entered and view.entered.emptied:
-        emptied = Values(run, call.judgement).labels("args", view.entered.emptied).values()
+        emptied = Values(run, call.evaluation).labels("args", view.entered.emptied).values()
         yield literal(words.CONFIRM_EMPTIED(names=listed(emptied)), weight="bolder", color="attention")
     yield from statement.whole(view.live, view.entered)
     if view.live:
         yield from _controls(run, call, view if layout != "brief" else replace(view, may_reassign=False))
     elif call.request and call.request.status == "pending":
         yield literal(words.NOT_FOR_YOU_NOW(), isSubtle=True)
-    for link in () if layout == "brief" else links(run, call.judgement):
+    for link in () if layout == "brief" else links(run, call.evaluation):
         if link.url:
             yield ActionSet(actions=[OpenUrl(title=link.title, url=link.url)], spacing="small")
         text = words.LINK_GOES_TO(host=link.host) if link.url else words.NO_LINK(title=link.title)

@@ -8,8 +8,8 @@ from adaptivecards.containers import Container
 from cards import arguments, template
 from cards.elements import literal
 from flows import limits, values
-from flows.core.jobs import Entered
-from flows.core.run import Call, Run
+from flows.core.model.run import Call, Run
+from flows.core.signals.jobs import TypedInput
 from flows.messages import actions, changes
 from flows.messages import cards as words
 from flows.messages.shown import Values, label
@@ -25,29 +25,29 @@ class Statement:
     def __init__(self, run: Run, call: Call, names: words.Names, layout: Layout = "rich", folds: bool = True) -> None:
         assert call.request
         self._run, self._call, self._request, self._names = run, call, call.request, names
-        self._brief, self._shown = layout == "brief", Values(run, call.judgement)
+        self._brief, self._shown = layout == "brief", Values(run, call.evaluation)
         self._folds = folds and not self._brief
         self._rows = arguments.Rows(self._shown, structured=layout == "rich", folds=self._folds)
 
-    def whole(self, with_inputs: bool = False, entered: Entered | None = None) -> list[Any]:
+    def whole(self, with_inputs: bool = False, entered: TypedInput | None = None) -> list[Any]:
         return [*self.heading(entered), *self.asking(), *self.substance(with_inputs, entered), *self.standing()]
 
     def _filled(self, text: str) -> str:
         return self._run.mask(self._shown.filled(text))
 
-    def heading(self, entered: Entered | None = None) -> Iterator[Any]:
+    def heading(self, entered: TypedInput | None = None) -> Iterator[Any]:
         call, terms = self._call, self._call.terms
         if terms.template and not self._brief:
             yield from [*self._changes(entered), *self._warnings()]
             yield from (template.filled(element, self._filled) for element in terms.template)
             return
-        default = words.REVIEW_THE_REPLY() if call.is_draft and not call.judgement.looks.label else label(call)
+        default = words.REVIEW_THE_REPLY() if call.is_draft and not call.evaluation.display.label else label(call)
         yield literal(self._filled(terms.title) or default, weight="bolder", size="medium")
         yield from [*self._changes(entered), *self._warnings()]
         if terms.description and not self._brief:
             yield literal(self._filled(terms.description))
 
-    def _changes(self, entered: Entered | None) -> Iterator[Any]:
+    def _changes(self, entered: TypedInput | None) -> Iterator[Any]:
         if self._request.changed_facts:
             yield self._marked(changes.HAS_CHANGED(), self._request.changed_facts)
         if entered and entered.earlier_facts:
@@ -68,7 +68,7 @@ class Statement:
     def _warnings(self) -> Iterator[Any]:
         texts = [
             self._filled(each.text) if each.checked else words.NOT_CHECKED(text=self._filled(each.text))
-            for each in self._call.judgement.warnings
+            for each in self._call.evaluation.warnings
         ]
         texts += filter(None, [changes.restless(self._run, self._call)])
         if self._request.status == "pending" and self._run.has_run_before(self._call):
@@ -80,8 +80,8 @@ class Statement:
         start = words.asking(self._run, _UNFOLDED_QUOTE) if is_long else ""
         return self._rows.fold(start, [literal(words.asking(self._run), "default")], "default")
 
-    def substance(self, with_inputs: bool = False, entered: Entered | None = None) -> Iterator[Any]:
-        action = self._call.judgement.action
+    def substance(self, with_inputs: bool = False, entered: TypedInput | None = None) -> Iterator[Any]:
+        action = self._call.evaluation.action
         editable = {each.name: each for each in self._call.terms.editable if with_inputs}
         typed = entered.inputs if entered and not entered.has_no_inputs else None
         if draft := action.traits.draft:
@@ -112,8 +112,8 @@ class Statement:
         run, call, request = self._run, self._call, self._request
         for question in () if self._brief else request.questions:
             yield from map(literal, words.exchange(run, question))
-        for stand_in in () if self._brief else request.reassigned[-5:]:
-            yield literal(words.reassigned(run, stand_in))
+        for substitution in () if self._brief else request.reassigned[-5:]:
+            yield literal(words.reassigned(run, substitution))
         if edits := actions.edits(run, call):
             yield literal(clip(edits, _BRIEF_CHARS) if self._brief else edits)
         for decision in request.decisions[-3 if self._brief else -12 :]:
@@ -133,7 +133,7 @@ class Statement:
     def footer(self) -> Any:
         run, call = self._run, self._call
         parts = [
-            label(call) if call.is_draft else f"{label(call)} ({call.judgement.action.called})",
+            label(call) if call.is_draft else f"{label(call)} ({call.evaluation.action.called})",
             run.request_id(call),
         ]
         if len(together := [number for number in run.turn_of(call) if run.call(number).request]) > 1:

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from flows.config.scalars import is_address
-from flows.core import callers
-from flows.core.request import Verdict
-from flows.core.run import Run
+from flows.core.model.request import Verdict
+from flows.core.model.run import Run
+from flows.core.transitions import callers
 from flows.messages import reasons
 
 
@@ -95,7 +95,7 @@ def view(run: Run) -> Request:
         id=run.id,
         status=callers.status(run),
         action=call.name,
-        args=call.judgement.action.args,
+        args=call.evaluation.action.args,
         facts=call.approved_facts if call.tries else {},
         asked_again=bool(run.caller and run.caller.asked_again),
         decisions=decisions,

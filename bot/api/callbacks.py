@@ -9,9 +9,9 @@ from standardwebhooks import Webhook
 
 from bot.api.bodies import timestamp
 from flows import values
-from flows.core.jobs import Callback
+from flows.core.signals.jobs import SendCallback
 from flows.engine.engine import Engine
-from flows.engine.retry import Attempt, Later
+from flows.engine.worker.retry import Attempt, Later
 from flows.loading.flow import ApiCaller
 
 _AT_ONCE = 32  # For each caller, so that a receiver which hangs holds up only its own.
@@ -22,7 +22,7 @@ class Callbacks:
         self.engine, self.session = engine, session
         self._under_way: dict[str, list[float]] = defaultdict(list)  # By caller, when each began.
 
-    async def send(self, job: Callback, attempt: Attempt) -> None:
+    async def send(self, job: SendCallback, attempt: Attempt) -> None:
         caller, now = self.engine.flow.callers.get(job.caller), time.monotonic()
         if not caller or not caller.callback_url:
             return
@@ -34,7 +34,7 @@ class Callbacks:
         finally:
             under_way.remove(now)
 
-    async def _post(self, job: Callback, caller: ApiCaller) -> None:
+    async def _post(self, job: SendCallback, caller: ApiCaller) -> None:
         data = {"id": job.run, "status": job.status}
         body = values.dumps({"type": f"request.{job.status}", "timestamp": timestamp(job.at), "data": data})
         message_id, now = f"msg_{values.digest(job.run, job.status, job.at)}", datetime.now(UTC)

@@ -11,16 +11,16 @@ from aiohttp.typedefs import Handler
 from pydantic import ValidationError
 
 from bot.api import bodies
-from bot.api.door import JUDGING_SECONDS, NO_KEY, STORE_SECONDS, Door
 from bot.api.openapi import LONGEST_WAIT, document
+from bot.auth.callers import LOOK_UP_SECONDS, NO_KEY, STORE_SECONDS, CallerAuth
 from flows import values
 from flows.actions.base import BadCall
 from flows.config.errors import dotted
-from flows.core import callers
-from flows.core.run import Run
-from flows.engine.callers import Callers, CannotCheck, KeyReused, TooManyOpen
+from flows.core.model.run import Run
+from flows.core.transitions import callers
+from flows.engine.commands.callers import Callers, CannotCheck, KeyReused, TooManyOpen
 from flows.engine.engine import Engine
-from flows.engine.queries import Stored
+from flows.engine.queries.queries import Stored
 from flows.store.errors import StoreDown, WrongStore
 from flows.text import nearest
 
@@ -38,8 +38,8 @@ class Refusal(Exception):
 
 
 class Api:
-    def __init__(self, engine: Engine, door: Door) -> None:
-        self.engine, self.store, self.callers, self._door = engine, engine.store, Callers(engine), door
+    def __init__(self, engine: Engine, auth: CallerAuth) -> None:
+        self.engine, self.callers, self._auth = engine, Callers(engine), auth
 
     def app(self) -> web.Application:
         app = web.Application(middlewares=[self._problems])
@@ -69,13 +69,13 @@ class Api:
             return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response
 
     def _caller(self, request: web.Request) -> str:
-        if not (caller := self._door.caller(request)):
+        if not (caller := self._auth.caller(request)):
             raise Refusal(401, NO_KEY, headers={"WWW-Authenticate": "Bearer"})
         return caller
 
     async def _own(self, request: web.Request) -> Stored:
         caller, request_id = self._caller(request), request.match_info["id"]
-        async with self.store.within(STORE_SECONDS):
+        async with self.engine.within(STORE_SECONDS):
             stored = await self.callers.find(caller, request_id, performed_by="caller")
         if not stored:
             raise Refusal(404, "You have no such request.")
@@ -92,12 +92,12 @@ class Api:
         allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
         if ask.action not in allowed:
             raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
-        async with self.store.within(STORE_SECONDS):
-            if wait := await self._door.count(caller, values.digest(key)):
-                raise _too_many(self._door.too_fast, wait)
-            tenant = await self._door.tenant()
+        async with self.engine.within(STORE_SECONDS):
+            if wait := await self._auth.count(caller, values.digest(key)):
+                raise _too_many(self._auth.too_fast, wait)
+            tenant = await self._auth.tenant()
         try:
-            async with self.store.within(JUDGING_SECONDS):
+            async with self.engine.within(LOOK_UP_SECONDS):
                 run = await self.callers.ask(
                     caller, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
                 )
@@ -106,7 +106,7 @@ class Api:
         except KeyReused:
             raise Refusal(409, "This Idempotency-Key came before with another body.", ["Idempotency-Key"]) from None
         except TooManyOpen:
-            raise _too_many(self._door.too_many_open, 60) from None
+            raise _too_many(self._auth.too_many_open, 60) from None
         return _shown(run, 201, {"Location": f"/v1/requests/{run.id}"})
 
     async def _get(self, request: web.Request) -> web.Response:
@@ -119,18 +119,18 @@ class Api:
 
     async def _claim(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.store.within(JUDGING_SECONDS):
+        async with self.engine.within(LOOK_UP_SECONDS):
             return _if(await self.callers.claim(stored), stored.run, "Only an approved request can be claimed, once.")
 
     async def _result(self, request: web.Request) -> web.Response:
         stored, result = await self._own(request), await _body(request, bodies.Result)
-        async with self.store.within(STORE_SECONDS):
+        async with self.engine.within(STORE_SECONDS):
             taken = await self.callers.report(stored, result.ok, result.summary or "")
         return _if(taken, stored.run, "Only a claimed request takes a result, once.")
 
     async def _cancel(self, request: web.Request) -> web.Response:
         stored = await self._own(request)
-        async with self.store.within(STORE_SECONDS):
+        async with self.engine.within(STORE_SECONDS):
             return _if(
                 await self.callers.cancel(stored), stored.run, "Only an open, unclaimed request can be cancelled."
             )

@@ -7,9 +7,9 @@ from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from flows import limits
-from flows.core.judgement import StandIn
-from flows.core.people import Chat, Person
-from flows.engine.away import Away
+from flows.core.model.evaluation import Substitution
+from flows.core.model.people import Chat, Person
+from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
 from flows.messages import absences as said
 from flows.messages.language import quoted, zone
@@ -41,20 +41,20 @@ def end_of(typed: str, in_zone: str) -> float:
 async def leave(engine: Engine, find: Find, chat: Chat, by: Person, text: str) -> str:
     if not (parts := _PARTS.fullmatch(" ".join(text.split()))):
         return said.HOW_TO()
-    typed, away = parts["to"] or parts["to_first"], Away(engine.store)
+    typed, away = parts["to"] or parts["to_first"], Reviewers(engine).away
     try:
         until = end_of(parts["until"] or parts["until_last"], zone())
         if not (substitute := await find(chat, typed)):
             return said.UNKNOWN_PERSON(typed=quoted(typed, 100))
         if substitute.same_as(by):
             return said.THEMSELVES()
-        if not await engine.may_ever_stand_in(chat.tenant, substitute):
+        if not await engine.may_ever_substitute(chat.tenant, substitute):
             return said.NEVER_ALLOWED(name=substitute.name)
     except NotUnderstood as problem:
         return str(problem)
     except DirectoryError:
         return said.NOT_LOOKED_UP()
-    left = await away.begin(chat.tenant, absence := StandIn(absent=by, by=substitute, until=until), by)
+    left = await away.begin(chat.tenant, absence := Substitution(absent=by, by=substitute, until=until), by)
     lines = [said.STANDS_IN(name=substitute.name, at=said.last_moment(absence))]
     if (theirs := await away.current(chat.tenant, substitute)) and theirs.until > time.time():
         lines.append(said.ALSO_AWAY(name=substitute.name, at=said.last_moment(theirs)))
@@ -64,5 +64,5 @@ async def leave(engine: Engine, find: Find, chat: Chat, by: Person, text: str) -
 
 
 async def come_back(engine: Engine, chat: Chat, by: Person) -> str:
-    absence = await Away(engine.store).end(chat.tenant, by, by)
+    absence = await Reviewers(engine).away.end(chat.tenant, by, by)
     return said.WELCOME_BACK(name=absence.by.name) if absence else said.NOT_AWAY()

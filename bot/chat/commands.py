@@ -8,15 +8,15 @@ from bot.chat import away
 from cards.notices import Item
 from flows import limits
 from flows.agent.typed import Typed, is_typed, ready_made
-from flows.core import routing
-from flows.core.destinations import Destination
-from flows.core.jobs import Command, Listing, Show
-from flows.core.people import Chat, Person
-from flows.core.run import Call, Run, owner_key, split_request_id
+from flows.core.model import routing
+from flows.core.model.destinations import Destination
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Call, Run, owner_key, split_request_id
+from flows.core.signals.jobs import AnswerCommand, Listing, SyncCards
+from flows.engine.commands.requesters import ALL, Cancelled, Requesters, TooLate, WhichOne
+from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
-from flows.engine.queries import FIRST, Stored
-from flows.engine.requesters import ALL, Cancelled, Requesters, TooLate, WhichOne
-from flows.engine.reviewers import Reviewers
+from flows.engine.queries.queries import FIRST, Stored
 from flows.messages import actions, cards
 from flows.messages import chat as said
 from flows.messages.language import listed, moment
@@ -40,7 +40,7 @@ class Menu:
     title: str
     paragraphs: Sequence[str]
     messages: Sequence[str] = ()
-    cards: Sequence[Show] = ()
+    cards: Sequence[SyncCards] = ()
     items: Sequence[Item] = ()
 
 
@@ -48,7 +48,7 @@ class Commands:
     def __init__(self, engine: Engine, people: KnownPeople | None = None) -> None:
         self.engine, self.queries, self._people = engine, engine.queries, people
 
-    async def answer(self, job: Command) -> Menu | str:
+    async def answer(self, job: AnswerCommand) -> Menu | str:
         chat, by = job.chat, job.by
         match job.name:
             case "pending" if "-" in job.argument:
@@ -86,7 +86,7 @@ class Commands:
         """A page starts where the one before it ended, however many of that one's have been answered since."""
         engine, owner = self.engine, owner_key(chat.tenant, by)
         most = limits.CHECKLIST_ROWS if engine.flow.has_checklists else _CARDS_ON_A_PAGE
-        after = await engine.lists.end_of_page(owner, page - 1) if page > 1 else FIRST
+        after = await engine.queries.end_of_page(owner, page - 1) if page > 1 else FIRST
         skipped = 0 if after else min(page - 1, 100) * most
         found, count = await self.queries.waiting_for(chat.tenant, by.addresses, after or FIRST, skipped + most + 1)
         if not (found := found[skipped:]):
@@ -98,7 +98,7 @@ class Commands:
         assert call.request
         if has_more := len(found) > len(shown):
             place = call.request.opened_at, run.id, call.number
-            await engine.lists.note_end_of_page(owner, page, place, engine.flow.spec.retain_for)
+            await engine.outbox.note_end_of_page(owner, page, place, engine.flow.spec.retain_for)
         which = [(said.PENDING_NEXT if page > 1 else said.PENDING_FIRST)(len(shown))] if count > len(shown) else []
         return Menu(said.PENDING(count=count), which, [f"pending {page + 1}"] * has_more, _copies(chat, by, shown))
 
@@ -110,7 +110,7 @@ class Commands:
         if not (stored and is_known and (to := routing.card_of(stored.run, stored.run.call(number), by))):
             return said.NOT_PENDING()
         await Reviewers(self.engine).refresh([(stored.run, stored.run.call(number))])
-        await self.engine.outbox.send(Show.of(stored.run, number, to, also_in=chat.id))
+        await self.engine.outbox.send(SyncCards.of(stored.run, number, to, also_in=chat.id))
         return ""
 
     async def _status(self, chat: Chat, by: Person, page: int, title: str = "") -> Menu | str:
@@ -126,7 +126,7 @@ class Commands:
         messages += [f"cancel {ALL}"] if len(found) > 1 else []
         return Menu(title or said.OPEN(len(found)), [], messages, items=[_item(*each, names) for each in shown])
 
-    async def act(self, command: Command) -> Command | str:
+    async def act(self, command: AnswerCommand) -> AnswerCommand | str:
         """Cancels or resets, and returns the answer, or the command that gives it."""
         chat, requesters = command.chat, Requesters(self.engine)
         if command.name == "reset":
@@ -147,17 +147,17 @@ class Commands:
                 )
 
 
-def _copies(chat: Chat, by: Person, requests: Sequence[tuple[Run, Call]]) -> list[Show]:
+def _copies(chat: Chat, by: Person, requests: Sequence[tuple[Run, Call]]) -> list[SyncCards]:
     """Each destination's cards are kept by a lane of its own, so each has its own checklist."""
     shows, lists = [], dict[Destination, list[tuple[Run, Call]]]()
     for run, call in requests:
         if (to := routing.card_of(run, call, by)) and run.may_be_on_a_checklist(call):
             lists.setdefault(to, []).append((run, call))
         elif to:
-            shows.append(Show.of(run, call.number, to, also_in=chat.id))
+            shows.append(SyncCards.of(run, call.number, to, also_in=chat.id))
     for to, rows in lists.items():
         listing = Listing(requests=tuple(run.request_id(call) for run, call in rows), reader=by.id)
-        shows.append(Show.of(rows[0][0], rows[0][1].number, to, also_in=chat.id, listing=listing))
+        shows.append(SyncCards.of(rows[0][0], rows[0][1].number, to, also_in=chat.id, listing=listing))
     return shows
 
 

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from bot.chat.commands import Commands
 from flows import values
 from flows.agent.typed import Typed, is_typed
-from flows.core.jobs import Command, Job, Say, say
-from flows.core.people import Chat, Person
+from flows.core.model.people import Chat, Person
+from flows.core.signals.jobs import AnswerCommand, Job, SendReply, say
+from flows.engine.commands.requesters import ALL, Requesters
 from flows.engine.engine import Engine
-from flows.engine.requesters import ALL, Requesters
 from flows.messages import chat as said
 from flows.messages.language import span
 
@@ -33,7 +33,7 @@ _SURELY_AN_ID = 8
 
 
 @dataclass(frozen=True)
-class Words:
+class MessageText:
     """What a person wrote, with what came beside the text."""
 
     text: str
@@ -50,10 +50,10 @@ class Words:
 
 
 @dataclass(frozen=True)
-class Message:
+class IncomingMessage:
     chat: Chat
     by: Person
-    words: Words
+    words: MessageText
     id: str
     sent_at: str = ""  # Where it is exact enough to tell a redelivery with a new ID from a repeat by the user.
 
@@ -63,13 +63,13 @@ class Inbox:
         self.engine, self.requesters = engine, Requesters(engine)
         self._most = messages_per_minute
 
-    async def take(self, message: Message, first: Sequence[Job] = ()) -> None:
+    async def take(self, message: IncomingMessage, first: Sequence[Job] = ()) -> None:
         """`first` is work that the answer depends on."""
         chat, by, text = message.chat, message.by, message.words.text.strip()
         key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
         person = f"messages:{chat.tenant}:{by.id}"
-        wait = await self.engine.store.pace(twin or key, {person: [(self._most, 60)]})
+        wait = await self.engine.pace(twin or key, {person: [(self._most, 60)]})
         command = _command(chat, by, text, self.engine.flow.has_substitutes)
         if command and command.name == "cancel" and not await self._names_a_request(command):
             command = None
@@ -77,17 +77,17 @@ class Inbox:
             return await self._act(twin or key, command, first, quietly=bool(wait))
         if wait:
             refusal = said.TOO_MANY_MESSAGES(most=self._most, wait=span(wait + 1))
-            await self.enqueue_once(person, Say(chat=chat, text=refusal), seconds=2)
+            await self.enqueue_once(person, SendReply(chat=chat, text=refusal), seconds=2)
         elif command:
             await self.enqueue_once(twin or key, *first, command)
         elif jobs := await self._without_agent(chat, by, text):
             await self.enqueue_once(twin or key, *first, *jobs)
         else:
             task = text if isinstance(self.engine.agent, Typed) else message.words.for_the_model
-            unread = [Say(chat=chat, text=said.ATTACHMENTS_UNREAD())] if message.words.has_attachments else []
+            unread = [SendReply(chat=chat, text=said.ATTACHMENTS_UNREAD())] if message.words.has_attachments else []
             await self.requesters.message(key, chat, by, task, twin, [*first, *unread])
 
-    async def _names_a_request(self, command: Command) -> bool:
+    async def _names_a_request(self, command: AnswerCommand) -> bool:
         """`cancel 1042` and `cancel beef` are tasks for the agent, unless an ID of theirs starts like that."""
         start = command.argument.partition("-")[0]
         if start in ("", ALL) or len(start) >= _SURELY_AN_ID or not (start.isdigit() or start.isalpha()):
@@ -96,7 +96,7 @@ class Inbox:
             each.run.id.startswith(start) for each in await self.engine.queries.own_runs(command.chat, command.by)
         )
 
-    async def _act(self, key: str, command: Command, first: Sequence[Job], quietly: bool) -> None:
+    async def _act(self, key: str, command: AnswerCommand, first: Sequence[Job], quietly: bool) -> None:
         if not await self.engine.outbox.was_sent(key):  # A redelivery must not reach a later run.
             answer = await Commands(self.engine).act(command)
             jobs = say(command.chat, answer) if isinstance(answer, str) else [answer]
@@ -111,11 +111,11 @@ class Inbox:
             _VERDICT.fullmatch(_bare(text))
             and (await self.engine.queries.waiting_for(chat.tenant, by.addresses, most=1))[1]
         ):
-            return [Say(chat=chat, text=said.USE_THE_CARD()), Command(chat=chat, by=by, name="pending")]
+            return [SendReply(chat=chat, text=said.USE_THE_CARD()), AnswerCommand(chat=chat, by=by, name="pending")]
         if not text:
-            return [Say(chat=chat, text=said.NO_TEXT())]
+            return [SendReply(chat=chat, text=said.NO_TEXT())]
         if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
-            return [Command(chat=chat, by=by, name="help")]
+            return [AnswerCommand(chat=chat, by=by, name="help")]
         return []
 
 
@@ -123,8 +123,8 @@ def _bare(text: str) -> str:
     return text.strip("\"'`*_\u201c\u201d").rstrip(" ?!.")
 
 
-def _command(chat: Chat, by: Person, text: str, has_substitutes: bool) -> Command | None:
+def _command(chat: Chat, by: Person, text: str, has_substitutes: bool) -> AnswerCommand | None:
     if not (found := _COMMAND.fullmatch(_bare(text)) or (has_substitutes and _AWAY.fullmatch(_bare(text)))):
         return None
     name, *argument = (part.lower() for part in found.groups() if part)
-    return Command(chat=chat, by=by, name=name, argument="".join(argument))
+    return AnswerCommand(chat=chat, by=by, name=name, argument="".join(argument))

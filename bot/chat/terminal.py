@@ -8,30 +8,30 @@ import sys
 from bot import logs
 from bot.agents import agent_for, describe_agent
 from bot.chat.commands import Commands
-from bot.chat.inbox import Inbox, Message, Words
+from bot.chat.inbox import Inbox, IncomingMessage, MessageText
 from bot.directory.sample import Sample
 from bot.settings import Settings
 from bot.store import open_in_memory
 from cards.request import fits
 from cards.statement import Statement
 from cards.text import lines_of
-from flows.core import routing
-from flows.core.destinations import SameChat
-from flows.core.events import Click
-from flows.core.jobs import Announce, Command, Job, Nudge, Say, Show, Typing
-from flows.core.people import Chat, Person
-from flows.core.request import Verdict
-from flows.core.run import Call, Run
+from flows.core.model import routing
+from flows.core.model.destinations import SameChat
+from flows.core.model.people import Chat, Person
+from flows.core.model.request import Verdict
+from flows.core.model.run import Call, Run
+from flows.core.signals.events import Click
+from flows.core.signals.jobs import AnswerCommand, Job, NotifyReviewer, SayWhoIsAsked, SendReply, SendTyping, SyncCards
+from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
-from flows.engine.retry import Attempt, Handlers
-from flows.engine.reviewers import Reviewers
-from flows.engine.worker import Worker
+from flows.engine.worker.retry import Attempt, Handlers
+from flows.engine.worker.worker import Worker
 from flows.loading.flow import Flow
 from flows.messages.language import speaking
 from flows.text import as_written
 from flows.threads import Threads
 
-_CHAT = Chat(tenant="terminal", id="terminal", stand_in=True)
+_CHAT = Chat(tenant="terminal", id="terminal", plays_everyone=True)
 _USER = Person(id="you", name="You")
 
 
@@ -56,16 +56,21 @@ class Terminal:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.inbox = engine, Inbox(engine, messages_per_minute=10_000)
         self._refused = ""  # The request whose last answer did not count.
-        silent: Handlers = dict.fromkeys((Typing, Announce, Show), self._ignore)
-        self.handlers: Handlers = {Say: self._say, Nudge: self._say, Command: self._command, **silent}
+        silent: Handlers = dict.fromkeys((SendTyping, SayWhoIsAsked, SyncCards), self._ignore)
+        self.handlers: Handlers = {
+            SendReply: self._say,
+            NotifyReviewer: self._say,
+            AnswerCommand: self._command,
+            **silent,
+        }
 
     async def _ignore(self, job: Job, attempt: Attempt) -> None:
         """The prompt takes the place of cards and notices."""
 
-    async def _say(self, job: Say | Nudge, attempt: Attempt) -> None:
+    async def _say(self, job: SendReply | NotifyReviewer, attempt: Attempt) -> None:
         print(as_written(job.text), flush=True)
 
-    async def _command(self, job: Command, attempt: Attempt) -> None:
+    async def _command(self, job: AnswerCommand, attempt: Attempt) -> None:
         answer = await Commands(self.engine).answer(job)
         lines = [answer] if isinstance(answer, str) else [*answer.paragraphs, *map(_as_typed, answer.messages)]
         for item in () if isinstance(answer, str) else answer.items:
@@ -76,7 +81,7 @@ class Terminal:
         text: str | None = "help"
         while text is not None:
             if text.strip():
-                await self.inbox.take(Message(_CHAT, _USER, Words(text), secrets.token_hex(8)))
+                await self.inbox.take(IncomingMessage(_CHAT, _USER, MessageText(text), secrets.token_hex(8)))
             while waiting := await self._next_request():
                 await self._review(*waiting)
             text = await _read("\n> ")
@@ -91,13 +96,13 @@ class Terminal:
 
     async def _review(self, run: Run, call: Call) -> None:
         assert call.request
-        address = routing.stands_in_for(run, call, SameChat())
+        address = routing.played_reviewer(run, call, SameChat())
         statement = Statement(run, call, {}, folds=False)
         print("\n" + "\n".join(f"| {line}" for line in lines_of([*statement.whole(), statement.footer()], "  ")))
         verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
         comment, remember = "", False
         if verdict == "approve" and call.terms.remember:
-            remember = await _agrees(f"Also approve later calls to {call.judgement.action.called} in this run? [y/N] ")
+            remember = await _agrees(f"Also approve later calls to {call.evaluation.action.called} in this run? [y/N] ")
         if verdict == "reject" and call.terms.revisable and sys.stdin.isatty():
             comment = await _read("What should change? Leave it empty to start afresh: ") or ""
             verdict = "changes" if comment.strip() else "reject"

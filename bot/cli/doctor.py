@@ -16,13 +16,13 @@ from redis.exceptions import ResponseError
 from bot import logs
 from bot.agents import model_for, signs_in_to_azure
 from bot.app import new_session
-from bot.directory.graph import Forbidden
+from bot.auth.signing_keys import KeysUnavailable
+from bot.directory.graph import PermissionMissing
 from bot.directory.sources import graph_for
 from bot.settings import Settings
 from bot.store import Opened, open_store
-from bot.teams.auth import Credentials, NoToken, TokenGate
+from bot.teams.auth import Credentials, NoToken, TeamsAuth
 from bot.teams.connector import Connector, Target, TeamsError, card_activity
-from bot.teams.keys import KeysUnavailable
 from bot.teams.members import Members, Unreachable
 from cards.notices import menu_card
 from cards.request import fits
@@ -36,10 +36,10 @@ from flows.agent.transcript import Message, ToolUse
 from flows.agent.typed import Typed
 from flows.audit.errors import ArchiveError
 from flows.config.errors import Faults
+from flows.engine.commands.operators import Operators
 from flows.engine.engine import Engine
-from flows.engine.operators import Operators
-from flows.engine.queries import Queries
-from flows.engine.retry import Later
+from flows.engine.queries.queries import Queries
+from flows.engine.worker.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat as said
 from flows.policy.errors import DirectoryError
@@ -166,7 +166,7 @@ def _redis(info: dict[str, str], replicas: int) -> Iterator[Finding]:
 
 
 async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> AsyncIterator[Finding]:
-    people = operators.people
+    people = operators.contacts
     if not await people.route(settings.tenant):
         others = f" It has heard from {listed(tenants)}." if (tenants := await people.tenants()) else ""
         remedy = "Check MicrosoftAppTenantId and the bot's messaging endpoint, then install the app and write to it."
@@ -227,7 +227,7 @@ async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> As
         remedy = "Check MicrosoftAppId, MicrosoftAppTenantId, MicrosoftAppType and the secret's value and expiry."
         yield Finding("FAIL", "Credentials", f"the bot gets no token: {error}.", remedy)
     try:
-        await TokenGate(settings, session).keys.refresh()
+        await TeamsAuth(settings, session).keys.refresh()
         yield Finding("ok", "Signing keys", "Teams' tokens can be checked.")
     except KeysUnavailable as error:
         yield Finding("FAIL", "Signing keys", f"{error}.", "Let the bot reach that address through the firewall.")
@@ -254,7 +254,7 @@ async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession)
     for subject, check in (checks | ({"Entra managers": partial(managers)} if flow.asks_for_managers else {})).items():
         try:
             yield await check()
-        except Forbidden as error:
+        except PermissionMissing as error:
             yield Finding("FAIL", subject, f"{error}.", f"Grant {error.permission}, as docs/go-live.md shows.")
         except DirectoryError as error:
             yield Finding("FAIL", subject, f"{error}.", "Check the ID, and that the bot can reach Graph.")

@@ -12,22 +12,22 @@ from bot.store import open_store
 from flows import values
 from flows.actions.base import BadCall, Performer, Unavailable
 from flows.agent.typed import Typed
-from flows.core import request as requests
-from flows.core.people import Person
-from flows.engine.directory import Directory
+from flows.core.model import request as requests
+from flows.core.model.people import Person
+from flows.engine.commands.operators import Operators
 from flows.engine.engine import new_run
-from flows.engine.operators import Operators
-from flows.engine.tally import Tally
+from flows.engine.evaluating.directory import CachedDirectory
+from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
-from flows.policy.evaluation import Evaluated, LookUps, ToolCall, evaluate
+from flows.policy.evaluation import LookUps, PolicyResult, ToolCall, evaluate
 from flows.policy.reviewers import ReviewerResolver
-from flows.policy.totals import Shares
+from flows.policy.totals import TotalEntries
 from flows.text import nearest, sentence
 
 
 @dataclass(frozen=True)
-class Question:
+class CallToExplain:
     name: str
     args: values.Args
     requester: str
@@ -35,7 +35,7 @@ class Question:
     totals: values.Args | None
 
 
-async def explain(main: Flow, settings: Settings, question: Question) -> dict[str, Any]:
+async def explain(main: Flow, settings: Settings, question: CallToExplain) -> dict[str, Any]:
     *path, name = question.name.split(".")
     if not (flow := main.at(tuple(path))):
         raise Failure(f'There is no hand-off "{".".join(path)}".')
@@ -46,19 +46,22 @@ async def explain(main: Flow, settings: Settings, question: Question) -> dict[st
         _check_given(tool, question)
         args = await tool.performer.validate(args)
         wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
-        async with _tally(main, settings, bool(wanted)) as (tally, source), _directory(main, settings) as directory:
+        async with (
+            _totals_reader(main, settings, bool(wanted)) as (reader, source),
+            _directory(main, settings) as directory,
+        ):
             run = new_run(main, "", "", requester, "", None)
 
-            async def count(shares: Shares) -> values.Args:
-                return await tally.count(1, {}, shares) | (question.totals or {})
+            async def count(total_entries: TotalEntries) -> values.Args:
+                return await reader.count(1, {}, total_entries) | (question.totals or {})
 
-            look_ups = LookUps(ReviewerResolver(flow, run, Typed(), directory), tally.key, count, question.facts)
-            evaluated = await evaluate(flow, ToolCall(run, tool, args), look_ups)
+            look_ups = LookUps(ReviewerResolver(flow, run, Typed(), directory), reader.key, count, question.facts)
+            result = await evaluate(flow, ToolCall(run, tool, args), look_ups)
     except (BadCall, Unavailable) as error:
         raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
     finally:
         await main.close()
-    return _verdict(evaluated, requester) | {"totals_from": source if evaluated.judgement.totals else ""}
+    return _verdict(result, requester) | {"totals_from": source if result.evaluation.totals else ""}
 
 
 def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Args]:
@@ -68,7 +71,7 @@ def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Ar
     return flow.resolve(name, args), args
 
 
-def _check_given(tool: Tool, question: Question) -> None:
+def _check_given(tool: Tool, question: CallToExplain) -> None:
     known = [total.name for total in tool.policy.totals]
     if question.facts is not None and not tool.policy.facts:
         raise Failure(f"{question.name} has no facts, so --facts would have no effect.")
@@ -80,52 +83,52 @@ def _check_given(tool: Tool, question: Question) -> None:
 
 
 @asynccontextmanager
-async def _tally(flow: Flow, settings: Settings, wanted: bool) -> AsyncIterator[tuple[Tally, str]]:
+async def _totals_reader(flow: Flow, settings: Settings, wanted: bool) -> AsyncIterator[tuple[TotalsReader, str]]:
     if wanted and (settings.redis_url or (redis_program() and local_folder(flow.name).is_dir())):
         async with open_store(settings, flow.name, patience=3) as opened:
-            yield Operators(opened.store).tally(), "this call and those in the store"
+            yield Operators(opened.store).reader(), "this call and those in the store"
     else:
-        yield Tally(None), "this call alone, because there is no store" if wanted else "as given"
+        yield TotalsReader(None), "this call alone, because there is no store" if wanted else "as given"
 
 
 @asynccontextmanager
-async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[Directory]:
+async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[CachedDirectory]:
     """The real one if the bot has its credentials, and else what `dev` would use."""
     if not flow.uses_entra:
-        yield Directory()
+        yield CachedDirectory()
         return
     from bot.app import new_session
     from bot.directory.sources import source_for
 
     async with new_session() as session:
-        yield Directory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))
+        yield CachedDirectory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))
 
 
-def _verdict(evaluated: Evaluated, requester: Person) -> dict[str, Any]:
-    judged, ruling = evaluated.judgement, evaluated.judgement.ruling
-    applying = {stage.position for stage in ruling.stages}
-    of_the_rule = evaluated.tried[-1][0].stages if applying else ()
-    if reason := requests.shortfall(requests.Request(versions=(judged,)), requester):
-        ruling = ruling.but(do="deny", reason=reasons.worded(reason), stages=())
+def _verdict(result: PolicyResult, requester: Person) -> dict[str, Any]:
+    evaluated, rule = result.evaluation, result.evaluation.rule
+    applying = {stage.position for stage in rule.stages}
+    of_the_rule = result.tried[-1][0].stages if applying else ()
+    if reason := requests.shortfall(requests.Request(versions=(evaluated,)), requester):
+        rule = rule.but(do="deny", reason=reasons.worded(reason), stages=())
     return {
-        "call": judged.action.called,
-        "args": judged.action.shown_args,
-        "facts": judged.facts,
-        "totals": judged.totals,
-        "tried": [{"rule": rule.name, "when": rule.spec.when or "", "matched": met} for rule, met in evaluated.tried],
-        "rule": ruling.rule,
-        "rule_name": ruling.name,
-        "do": ruling.do,
-        "reason": ruling.reason,
+        "call": evaluated.action.called,
+        "args": evaluated.action.shown_args,
+        "facts": evaluated.facts,
+        "totals": evaluated.totals,
+        "tried": [{"rule": it.name, "when": it.spec.when or "", "matched": met} for it, met in result.tried],
+        "rule": rule.path,
+        "rule_name": rule.name,
+        "do": rule.do,
+        "reason": rule.reason,
         "stages": [
             {
-                "to": "auto: the model chooses" if stage.label == judged.chosen else stage.label,
+                "to": "auto: the model chooses" if stage.label == evaluated.chosen else stage.label,
                 "quorum": stage.quorum,
                 "people": [seat.address for seat in stage.seats],
                 "when": condition.source if (condition := of_the_rule[stage.position].condition) else "",
                 "earlier_approval_counts": stage.counts_earlier,
             }
-            for stage in ruling.stages
+            for stage in rule.stages
         ],
         "stages_not_asked": [
             {"to": " or ".join(stage.to), "when": stage.condition.source}

@@ -12,8 +12,8 @@ from bot.cli.common import Failure, FlowOption, JsonOption, flow_path, print_jso
 
 if TYPE_CHECKING:
     from bot.store import Opened
-    from flows.core.people import Person
-    from flows.engine.queries import Stored
+    from flows.core.model.people import Person
+    from flows.engine.queries.queries import Stored
 
 T = TypeVar("T")
 runs = typer.Typer(name="runs", help="List, explain, cancel and resolve runs.", no_args_is_help=True)
@@ -45,7 +45,7 @@ def with_store(flow: str | None, work: Callable[["Opened"], Awaitable[T]]) -> T:
 
 
 def operator() -> "Person":
-    from flows.core.people import Person
+    from flows.core.model.people import Person
 
     try:
         user = getpass.getuser()
@@ -55,7 +55,7 @@ def operator() -> "Person":
 
 
 async def found_run(opened: "Opened", run_id: str) -> "Stored":
-    from flows.engine.queries import Queries
+    from flows.engine.queries.queries import Queries
 
     if not (stored := await Queries(opened.store).run(run_id.strip().partition("-")[0])):
         raise Failure(
@@ -74,7 +74,7 @@ def list_runs(
 ) -> None:
     """The newest runs, open ones first."""
     from bot.cli import run_report
-    from flows.engine.queries import Queries
+    from flows.engine.queries.queries import Queries
 
     async def rows(opened: "Opened") -> list[dict[str, Any]]:
         return [run_report.row(run) for run in await Queries(opened.store).newest_runs(limit, only_open)]
@@ -86,7 +86,7 @@ def list_runs(
 def show_run(run_id: RunId, flow: FlowOption = None, as_json: JsonOption = False) -> None:
     """A run's story in order, and why it is still waiting."""
     from bot.cli import run_report
-    from flows.engine.queries import Queries
+    from flows.engine.queries.queries import Queries
 
     async def story(opened: "Opened") -> dict[str, Any]:
         with opened.audit() as audit:
@@ -102,7 +102,7 @@ def show_run(run_id: RunId, flow: FlowOption = None, as_json: JsonOption = False
 @runs.command("cancel")
 def cancel_run(run_id: RunId, flow: FlowOption = None) -> None:
     """Withdraw all of a run that has not started."""
-    from flows.engine.operators import Operators
+    from flows.engine.commands.operators import Operators
 
     async def cancel(opened: "Opened") -> str:
         stored = await found_run(opened, run_id)
@@ -129,8 +129,8 @@ def resolve_run(
 ) -> None:
     """Record what really happened to a call: after an unknown outcome, or a restore."""
     from flows import limits
-    from flows.core.calls import can_be_resolved
-    from flows.engine.operators import Operators
+    from flows.core.transitions.calls import can_be_resolved
+    from flows.engine.commands.operators import Operators
 
     if not 0 < len(note := note.strip()) <= limits.COMMENT_CHARS:
         raise Failure(f"--note must say how you know, in up to {limits.COMMENT_CHARS} characters.")
@@ -153,10 +153,10 @@ def resolve_run(
 @people.command("list")
 def list_people(flow: FlowOption = None, as_json: JsonOption = False) -> None:
     """Everyone whom the bot has met."""
-    from flows.engine.operators import Operators
+    from flows.engine.commands.operators import Operators
 
     async def rows(opened: "Opened") -> list[dict[str, Any]]:
-        store = Operators(opened.store).people
+        store = Operators(opened.store).contacts
         return [
             {
                 "name": contact.person.name,
@@ -178,10 +178,10 @@ def forget_person(
     who: Annotated[str, typer.Argument(help="An e-mail, a UPN or an object ID.")], flow: FlowOption = None
 ) -> None:
     """Forget someone, so that their address can pass to another."""
-    from flows.engine.operators import Operators
+    from flows.engine.commands.operators import Operators
 
     async def forget(opened: "Opened") -> list[bool]:
-        store = Operators(opened.store).people
+        store = Operators(opened.store).contacts
         return [await store.forget(tenant, who.strip().lower(), operator()) for tenant in await store.tenants()]
 
     if not any(with_store(flow, forget)):
@@ -192,14 +192,14 @@ def forget_person(
 @jobs.command("list")
 def list_jobs(flow: FlowOption = None, as_json: JsonOption = False) -> None:
     """The jobs that were set aside. The log and the audit say why."""
-    from flows.engine.queries import Queries
+    from flows.engine.queries.queries import Queries
 
     dead = with_store(flow, lambda opened: Queries(opened.store).dead_jobs())
     print_rows([vars(job) for job in dead], as_json, "No job is set aside.")
 
 
 def _take_back(job_id: str, flow: str | None, retry: bool) -> int:
-    from flows.engine.operators import Operators, UnreadableJob
+    from flows.engine.commands.operators import Operators, UnreadableJob
 
     async def take(opened: "Opened") -> int:
         try:

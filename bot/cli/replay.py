@@ -9,7 +9,7 @@ from bot.cli.operate import with_store
 
 if TYPE_CHECKING:
     from bot.store import Opened
-    from flows.engine.replay import Listing, Report
+    from flows.engine.record.replay import CallList, Report
 
 _SHOWN = 20
 
@@ -26,13 +26,13 @@ def replay(
     It uses the recorded arguments and facts, and runs no tool and no look-up.
     """
     from flows import values
-    from flows.engine.operators import Operators
-    from flows.engine.replay import Replay
+    from flows.engine.commands.operators import Operators
+    from flows.engine.record.replay import Replay
 
     wanted, (loaded, _) = wanted_between(since, until), load(changed)
 
     async def in_store(opened: "Opened") -> "Report":
-        people = Operators(opened.store).people
+        people = Operators(opened.store).contacts
         emails = {
             contact.person.id: contact.person.email
             for tenant in await people.tenants()
@@ -58,7 +58,7 @@ def replay(
     _print("Cannot be judged", report.cannot_judge)
 
 
-def _print(title: str, listing: "Listing") -> None:
+def _print(title: str, listing: "CallList") -> None:
     print(f"\n{title}: {listing.count:,}")
     if listing.count:
         print_rows([dict(_cells(call)) for call in listing.calls[:_SHOWN]], False)

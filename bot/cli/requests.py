@@ -11,7 +11,7 @@ from bot.cli.operate import found_run, operator, people, with_store
 
 if TYPE_CHECKING:
     from bot.store import Opened
-    from flows.core.people import Person
+    from flows.core.model.people import Person
 
 requests = typer.Typer(
     name="requests", help="What waits for whom, and handing it to someone else.", no_args_is_help=True
@@ -22,9 +22,9 @@ To = Annotated[str, typer.Option(metavar="WHO", help=f"Who takes over. {_WHO}")]
 
 
 async def _known(opened: "Opened", who: str, tenant: str = "") -> tuple[str, "Person"]:
-    from flows.engine.operators import Operators
+    from flows.engine.commands.operators import Operators
 
-    store = Operators(opened.store).people
+    store = Operators(opened.store).contacts
     for each in [tenant] if tenant else await store.tenants():
         if contact := await store.find(each, who.strip().lower()):
             return each, contact.person
@@ -39,9 +39,9 @@ def list_requests(
     as_json: JsonOption = False,
 ) -> None:
     """The open requests, oldest first, and whom each waits for."""
-    from flows.core import routing
-    from flows.engine.queries import Queries
-    from flows.engine.stuck import why_stuck
+    from flows.core.model import routing
+    from flows.engine.queries.queries import Queries
+    from flows.engine.queries.stuck import why_stuck
     from flows.messages import actions
     from flows.messages.shown import subject
 
@@ -71,9 +71,9 @@ def list_requests(
 
 
 async def _shown(opened: "Opened", tenant: str, address: str) -> str:
-    from flows.engine.operators import Operators
+    from flows.engine.commands.operators import Operators
 
-    contact = None if "@" in address else await Operators(opened.store).people.get(tenant, address)
+    contact = None if "@" in address else await Operators(opened.store).contacts.get(tenant, address)
     return (contact and contact.person.email) or address
 
 
@@ -86,10 +86,10 @@ def reassign_request(
     flow: FlowOption = None,
 ) -> None:
     """Give one reviewer's seat in one request to someone whom the rule's substitutes allows."""
-    from flows.core.judgement import StandIn
-    from flows.core.people import Person
-    from flows.engine.away import Away
-    from flows.engine.operators import Operators
+    from flows.core.model.evaluation import Substitution
+    from flows.core.model.people import Person
+    from flows.engine.commands.absences import Away
+    from flows.engine.commands.operators import Operators
 
     async def reassign(opened: "Opened") -> str:
         stored, operators = await found_run(opened, request_id), Operators(opened.store)
@@ -99,15 +99,15 @@ def reassign_request(
             raise Failure(f"{request_id} is not the ID of one open request. See approval-bot requests list.")
         _, by = await _known(opened, to, run.tenant)
         address = absent.strip().lower()
-        contact = await operators.people.find(run.tenant, address)  # It may be stuck because they were never met.
+        contact = await operators.contacts.find(run.tenant, address)  # It may be stuck because they were never met.
         holder = contact.person if contact else Person(id=address, name=address)
         if refused := await operators.reassign(
-            stored, calls[0].number, operator(), StandIn(absent=holder, by=by, comment=comment)
+            stored, calls[0].number, operator(), Substitution(absent=holder, by=by, comment=comment)
         ):
             causes = {
                 "try_again": "its reviewers cannot be looked up. runs show says why: put that right, or cancel it",
                 "not_a_substitute": f"the rule's substitutes does not allow {by.name}",
-                "cannot_stand_in": f"{by.name} is the requester, or has or is needed for another seat",
+                "cannot_substitute": f"{by.name} is the requester, or has or is needed for another seat",
                 "not_their_seat": f"{holder.name} only stands in, and passes nothing on. Name the seat's own holder",
             }
             raise Failure(f"Nothing changed: {causes.get(refused.why, f'it does not wait for {holder.name}')}.")
@@ -126,9 +126,9 @@ def person_away(
 ) -> None:
     """Name someone's substitute. Each rule's substitutes decides whether they may stand in."""
     from bot.chat.away import NotUnderstood, end_of
-    from flows.core.judgement import StandIn
-    from flows.engine.away import Away
-    from flows.engine.operators import Operators
+    from flows.core.model.evaluation import Substitution
+    from flows.engine.commands.absences import Away
+    from flows.engine.commands.operators import Operators
     from flows.messages import absences
     from flows.messages.language import speaking
     from flows.messages.shown import subject
@@ -137,9 +137,9 @@ def person_away(
         tenant, absent = await _known(opened, who)
         _, by = await _known(opened, to, tenant)
         operators = Operators(opened.store)
-        contact, locale = await operators.people.get(tenant, absent.id), await operators.locale()
+        contact, locale = await operators.contacts.get(tenant, absent.id), await operators.locale()
         try:
-            absence = StandIn(absent=absent, by=by, until=end_of(until, (contact and contact.zone) or locale.zone))
+            absence = Substitution(absent=absent, by=by, until=end_of(until, (contact and contact.zone) or locale.zone))
         except NotUnderstood as problem:
             raise Failure(str(problem)) from None
         if by.same_as(absent):
@@ -156,8 +156,8 @@ def person_away(
 @people.command("back")
 def person_back(who: Who, flow: FlowOption = None) -> None:
     """End someone's absence."""
-    from flows.engine.away import Away
-    from flows.engine.operators import Operators
+    from flows.engine.commands.absences import Away
+    from flows.engine.commands.operators import Operators
     from flows.messages.language import speaking
 
     async def end(opened: "Opened") -> str:

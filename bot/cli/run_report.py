@@ -7,10 +7,10 @@ from typing import Any
 from flows import values
 from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry
-from flows.core import request as requests
-from flows.core import routing
-from flows.core.run import Call, Run, Wait, next_step
-from flows.engine.queries import Stored
+from flows.core.model import request as requests
+from flows.core.model import routing
+from flows.core.model.run import Call, Run, Wait, next_step
+from flows.engine.queries.queries import Stored
 from flows.messages import actions, cards
 from flows.messages.shown import subject
 from flows.text import moment, one_line

@@ -22,7 +22,7 @@ from bot.cli.common import (
 )
 
 
-class Part(StrEnum):
+class DoctorPart(StrEnum):
     model = "model"
     mcp = "mcp"
     entra = "entra"
@@ -76,18 +76,20 @@ def check(
         raise Failure("--args, --requester, --facts and --totals go with --call NAME. Add it.")
     loaded, settings = load(flow)
     if call:
-        from bot.cli.explain import Question, explain, told
+        from bot.cli.explain import CallToExplain, explain, told
 
         given = [
             None if text is None else parse_object(flag, text)
             for flag, text in (("--facts", facts), ("--totals", totals))
         ]
         verdict = run(
-            explain(loaded, settings, Question(call, parse_object("--args", args or "{}"), requester or "", *given))
+            explain(
+                loaded, settings, CallToExplain(call, parse_object("--args", args or "{}"), requester or "", *given)
+            )
         )
         print_json(verdict) if as_json else print("\n".join(told(verdict)))
         return
-    from bot import policy as report
+    from bot import policy_report as report
 
     rules, limits, warnings = report.table(loaded), report.limits(loaded), report.warnings(loaded)
     if as_json:
@@ -106,7 +108,7 @@ def doctor(
     send_test: Annotated[
         str | None, typer.Option(metavar="EMAIL", help="Also send this person a harmless card.")
     ] = None,
-    only: Annotated[Part | None, typer.Option(help="Check just this. model needs no Teams and no Redis.")] = None,
+    only: Annotated[DoctorPart | None, typer.Option(help="Check just this. model needs no Teams and no Redis.")] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Check everything that serve needs.
@@ -138,11 +140,11 @@ def package(
 ) -> None:
     """Build the Teams app zip, for the bot in MicrosoftAppId."""
     loaded, settings = load(flow)
-    from bot.teams.manifest import Listing, write_package
+    from bot.teams.manifest import AppListing, write_package
 
     path = output or Path(re.sub(r"[^\w-]+", "-", loaded.name) + ".zip")
     with explained():
-        write_package(path, loaded, settings, Listing(developer or loaded.name, website, app_version, console))
+        write_package(path, loaded, settings, AppListing(developer or loaded.name, website, app_version, console))
     print(f"Wrote {path}. Upload it in Teams under Apps > Manage your apps, or in the Teams admin center.")
 
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from bot import policy
+from bot import policy_report
+from bot.auth.sign_in import TEAMS_JS_INTEGRITY, SignIn
 from bot.console import views
-from bot.console.sign_in import TEAMS_JS_INTEGRITY, SignIn
 from flows import values
 from flows.audit import export, insights
 from flows.audit.calls import Row
@@ -21,13 +21,13 @@ from flows.audit.chain import Broken, Keys, Verifier
 from flows.audit.entries import timestamp
 from flows.audit.errors import ArchiveError
 from flows.audit.search import LAST, Search, key_of
-from flows.core import routing
-from flows.core.jobs import Command
-from flows.core.people import Chat, Person
-from flows.core.run import split_request_id
-from flows.engine.audit_log import AuditLog
+from flows.core.model import routing
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import split_request_id
+from flows.core.signals.jobs import AnswerCommand
 from flows.engine.engine import Engine
-from flows.engine.stuck import why_stuck
+from flows.engine.queries.stuck import why_stuck
+from flows.engine.record.audit_log import AuditLog
 from flows.messages import actions
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
@@ -93,7 +93,7 @@ class Console:
     def _answering(self, query: Query, for_auditors: bool) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def answer(request: web.Request) -> web.Response:
             try:
-                async with self._engine.store.within(60):
+                async with self._engine.within(60):
                     reader = Reader(*await self._sign_in.reader(request), request)
                     if for_auditors and not await self._is_auditor(reader):
                         raise web.HTTPForbidden(text="This page is for the flow's auditors.")
@@ -126,7 +126,7 @@ class Console:
 
     async def _names(self, tenant: str, addresses: Iterable[str]) -> dict[str, str]:
         unique = [*dict.fromkeys(addresses)]
-        found = await asyncio.gather(*(self._engine.people.find(tenant, address) for address in unique))
+        found = await asyncio.gather(*(self._engine.contacts.find(tenant, address) for address in unique))
         return {address: each.person.name if each else address for address, each in zip(unique, found, strict=True)}
 
     async def _me(self, reader: Reader) -> dict[str, Any]:
@@ -198,10 +198,10 @@ class Console:
         """As if they had typed `pending ID`, so there is still one way to decide."""
         if not (reader.person and await self._waits_for(reader)):
             raise web.HTTPNotFound(text="It does not wait for you now.")
-        if not (contact := await self._engine.people.get(reader.tenant, reader.person.id)) or not contact.chat:
+        if not (contact := await self._engine.contacts.get(reader.tenant, reader.person.id)) or not contact.chat:
             raise web.HTTPConflict(text="Write to the bot in its chat first, so that it can reach you.")
         chat, request_id = Chat(tenant=reader.tenant, id=contact.chat), reader.request.match_info["id"]
-        command = Command(chat=chat, by=reader.person, name="pending", argument=request_id)
+        command = AnswerCommand(chat=chat, by=reader.person, name="pending", argument=request_id)
         await self._engine.outbox.send_once(values.digest(chat.id, request_id), 5, command)
         return {}
 
@@ -224,7 +224,7 @@ class Console:
 
     async def _rules(self, reader: Reader) -> dict[str, Any]:
         flow = self._engine.flow
-        return {"rules": policy.table(flow), "limits": policy.limits(flow), "chain": await self._chain()}
+        return {"rules": policy_report.table(flow), "limits": policy_report.limits(flow), "chain": await self._chain()}
 
     async def _chain(self) -> dict[str, Any]:
         sealed, digest = await self._audit.head(self._keys)

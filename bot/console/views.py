@@ -8,8 +8,8 @@ from flows.actions.draft import SUBMIT
 from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry, timestamp
 from flows.audit.search import key_of
-from flows.core.people import Person
-from flows.core.run import Call, Run
+from flows.core.model.people import Person
+from flows.core.model.run import Call, Run
 from flows.messages import actions
 from flows.messages.shown import readable, subject
 from flows.text import as_written, one_line

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from flows.config.errors import Faults
-from flows.engine.worker import Worker
+from flows.engine.worker.worker import Worker
 from flows.loading.flow import Flow
 from flows.loading.load import load_flow
 

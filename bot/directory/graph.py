@@ -10,7 +10,7 @@ from yarl import URL
 
 from bot.teams.auth import Credentials, NoToken
 from flows import limits
-from flows.core.people import Person
+from flows.core.model.people import Person
 from flows.policy.errors import DirectoryError
 from flows.text import one_line
 
@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 20
 _TRIES = 3
 
 
-class Forbidden(DirectoryError):
+class PermissionMissing(DirectoryError):
     def __init__(self, permission: str) -> None:
         super().__init__(f"Graph refused: the bot lacks the application permission {permission}")
         self.permission = permission
@@ -98,7 +98,7 @@ class Graph:
             if response.status == 404:
                 return None
             if response.status == 403:
-                raise Forbidden(permission)
+                raise PermissionMissing(permission)
             cause = f"Graph answered {response.status}"
             if (wait := response.headers.get("Retry-After", "")).isdecimal():
                 self._quiet_until = time.monotonic() + min(int(wait), 3600)
@@ -111,7 +111,7 @@ def _people(objects: list[Any]) -> list[Person]:
     """Those who can decide: no group, device or contact, no guest, and no disabled account."""
     users = [each for each in objects if isinstance(each, dict) and each.get("@odata.type", _USER) == _USER]
     if any(user.get("accountEnabled") is None for user in users):  # Graph gives only the ID of what it must not show.
-        raise Forbidden(READ_USERS)
+        raise PermissionMissing(READ_USERS)
     return [_person(user) for user in users if user["accountEnabled"] is True and user.get("userType") != "Guest"]
 
 

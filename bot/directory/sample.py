@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from flows.core.people import Person
+from flows.core.model.people import Person
 from flows.loading.flow import Flow
 
 _MANAGER, _THEIR_MANAGER = "megan@contoso.com", "nestor@contoso.com"

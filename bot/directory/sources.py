@@ -11,7 +11,7 @@ from bot.directory.sample import Sample
 from bot.settings import Settings
 from bot.teams.auth import Credentials
 from flows.config.errors import Faults
-from flows.engine.directory import Source
+from flows.engine.evaluating.directory import Source
 from flows.loading.flow import Flow
 
 

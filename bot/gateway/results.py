@@ -7,9 +7,9 @@ from mcp.types import CallToolResult, TextContent
 
 from flows import values
 from flows.agent.transcript import account
-from flows.core import callers
-from flows.core.looks import Locale
-from flows.core.run import Outcome, Run
+from flows.core.model.display import Locale
+from flows.core.model.run import Outcome, Run
+from flows.core.transitions import callers
 from flows.loading.flow import WAIT, WITHDRAW
 from flows.messages import actions
 from flows.messages.language import speaking

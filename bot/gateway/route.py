@@ -8,22 +8,22 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from bot.api.door import NO_KEY, STORE_SECONDS, Door
+from bot.auth.callers import NO_KEY, STORE_SECONDS, CallerAuth
 from flows import values
 from flows.engine.engine import Engine
 from flows.loading.flow import GATEWAY_TOOLS
 from flows.store.errors import StoreDown, WrongStore
 
 if TYPE_CHECKING:
-    from bot.gateway.server import McpServer
+    from bot.gateway.server import GatewayServer
 
 _NOT_JSON, _REFUSED = -32700, -31000  # JSON-RPC's own code, and one outside the range that it and MCP reserve.
 
 
 class GatewayRoute:
-    def __init__(self, engine: Engine, door: Door) -> None:
-        self._engine, self._door = engine, door
-        self._server: McpServer | None = None
+    def __init__(self, engine: Engine, auth: CallerAuth) -> None:
+        self._engine, self._auth = engine, auth
+        self._server: GatewayServer | None = None
 
     def add_to(self, app: web.Application) -> None:
         app.router.add_route("*", "/mcp{slash:/?}", self._answer)
@@ -37,11 +37,11 @@ class GatewayRoute:
             self._server.holder.cancel()
             await asyncio.wait([self._server.holder])
 
-    def _started(self) -> "McpServer":
+    def _started(self) -> "GatewayServer":
         """The SDK takes over a second to import, which a flow without a gateway need not wait for."""
-        from bot.gateway.server import McpServer
+        from bot.gateway.server import GatewayServer
 
-        self._server = self._server or McpServer(self._engine, self._door)
+        self._server = self._server or GatewayServer(self._engine, self._auth)
         return self._server
 
     async def _answer(self, request: web.Request) -> web.StreamResponse:
@@ -49,7 +49,7 @@ class GatewayRoute:
             raise web.HTTPNotFound(text="No caller in this flow has tools.")
         if request.headers.get("Origin", "") not in ("", f"https://{request.host}", f"http://{request.host}"):
             return _refusal(403, "A page of another site may not call this.")
-        if not (caller := self._door.caller(request)):
+        if not (caller := self._auth.caller(request)):
             return _refusal(401, NO_KEY, headers={"WWW-Authenticate": "Bearer"})
         if request.method != "POST":
             return _refusal(405, "This server keeps no sessions, and takes only POST.", headers={"Allow": "POST"})
@@ -60,12 +60,12 @@ class GatewayRoute:
         params = _part(message, "params")
         if _part(message, "method") == "tools/call" and _part(params, "name") not in GATEWAY_TOOLS:
             try:
-                async with self._engine.store.within(STORE_SECONDS):
-                    wait = await self._door.count(caller, secrets.token_hex(6))
+                async with self._engine.within(STORE_SECONDS):
+                    wait = await self._auth.count(caller, secrets.token_hex(6))
             except (StoreDown, WrongStore):
                 return _refusal(503, "The store does not answer. Nothing was done.", message, {"Retry-After": "2"})
             if wait:
-                return _refusal(429, self._door.too_fast, message, {"Retry-After": str(math.ceil(wait))})
+                return _refusal(429, self._auth.too_fast, message, {"Retry-After": str(math.ceil(wait))})
         return await self._started().answer(request, caller, _part(params, "arguments") or {})
 
 

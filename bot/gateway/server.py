@@ -12,15 +12,15 @@ from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
-from bot.api.door import JUDGING_SECONDS, STORE_SECONDS, Door
+from bot.auth.callers import LOOK_UP_SECONDS, STORE_SECONDS, CallerAuth
 from bot.gateway import asgi, results
 from flows import values
 from flows.actions.base import BadCall, Unavailable
-from flows.core import routing
-from flows.engine.callers import Callers, TooManyOpen
+from flows.core.model import routing
+from flows.engine.commands.callers import Callers, TooManyOpen
+from flows.engine.commands.gateway import Gateway, NoSuchTool, Taken
 from flows.engine.engine import Engine
-from flows.engine.gateway import Gateway, NoSuchTool, Taken
-from flows.engine.queries import Stored
+from flows.engine.queries.queries import Stored
 from flows.loading.flow import GATEWAY_TOOLS, WAIT, WITHDRAW
 from flows.store.errors import StoreDown, WrongStore
 
@@ -52,11 +52,11 @@ class Exchange:
     answered: Stored | None = None  # The run whose outcome the response has.
 
 
-class McpServer:
+class GatewayServer:
     """It keeps no sessions, so any replica can answer any request."""
 
-    def __init__(self, engine: Engine, door: Door) -> None:
-        self._engine, self._door, self._gateway, self._callers = engine, door, Gateway(engine), Callers(engine)
+    def __init__(self, engine: Engine, auth: CallerAuth) -> None:
+        self._engine, self._auth, self._gateway, self._callers = engine, auth, Gateway(engine), Callers(engine)
         server = Server(
             engine.flow.name,
             version=version("teams-approval-bot"),
@@ -80,7 +80,7 @@ class McpServer:
         was_read = protocol >= _CLOSES_ITS_STREAM_SINCE or time.monotonic() - began < _SURELY_WAITS_SECONDS
         if has_arrived and was_read and each.answered:
             with suppress(StoreDown, WrongStore, LookupError):  # A repeat then joins it for longer, which is safe.
-                async with self._engine.store.within(STORE_SECONDS):
+                async with self._engine.within(STORE_SECONDS):
                     await self._gateway.note_collected(each.answered)
         return response
 
@@ -95,14 +95,14 @@ class McpServer:
         exchange, flow = _exchange(context), self._engine.flow
         end = time.monotonic() + flow.callers[exchange.caller].hold_for
         try:
-            async with self._engine.store.within(JUDGING_SECONDS):
+            async with self._engine.within(LOOK_UP_SECONDS):
                 taken = await self._take(params.name, exchange)
         except NoSuchTool:
             raise MCPError(types.INVALID_PARAMS, f"Unknown tool: {params.name[:100]}") from None
         except (BadCall, Unavailable) as error:
             return results.error(f"{error}. Nothing was done.")
         except TooManyOpen:
-            return results.error(self._door.too_many_open)
+            return results.error(self._auth.too_many_open)
         except (StoreDown, WrongStore):
             return results.error("The store did not confirm this, so it may or may not have been taken.")
         if params.name == WITHDRAW:
@@ -117,7 +117,7 @@ class McpServer:
     async def _take(self, name: str, exchange: Exchange) -> Taken:
         """Raises NoSuchTool, BadCall, Unavailable or TooManyOpen."""
         if name not in GATEWAY_TOOLS:
-            return await self._gateway.call(exchange.caller, await self._door.tenant(), name, exchange.args)
+            return await self._gateway.call(exchange.caller, await self._auth.tenant(), name, exchange.args)
         run_id = str(exchange.args.get("request_id")).strip().removesuffix("-1")
         if not (stored := await self._callers.find(exchange.caller, run_id, performed_by="bot")):
             raise BadCall("You have no request with that request_id")
@@ -138,8 +138,8 @@ class McpServer:
         run = stored.run
         names = [seat.address for seat in routing.asked(run, run.call(1))[:_MOST_NAMES]]
         with suppress(StoreDown):
-            async with self._engine.store.within(1):
-                found = await asyncio.gather(*(self._engine.people.find(run.tenant, each) for each in names))
+            async with self._engine.within(1):
+                found = await asyncio.gather(*(self._engine.contacts.find(run.tenant, each) for each in names))
             names = [each.person.name if each else address for address, each in zip(names, found, strict=True)]
         return names
 

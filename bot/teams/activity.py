@@ -6,11 +6,11 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from flows.core.people import Chat, Person
+from flows.core.model.people import Chat, Person
 from flows.text import one_line
 
 TEAMS = "msteams"
-STAND_IN_TENANT = "emulator"
+EMULATOR_TENANT = "emulator"
 Id = Annotated[str, Field(pattern=r"^[^\x00-\x1f]{1,512}$")]
 ObjectId = Annotated[str, Field(pattern=r"^[\w.:-]{0,128}$"), AfterValidator(str.lower)]
 
@@ -86,7 +86,7 @@ class Inbound(Wire):
     def tenant(self) -> str:
         """The SDK's `conversation.tenant_id` is empty for Teams' spelling."""
         if self.channel_id != TEAMS:
-            return STAND_IN_TENANT
+            return EMULATOR_TENANT
         return self.channel_data.tenant.id if self.channel_data and self.channel_data.tenant else ""
 
     @property
@@ -101,7 +101,7 @@ class Inbound(Wire):
             tenant=self.tenant,
             id=self.conversation.id,
             shared=shared and self.has_members,
-            stand_in=not self.has_members,
+            plays_everyone=not self.has_members,
         )
 
     @property

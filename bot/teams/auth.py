@@ -17,10 +17,10 @@ from botframework.connector.auth import (
     SimpleCredentialProvider,
 )
 
+from bot.auth.signing_keys import KeysUnavailable, SigningKeys
 from bot.dev.loopback import is_loopback_url
 from bot.settings import Settings
 from bot.teams.activity import TEAMS, Inbound
-from bot.teams.keys import KeysUnavailable, SigningKeys
 from flows.text import one_line
 from flows.threads import NotStarted, Raised, Threads
 
@@ -35,7 +35,7 @@ class NoToken(Exception):
     pass
 
 
-class Gate(BotFrameworkAuthentication):
+class OpenAuth(BotFrameworkAuthentication):
     """The SDK's stock class builds two clients for every activity, at 12 ms. The bot uses neither."""
 
     async def authenticate_request(self, activity: Any, auth_header: str) -> AuthenticateRequestResult:
@@ -50,11 +50,11 @@ class Gate(BotFrameworkAuthentication):
             raise Forbidden("dev replies only to a serviceUrl on this machine. Use serve for a real tenant.")
         return ClaimsIdentity({}, False)
 
-    async def create(self, service_url: str, audience: str) -> "Gate":
+    async def create(self, service_url: str, audience: str) -> "OpenAuth":
         """Stands in for the SDK's connector client. Sends go through `Sender`."""
         return self
 
-    def create_connector_factory(self, claims_identity: ClaimsIdentity) -> "Gate":
+    def create_connector_factory(self, claims_identity: ClaimsIdentity) -> "OpenAuth":
         return self
 
     async def create_user_token_client(self, claims_identity: ClaimsIdentity) -> None:
@@ -64,7 +64,7 @@ class Gate(BotFrameworkAuthentication):
         raise PermissionError("streaming is not offered")
 
 
-class TokenGate(Gate):
+class TeamsAuth(OpenAuth):
     def __init__(self, settings: Settings, session: aiohttp.ClientSession) -> None:
         self._tenant, self._app = settings.tenant, SimpleCredentialProvider(settings.app_id, "")
         url = ChannelValidation.open_id_metadata_endpoint = (
@@ -121,10 +121,7 @@ class Credentials:
 
     async def _load(self) -> str:
         self._sdk = self._sdk or await self._factory.create_credentials(
-            self._app_id,
-            self._scope,
-            AuthenticationConstants.TO_CHANNEL_FROM_BOT_LOGIN_URL_PREFIX,
-            True,
+            self._app_id, self._scope, AuthenticationConstants.TO_CHANNEL_FROM_BOT_LOGIN_URL_PREFIX, True
         )
         try:
             self._token = await self._threads.call(self._sdk.get_access_token, 15)

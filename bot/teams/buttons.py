@@ -9,16 +9,16 @@ from cards.click import Answer, Pressed, Reassign, Ticked
 from cards.elements import Card
 from cards.question import question_card
 from cards.request import request_card
-from flows.core import routing
-from flows.core.events import Click, QuestionAnswered
-from flows.core.jobs import say
-from flows.core.judgement import StandIn
-from flows.core.people import Chat, Person
-from flows.core.run import Wait, next_step
+from flows.core.model import routing
+from flows.core.model.evaluation import Substitution
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Wait, next_step
+from flows.core.signals.events import Click, QuestionAnswered
+from flows.core.signals.jobs import say
+from flows.engine.commands.requesters import Requesters
+from flows.engine.commands.reviewers import Accepted, Reviewers
 from flows.engine.engine import Engine
-from flows.engine.requesters import Requesters
-from flows.engine.retry import Later
-from flows.engine.reviewers import Accepted, Reviewers
+from flows.engine.worker.retry import Later
 from flows.messages import absences, clicks
 from flows.messages import chat as said
 from flows.messages.language import quoted, speaking
@@ -72,7 +72,7 @@ class Buttons:
             case Click():
                 return await self._reviewers.click(chat, by, pressed)
             case Ticked(given):
-                return await self._tally(chat, by, given) if given else clicks.NOTHING_SELECTED()
+                return await self._count_ticked(chat, by, given) if given else clicks.NOTHING_SELECTED()
             case Reassign():
                 return await self._reassign(chat, routing.decider(chat, by, pressed.played), pressed)
             case Answer(run_id, number, question, text):
@@ -89,19 +89,19 @@ class Buttons:
             return absences.NOT_LOOKED_UP()
         if not substitute:
             return absences.UNKNOWN_PERSON(typed=quoted(pressed.to, 100))
-        stand_in = StandIn(absent=by, by=substitute, comment=pressed.comment)
-        answer = await self._reviewers.reassign(chat, pressed.run, pressed.call, stand_in)
-        is_said = isinstance(answer, Accepted) and (chat.shared or chat.stand_in)
+        substitution = Substitution(absent=by, by=substitute, comment=pressed.comment)
+        answer = await self._reviewers.reassign(chat, pressed.run, pressed.call, substitution)
+        is_said = isinstance(answer, Accepted) and (chat.shared or chat.plays_everyone)
         return clicks.REASSIGNED(name=substitute.name) if is_said else answer
 
-    async def _tally(self, chat: Chat, by: Person, given: list[Click]) -> str:
+    async def _count_ticked(self, chat: Chat, by: Person, given: list[Click]) -> str:
         """Teams shows this answer only briefly, so what did not count is also said in a private chat."""
-        tallied = await self._reviewers.click_all(chat, by, given)
+        count = await self._reviewers.click_all(chat, by, given)
         did = clicks.APPROVED if given[0].verdict == "approve" else clicks.REJECTED
-        lines = [did(tallied.counted)] if tallied.counted else []
-        if tallied.refused:
-            lines += [clicks.NOT_COUNTED(len(tallied.refused)), *(f"• {what}: {why}" for what, why in tallied.refused)]
-        if tallied.counted and tallied.refused and not (chat.shared or chat.stand_in):
+        lines = [did(count.counted)] if count.counted else []
+        if count.refused:
+            lines += [clicks.NOT_COUNTED(len(count.refused)), *(f"• {what}: {why}" for what, why in count.refused)]
+        if count.counted and count.refused and not (chat.shared or chat.plays_everyone):
             await self._engine.outbox.send(*say(chat, "\n".join(lines)))
         return "\n".join(lines)
 

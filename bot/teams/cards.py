@@ -12,15 +12,15 @@ from cards import question
 from cards.notices import notice_card
 from cards.request import closed_card, request_card, summary
 from flows import values
-from flows.core import request as requests
-from flows.core import routing
-from flows.core.deliveries import Copy, Delivery
-from flows.core.destinations import Channel, Destination, Private, Requester, SameChat
-from flows.core.jobs import Nudge, Show, say
-from flows.core.run import Call, Run, split_request_id
+from flows.core.model import request as requests
+from flows.core.model import routing
+from flows.core.model.deliveries import Copy, Delivery
+from flows.core.model.destinations import Channel, Destination, Private, Requester, SameChat
+from flows.core.model.run import Call, Run, split_request_id
+from flows.core.signals.jobs import NotifyReviewer, SyncCards, say
 from flows.engine.engine import Engine
-from flows.engine.queries import Stored
-from flows.engine.retry import Attempt, GiveUp
+from flows.engine.queries.queries import Stored
+from flows.engine.worker.retry import Attempt, GiveUp
 from flows.messages import chat as said
 from flows.messages.language import speaking
 from flows.messages.shown import subject
@@ -35,7 +35,7 @@ class Cards:
         self.posts = Posts(connector, members)
         self.checklists, self.reminders = Checklists(engine, self.posts), Reminders(engine, self.posts)
 
-    async def nudge(self, job: Nudge, attempt: Attempt) -> None:
+    async def notify(self, job: NotifyReviewer, attempt: Attempt) -> None:
         stored = await self.engine.queries.run(job.run)
         if not stored or (job.while_open and not routing.awaited(stored.run, stored.run.call(job.call), job.to)):
             return
@@ -56,15 +56,15 @@ class Cards:
         except (Unreachable, TeamsError) as error:
             await self.engine.outbox.note_reviewer_unreached(run, call, job.to, str(error))
         if job.reminder:
-            await self.engine.lists.note_reminded(run.tenant, reader, time.time(), run.retain_for)
+            await self.engine.outbox.note_reminded(run.tenant, reader, time.time(), run.retain_for)
 
-    async def show(self, job: Show, attempt: Attempt) -> None:
+    async def show(self, job: SyncCards, attempt: Attempt) -> None:
         if not (stored := await self.engine.queries.run(job.run)):
             return await self._go_on_listing(job)
         run, call, to = stored.run, stored.run.call(job.call), job.to
         before, live = stored.delivery(job.call, to), bool(routing.awaited(run, call, to))
         address = to.address if isinstance(to, Private) else ""
-        contact = await self.engine.people.find(run.tenant, address) if address else None
+        contact = await self.engine.contacts.find(run.tenant, address) if address else None
         copies, problem = list(before.copies), before.problem
         if live and address:  # It may have changed hands.
             copies = [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
@@ -82,7 +82,7 @@ class Cards:
             after = Delivery(copies=tuple(copies), problem="" if posted else problem)
             await self.engine.outbox.note_delivery(stored, call, to, after, posted)
 
-    async def _cards(self, job: Show, stored: Stored, copies: list[Copy]) -> None:
+    async def _cards(self, job: SyncCards, stored: Stored, copies: list[Copy]) -> None:
         """Keeps `copies` true to what has been sent, whatever is raised."""
         run, call, to = stored.run, stored.run.call(job.call), job.to
         assert call.request
@@ -101,7 +101,7 @@ class Cards:
                 await self.checklists.take_off(run, call, to, copy)
                 copies.remove(copy)
             elif copy.checklist:
-                if not checklists.is_on(run, call, to, copy.revision) or copy.view != routing.stands_in_for(
+                if not checklists.is_on(run, call, to, copy.revision) or copy.view != routing.played_reviewer(
                     run, call, to
                 ):
                     await self.checklists.refresh(run, to, copy)
@@ -137,13 +137,13 @@ class Cards:
             await (self.checklists.close(run, copy) if copy.checklist else self._close(run, call, copy))
             copies.remove(copy)
 
-    async def _go_on_listing(self, job: Show) -> None:
+    async def _go_on_listing(self, job: SyncCards) -> None:
         """Its first request is not on a list, so the next one starts it."""
         if job.listing and (rest := job.listing.requests[1:]):
             run_id, number = split_request_id(rest[0])
             await self.engine.outbox.send(job.but(run=run_id, call=number, listing=job.listing.but(requests=rest)))
 
-    async def _drawn(self, job: Show, run: Run, call: Call) -> tuple[str, Activity]:
+    async def _drawn(self, job: SyncCards, run: Run, call: Call) -> tuple[str, Activity]:
         assert call.request
         live = bool(routing.awaited(run, call, job.to))
         is_current = job.to_confirm and call.request.causes_since(job.to_confirm.revision) <= {"progress"}

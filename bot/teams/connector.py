@@ -18,9 +18,9 @@ from bot.teams.activity import Member
 from bot.teams.auth import Credentials, NoToken
 from cards.elements import Card
 from flows import values
-from flows.core.deliveries import Route
+from flows.core.model.deliveries import Route
 from flows.engine.engine import Engine
-from flows.engine.retry import Later
+from flows.engine.worker.retry import Later
 from flows.messages.markdown import as_markdown
 from flows.text import one_line
 
@@ -112,7 +112,7 @@ class Connector:
         return members, str(found.get("continuationToken") or "")
 
     async def _ready(self, target: Target, chat: str = "", patient: bool = True) -> Route:
-        if not (route := await self._engine.people.route(target.tenant)):
+        if not (route := await self._engine.contacts.route(target.tenant)):
             raise Later("nobody in this tenant has installed the app yet")
         if self._rate:
             most = self._rate if target.urgent and patient else max(int(self._rate * _SHARE_FOR_CARDS), 1)
@@ -120,7 +120,7 @@ class Connector:
             if chat:
                 windows[f"chat:{_without_thread(chat)}"] = _PER_CHAT
             event = secrets.token_hex(4)
-            while wait := await self._engine.store.pace(event, windows):
+            while wait := await self._engine.pace(event, windows):
                 if wait > _LONGEST_NAP or not patient:
                     raise Later("Teams' rate limit", wait, failed=False)
                 await asyncio.sleep(wait + (0 if target.urgent else random.uniform(0, 0.05)))

@@ -8,12 +8,22 @@ from bot.teams.connector import Activity, Connector, Target, TeamsError, card_ac
 from bot.teams.members import Members, Unreachable
 from bot.teams.posts import GONE
 from cards.notices import away_card, menu_card, receipt_card
-from flows.core.destinations import Destination
-from flows.core.jobs import Announce, Command, Meet, Nudge, Say, Show, Tell, Typing, say
-from flows.core.people import Chat
-from flows.core.run import Run
+from flows.core.model.destinations import Destination
+from flows.core.model.people import Chat
+from flows.core.model.run import Run
+from flows.core.signals.jobs import (
+    AnswerCommand,
+    LookUpMembers,
+    NotifyPerson,
+    NotifyReviewer,
+    SayWhoIsAsked,
+    SendReply,
+    SendTyping,
+    SyncCards,
+    say,
+)
 from flows.engine.engine import Engine
-from flows.engine.retry import Attempt, GiveUp, Handlers, Later
+from flows.engine.worker.retry import Attempt, GiveUp, Handlers, Later
 from flows.messages import absences, actions
 from flows.messages import chat as said
 from flows.messages.cards import RECEIPT
@@ -26,14 +36,14 @@ class Sender:
         self.engine, self.connector, self.members = engine, connector, members
         cards = Cards(engine, connector, members)
         self.handlers: Handlers = {
-            Say: self._say,
-            Typing: self._typing,
-            Command: self._command,
-            Announce: self._announce,
-            Show: cards.show,
-            Nudge: cards.nudge,
-            Tell: self._tell_in_private,
-            Meet: members.meet,
+            SendReply: self._say,
+            SendTyping: self._typing,
+            AnswerCommand: self._command,
+            SayWhoIsAsked: self._announce,
+            SyncCards: cards.show,
+            NotifyReviewer: cards.notify,
+            NotifyPerson: self._tell_in_private,
+            LookUpMembers: members.meet,
         }
 
     async def _tell(self, chat: Chat, activity: Activity, run_id: str = "") -> None:
@@ -44,25 +54,25 @@ class Sender:
             if error.status not in GONE:
                 raise GiveUp(str(error)) from None
 
-    async def _say(self, job: Say, attempt: Attempt) -> None:
+    async def _say(self, job: SendReply, attempt: Attempt) -> None:
         if job.receipt:
             activity = card_activity(receipt_card(job.text, job.receipt), RECEIPT())
         else:
             activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
         await self._tell(job.chat, activity, job.run)
 
-    async def _tell_in_private(self, job: Tell, attempt: Attempt) -> None:
+    async def _tell_in_private(self, job: NotifyPerson, attempt: Attempt) -> None:
         with suppress(Unreachable, TeamsError):  # Their first card will say so.
             contact = await self.members.private_chat(target := Target(job.tenant, urgent=False), job.person)
             await self.connector.send(target, contact.chat, text_activity(job.text))
 
-    async def _typing(self, job: Typing, attempt: Attempt) -> None:
+    async def _typing(self, job: SendTyping, attempt: Attempt) -> None:
         if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
             return
         with suppress(Later, TeamsError):  # Not retried: a late typing indicator would mislead.
             await self.connector.send(Target(job.chat.tenant), job.chat.id, {"type": "typing"})
 
-    async def _command(self, job: Command, attempt: Attempt) -> None:
+    async def _command(self, job: AnswerCommand, attempt: Attempt) -> None:
         chat, target = job.chat, Target(job.chat.tenant)
         if contact := await self.members.find(target, job.by.id, chat):
             job = job.but(by=contact.person)
@@ -84,7 +94,7 @@ class Sender:
         elif answer:
             await self._tell(chat, text_activity(answer))
 
-    async def _announce(self, job: Announce, attempt: Attempt) -> None:
+    async def _announce(self, job: SayWhoIsAsked, attempt: Attempt) -> None:
         if not (stored := await self.engine.queries.run(job.run)):
             return
         run = stored.run

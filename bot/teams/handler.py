@@ -10,18 +10,18 @@ from botbuilder.integration.aiohttp import CloudAdapter
 from botbuilder.schema import Activity, ChannelAccount, ConversationAccount
 from pydantic import ValidationError
 
-from bot.chat.inbox import Inbox, Message, Words
+from bot.auth.signing_keys import KeysUnavailable
+from bot.chat.inbox import Inbox, IncomingMessage, MessageText
 from bot.teams.activity import Inbound
-from bot.teams.auth import Forbidden, Gate
+from bot.teams.auth import Forbidden, OpenAuth
 from bot.teams.buttons import Buttons
-from bot.teams.keys import KeysUnavailable
 from bot.teams.members import Members
-from bot.teams.words import words_in
+from bot.teams.message_text import text_in
 from cards.click import read_click, suggestion
 from flows import values
 from flows.config.errors import dotted
-from flows.core.jobs import Command, Meet, Say
-from flows.core.people import Person
+from flows.core.model.people import Person
+from flows.core.signals.jobs import AnswerCommand, LookUpMembers, SendReply
 from flows.engine.engine import Engine
 from flows.messages import chat as said
 from flows.messages import clicks
@@ -33,10 +33,10 @@ _ANSWER_SECONDS = 4
 
 
 class Handler(ActivityHandler):
-    def __init__(self, gate: Gate, engine: Engine, inbox: Inbox, members: Members) -> None:
-        self._adapter = CloudAdapter(gate)
+    def __init__(self, auth: OpenAuth, engine: Engine, inbox: Inbox, members: Members) -> None:
+        self._adapter = CloudAdapter(auth)
         self.engine, self.inbox, self.members, self.buttons = engine, inbox, members, Buttons(engine, members)
-        self.store, self.people, self.outbox = engine.store, engine.people, engine.outbox
+        self.outbox = engine.outbox
 
     async def route(self, request: web.Request) -> web.Response:
         """Not CloudAdapter.process, which fails on the answer to a card's click."""
@@ -77,18 +77,18 @@ class Handler(ActivityHandler):
 
     async def on_message_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        chat, words = inbound.chat, Words(clicked) if (clicked := suggestion(inbound.value)) else words_in(inbound)
-        async with self.store.within(_ANSWER_SECONDS):
+        chat, words = inbound.chat, MessageText(clicked) if (clicked := suggestion(inbound.value)) else text_in(inbound)
+        async with self.engine.within(_ANSWER_SECONDS):
             if read_click(inbound.value) or (inbound.value is not None and not words.text):
                 return await self.buttons.submitted(inbound, read_click(inbound.value))
             by, jobs = await self.members.arrive(inbound, before_a_run=True)
             if by:
                 await self.inbox.take(
-                    Message(chat, by, words, inbound.id or secrets.token_hex(8), inbound.exact_time), jobs
+                    IncomingMessage(chat, by, words, inbound.id or secrets.token_hex(8), inbound.exact_time), jobs
                 )
             else:
                 await self.inbox.enqueue_once(
-                    f"nameless:{chat.id}", Say(chat=chat, text=said.NOT_IDENTIFIED()), seconds=60
+                    f"nameless:{chat.id}", SendReply(chat=chat, text=said.NOT_IDENTIFIED()), seconds=60
                 )
 
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
@@ -100,7 +100,7 @@ class Handler(ActivityHandler):
             raise web.HTTPBadRequest(text="value.action is missing.")
         by_hand = inbound.value.get("trigger") in (None, "manual")  # A refresh fires by itself.
         try:
-            async with self.store.within(_ANSWER_SECONDS):
+            async with self.engine.within(_ANSWER_SECONDS):
                 pressed = read_click(action.get("data"), action.get("verb")) if by_hand else None
                 answer = await self.buttons.executed(inbound, pressed)
         except (StoreDown, WrongStore) as error:
@@ -114,27 +114,27 @@ class Handler(ActivityHandler):
         if inbound.recipient.id in added or (added and not inbound.chat.shared):
             await self.on_installation_update_add(turn_context)
         elif added and inbound.has_members:
-            async with self.store.within(_ANSWER_SECONDS):
+            async with self.engine.within(_ANSWER_SECONDS):
                 await self.members.arrive(inbound)
-                await self.outbox.send(*(Meet(chat=inbound.chat, member=member) for member in added))
+                await self.outbox.send(*(LookUpMembers(chat=inbound.chat, member=member) for member in added))
 
     async def on_installation_update_add(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
         chat = inbound.chat
-        async with self.store.within(_ANSWER_SECONDS):
+        async with self.engine.within(_ANSWER_SECONDS):
             by, jobs = await self.members.arrive(inbound)
-            everyone = [Meet(chat=chat)] if chat.shared else []
+            everyone = [LookUpMembers(chat=chat)] if chat.shared else []
             await self.outbox.send(*jobs, *everyone)
             # Teams reports one install twice, as two kinds of activity.
-            welcome = Command(chat=chat, by=by or Person(id="", name=""), name="help")
+            welcome = AnswerCommand(chat=chat, by=by or Person(id="", name=""), name="help")
             await self.inbox.enqueue_once(f"welcome:{values.digest(chat.id)}", welcome, seconds=60)
 
     async def on_installation_update_remove(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        async with self.store.within(_ANSWER_SECONDS):
-            contact = await self.people.get(inbound.tenant, inbound.person.id) if inbound.person else None
+        async with self.engine.within(_ANSWER_SECONDS):
+            contact = await self.engine.contacts.get(inbound.tenant, inbound.person.id) if inbound.person else None
             if contact and not inbound.chat.shared:
-                await self.people.save(inbound.tenant, contact.but(problem=said.REMOVED.english))
+                await self.engine.contacts.save(inbound.tenant, contact.but(problem=said.REMOVED.english))
 
 
 def _parsed(body: bytes) -> Inbound:

@@ -21,14 +21,14 @@ _ICONS = Path(__file__).with_name("icons")
 
 
 @dataclass(frozen=True)
-class Listing:
+class AppListing:
     developer: str
     website: str
     version: str
     console: str  # Its address, if the app has it as a tab.
 
 
-def write_package(path: Path, flow: Flow, settings: Settings, listing: Listing) -> None:
+def write_package(path: Path, flow: Flow, settings: Settings, listing: AppListing) -> None:
     """Raises Faults."""
     if faults := [*_faults(settings, listing.website, listing.version), *_console_faults(settings, listing.console)]:
         raise Faults(faults)

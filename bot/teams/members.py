@@ -6,16 +6,16 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
-from bot.teams.activity import STAND_IN_TENANT, Inbound, Member
+from bot.teams.activity import EMULATOR_TENANT, Inbound, Member
 from bot.teams.connector import Connector, Target, TeamsError
 from flows.config.scalars import is_address, is_time_zone
-from flows.core.deliveries import Contact, Route
-from flows.core.destinations import Destination, Private
-from flows.core.jobs import Job, Meet, Show
-from flows.core.people import Chat, Person
-from flows.core.run import Call, Run, conversation_key
+from flows.core.model.deliveries import Contact, Route
+from flows.core.model.destinations import Destination, Private
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Call, Run, conversation_key
+from flows.core.signals.jobs import Job, LookUpMembers, SyncCards
 from flows.engine.engine import Engine
-from flows.engine.retry import Attempt, Later
+from flows.engine.worker.retry import Attempt, Later
 from flows.messages import chat as said
 from flows.messages.cards import Names, named_in
 from flows.policy.errors import DirectoryError
@@ -37,24 +37,24 @@ def _needs_meeting(contact: Contact | None, chat: Chat) -> bool:
 
 class Members:
     def __init__(self, engine: Engine, connector: Connector) -> None:
-        self.engine, self.people, self.connector = engine, engine.people, connector
+        self.engine, self.contacts, self.connector = engine, engine.contacts, connector
 
     async def arrive(self, inbound: Inbound, before_a_run: bool = False) -> tuple[Person | None, list[Job]]:
         """The sender as the bot knows them, and the job that learns what it does not."""
         chat, person = inbound.chat, inbound.person
         route = Route(service_url=inbound.service_url, bot=inbound.recipient.id)
-        await self.people.note_route(chat.tenant, route, home=inbound.has_members)
+        await self.contacts.note_route(chat.tenant, route, home=inbound.has_members)
         if not person or not inbound.has_members:
             return person, []
-        contact = await self.people.get(chat.tenant, person.id)
+        contact = await self.contacts.get(chat.tenant, person.id)
         if inbound.zone not in ("", contact and contact.zone) and is_time_zone(inbound.zone):
-            await self.people.save(chat.tenant, (contact or Contact(person=person)).but(zone=inbound.zone))
+            await self.contacts.save(chat.tenant, (contact or Contact(person=person)).but(zone=inbound.zone))
         before = conversation_key(chat, person.id) if before_a_run else ""
-        meet = Meet(chat=chat, member=inbound.sender.id, person=person, before=before)
+        meet = LookUpMembers(chat=chat, member=inbound.sender.id, person=person, before=before)
         known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
         return known or person, [meet] if _needs_meeting(contact, chat) else []
 
-    async def meet(self, job: Meet, attempt: Attempt) -> None:
+    async def meet(self, job: LookUpMembers, attempt: Attempt) -> None:
         chat, target = job.chat, Target(job.chat.tenant, urgent=bool(job.before))
         members: list[Member] = []
         page = ""
@@ -71,12 +71,12 @@ class Members:
             await self.engine.outbox.send(job.but(before=""))
         contacts = [each for each in await asyncio.gather(*(self.learn(chat, member) for member in members)) if each]
         if job.person and not any(contact.person.id == job.person.id for contact in contacts):
-            known = await self.people.get(chat.tenant, job.person.id) or Contact(person=job.person)
+            known = await self.contacts.get(chat.tenant, job.person.id) or Contact(person=job.person)
             contacts.append(await self._save(chat, known.but(member=job.member), own_chat=not chat.shared))
         addresses = [address for contact in contacts for address in contact.person.addresses]
         # Showing a card that has been delivered changes nothing.
         cards = await self.engine.queries.open_cards(chat.tenant, addresses, in_channels=not (job.member or job.page))
-        shows = (Show.of(run, call.number, to) for run, call, to in cards)
+        shows = (SyncCards.of(run, call.number, to) for run, call, to in cards)
         await self.engine.outbox.send(*shows, *([job.but(page=page)] if page else []))
 
     async def learn(self, chat: Chat, member: Member, own_chat: bool = True) -> Contact | None:
@@ -84,8 +84,8 @@ class Members:
         if not object_id or member.tenant_id not in (None, "", chat.tenant):
             return None
         addresses = [member.email or "", member.user_principal_name or ""]
-        person = await self.people.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
-        known = await self.people.get(chat.tenant, object_id) or Contact(person=person)
+        person = await self.contacts.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
+        known = await self.contacts.get(chat.tenant, object_id) or Contact(person=person)
         # While an address of theirs is pinned to someone else, each activity asks again: it may have been freed.
         whole = all(person.has(address.lower()) for address in addresses if "@" in address)
         met = known.but(person=person, member=member.id, met_at=time.time() if whole else 0)
@@ -94,14 +94,14 @@ class Members:
 
     async def _save(self, chat: Chat, contact: Contact, own_chat: bool) -> Contact:
         contact = contact.but(chat=chat.id, problem="") if own_chat else contact
-        await self.people.save(chat.tenant, contact)
+        await self.contacts.save(chat.tenant, contact)
         return contact
 
     async def find(self, target: Target, address: str, near: Chat | None) -> Contact | None:
         """Someone whom the bot has not met may still be a member of the requester's chat."""
-        if target.tenant == STAND_IN_TENANT:
+        if target.tenant == EMULATOR_TENANT:
             return None
-        if not (contact := await self.people.find(target.tenant, address)) and near:
+        if not (contact := await self.contacts.find(target.tenant, address)) and near:
             with suppress(TeamsError):
                 contact = await self.learn(near, await self.connector.member(target, near.id, address), own_chat=False)
         return contact if contact and contact.person.has(address) else None
@@ -111,33 +111,31 @@ class Members:
         inner = re.search(r"<([^<>]+@[^<>]+)>", typed)
         if not is_address(address := (inner[1] if inner else typed).strip().lower().removeprefix("mailto:")):
             return None
-        if chat.stand_in:
+        if chat.plays_everyone:
             return Person(id=address, name=address)
         try:
             contact = await self.find(Target(chat.tenant), address, chat)
         except Later as error:
             raise DirectoryError(str(error)) from None
-        if not contact and self.engine.flow.uses_entra and await self.engine.directory.find(chat.tenant, address):
-            contact = await self.people.find(chat.tenant, address)
-        return contact.person if contact else None
+        return contact.person if contact else await self.engine.identify(chat.tenant, address)
 
     async def names_in(self, tenant: str, calls: Iterable[Call]) -> Names:
         """Of the people whom these requests' cards name, where the bot has met them."""
         waiting = (call.request for call in calls if call.request and call.request.status == "pending")
         addresses = list({address for request in waiting for address in named_in(request)})
-        found = await asyncio.gather(*(self.people.find(tenant, address) for address in addresses))
+        found = await asyncio.gather(*(self.contacts.find(tenant, address) for address in addresses))
         return {address: contact.person.name for address, contact in zip(addresses, found, strict=True) if contact}
 
     async def zone_in(self, chat: Chat, by: Person) -> str:
         """The reader's own time zone, in a private chat."""
-        contact = None if chat.shared else await self.people.get(chat.tenant, by.id)
+        contact = None if chat.shared else await self.contacts.get(chat.tenant, by.id)
         return contact.zone if contact else ""
 
     async def name_of(self, run: Run, to: Destination) -> tuple[str, bool]:
         """What to call a destination, and whether a card can get there."""
         if not isinstance(to, Private):
             return said.THE_CHANNEL(), True
-        if run.tenant == STAND_IN_TENANT:
+        if run.tenant == EMULATOR_TENANT:
             return (said.YOU() if to.address == run.requester.id else to.address), True
         with suppress(Later):
             if contact := await self.find(Target(run.tenant), to.address, run.chat):
@@ -158,12 +156,7 @@ class Members:
             except TeamsError as refusal:
                 if refusal.status not in (403, 404):
                     raise
-                await self.note(target.tenant, contact, problem=said.BLOCKED.english)
+                await self.contacts.update(target.tenant, contact, problem=said.BLOCKED.english)
                 raise Unreachable(said.BLOCKED.english) from None
-            await self.note(target.tenant, contact.but(chat=""), chat=contact.chat)
+            await self.contacts.update(target.tenant, contact.but(chat=""), chat=contact.chat)
         return contact
-
-    async def note(self, tenant: str, seen: Contact, **changes: str) -> None:
-        """Unless they have been met since `seen` was read, which is newer knowledge."""
-        if await self.people.get(tenant, seen.person.id) in (None, seen):
-            await self.people.save(tenant, seen.but(**changes))

@@ -5,12 +5,12 @@ from contextlib import suppress
 from bot.teams.connector import Activity, Connector, Target, TeamsError
 from bot.teams.members import Members, Unreachable
 from cards.elements import Mention
-from flows.core import routing
-from flows.core.deliveries import Copy
-from flows.core.destinations import Channel, Destination, Private, Requester, SameChat
-from flows.core.people import Chat
-from flows.core.run import Call, Run
-from flows.engine.retry import Later
+from flows.core.model import routing
+from flows.core.model.deliveries import Copy
+from flows.core.model.destinations import Channel, Destination, Private, Requester, SameChat
+from flows.core.model.people import Chat
+from flows.core.model.run import Call, Run
+from flows.engine.worker.retry import Later
 from flows.messages import chat as said
 
 GONE = (403, 404)
@@ -49,9 +49,9 @@ class Posts:
                 if error.status not in GONE:
                     raise
                 if error.status == 403 or last_try:
-                    await self.members.note(run.tenant, contact, problem=said.BLOCKED.english)
+                    await self.members.contacts.update(run.tenant, contact, problem=said.BLOCKED.english)
                     break
-                await self.members.note(run.tenant, contact, chat="")
+                await self.members.contacts.update(run.tenant, contact, chat="")
         raise Unreachable(said.BLOCKED.english)
 
     async def redraw(self, run: Run, copy: Copy, activity: Activity) -> bool:

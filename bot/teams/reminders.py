@@ -5,10 +5,10 @@ import time
 from bot.teams.connector import Activity, card_activity
 from bot.teams.posts import Posts
 from cards.notices import Item, reminder_card
-from flows.core import calendar, routing
-from flows.core import request as requests
-from flows.core.destinations import Destination, Private
-from flows.core.run import Call, Run
+from flows.core.model import calendar, routing
+from flows.core.model import request as requests
+from flows.core.model.destinations import Destination, Private
+from flows.core.model.run import Call, Run
 from flows.engine.engine import Engine
 from flows.messages import actions, cards
 from flows.messages.language import speaking
@@ -24,9 +24,9 @@ class Reminders:
 
     async def due(self, run: Run, call: Call, to: Destination) -> tuple[str, list[tuple[Run, Call]]]:
         """Whose reminder it is, and what it lists. That is nothing if the last one had this request on it."""
-        contact = await self._engine.people.find(run.tenant, to.address) if isinstance(to, Private) else None
+        contact = await self._engine.contacts.find(run.tenant, to.address) if isinstance(to, Private) else None
         reader, now = contact.person.id if contact else str(to), time.time()
-        last = await self._engine.lists.reminded_at(run.tenant, reader)
+        last = await self._engine.queries.reminded_at(run.tenant, reader)
         if last and _is_nearly_due(run, call, last) and _share_of_the_wait(call, last, now) < _TOO_SOON:
             return reader, []
         seats = routing.awaited(run, call, to)
@@ -46,7 +46,7 @@ class Reminders:
 
     async def activity(self, to: Destination, due: list[tuple[Run, Call]]) -> Activity:
         run, call = due[0]
-        contact = await self._engine.people.find(run.tenant, to.address) if isinstance(to, Private) else None
+        contact = await self._engine.contacts.find(run.tenant, to.address) if isinstance(to, Private) else None
         with speaking(run.locale, contact.zone if contact else ""):
             items = [Item(subject(*each), [cards.from_whom(*each)]) for each in due[:_MOST_LISTED]]
             title, mentions = actions.STILL_WAITING(len(due)), await self._posts.mentions(run, call, to)

@@ -12,9 +12,9 @@ from flows.actions.schemas import BadCall, Parameters, Schema, argument_types
 from flows.config.errors import Where
 from flows.config.schema import FlowSpec, Governed, Performed, Terms
 from flows.config.sources import Sources
-from flows.core.events import Result
-from flows.core.judgement import Action, Do, Traits
-from flows.core.run import Outcome, Run
+from flows.core.model.evaluation import Action, Do, Traits
+from flows.core.model.run import Outcome, Run
+from flows.core.signals.events import Result
 from flows.text import span
 
 __all__ = ["BadCall", "Context", "Kind", "NoAnswer", "Offer", "Performer", "Place", "Schema", "Subject", "Unavailable"]

@@ -7,10 +7,10 @@ from flows.actions.base import Context, Offer, Performer, Place, Subject
 from flows.actions.results import ran
 from flows.actions.schemas import Parameters, texts
 from flows.config.schema import ReplyReview
-from flows.core import masking
-from flows.core.events import Reply
-from flows.core.judgement import Action, Traits
-from flows.core.run import Call, Run
+from flows.core.model import masking
+from flows.core.model.evaluation import Action, Traits
+from flows.core.model.run import Call, Run
+from flows.core.signals.events import Reply
 from flows.messages import chat
 
 SUBMIT = "submit_for_review"
@@ -71,5 +71,5 @@ def last_word(review: ReplyReview | None, run: Run) -> str | None:
     if not review or len(drafts) < review.max_attempts:
         return None
     if review.on_exhausted == "send":
-        return chat.NOT_APPROVED(draft=drafts[-1].judgement.action.args["draft"])
+        return chat.NOT_APPROVED(draft=drafts[-1].evaluation.action.args["draft"])
     return chat.WITHHELD(count=len(drafts))

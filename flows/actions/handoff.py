@@ -5,8 +5,8 @@ from flows.actions.base import Context, Offer, Performer, Place
 from flows.actions.schemas import Parameters, texts
 from flows.config.errors import Mistake
 from flows.config.schema import HandoffSpec
-from flows.core.events import Enter
-from flows.core.judgement import Traits
+from flows.core.model.evaluation import Traits
+from flows.core.signals.events import Enter
 
 
 class Handoff(Performer):

@@ -13,8 +13,8 @@ from flows.actions.schemas import Parameters, declared_properties
 from flows.config.errors import Mistake
 from flows.config.schema import HttpSpec, Performed
 from flows.config.sources import Sources
-from flows.core.judgement import Traits
-from flows.core.run import Outcome
+from flows.core.model.evaluation import Traits
+from flows.core.model.run import Outcome
 from flows.text import nearest, one_line
 
 _ARGUMENT = re.compile(r"(?<!\$)\{(\w+)\}")
@@ -62,9 +62,7 @@ class HttpTool(Performer):
         for argument in self._in_url:
             if argument not in properties:
                 raise Mistake(
-                    f'"{argument}" is not among the parameters. {nearest(argument, properties)}',
-                    "http",
-                    "url",
+                    f'"{argument}" is not among the parameters. {nearest(argument, properties)}', "http", "url"
                 )
 
     def request(self) -> tuple[HttpSpec, Schema | None]:
@@ -77,8 +75,7 @@ class HttpTool(Performer):
             value = args.get(name)
             if value is None or isinstance(value, dict | list) or values.spelled(value) in ("", ".", ".."):
                 raise BadCall(
-                    f"{name}: it goes in the URL's path, so it must be text or a number, and not . or ..",
-                    (name,),
+                    f"{name}: it goes in the URL's path, so it must be text or a number, and not . or ..", (name,)
                 )
         for text in self._url.query.values():  # Leaving out a filter could widen what the request reaches.
             for name in _ARGUMENT.findall(text):

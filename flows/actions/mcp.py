@@ -22,14 +22,14 @@ from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters
 from flows.config.errors import Mistake
 from flows.config.schema import McpSpec, Performed, exactly_one
-from flows.core.run import Outcome
+from flows.core.model.run import Outcome
 from flows.messages.reasons import NO_REASON_GIVEN
 from flows.text import nearest, one_line
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock, Tool
 
-    from flows.actions.mcp_client import Connection
+    from flows.actions.mcp_client import McpConnection
 
 log = structlog.get_logger()
 SEPARATOR = "__"
@@ -80,7 +80,7 @@ class McpServer(Kind):
         self._tools: dict[str, Listed] = {}
         self._listed_at = float("-inf")
         self._listing: asyncio.Task[str] | None = None
-        self._connections: list[Connection] = []  # The last is the current one.
+        self._connections: list[McpConnection] = []  # The last is the current one.
 
     def subjects(self) -> list[Subject]:
         own = [
@@ -135,7 +135,7 @@ class McpServer(Kind):
             raise BadCall(f'{self.name} has no usable tool "{name}". {nearest(name, self._tools)}')
         return self._tools[name]
 
-    async def connection(self) -> "Connection":
+    async def connection(self) -> "McpConnection":
         """Raises Unavailable."""
         if not (self._connections and self._connections[-1].connected and self._described is not None):
             await self.list_tools()
@@ -156,12 +156,12 @@ class McpServer(Kind):
 
     async def _list(self) -> str:
         """Returns why it failed, if it did. Listing changes nothing, so this is also how a connection is replaced."""
-        from flows.actions.mcp_client import Connection, cause_of
+        from flows.actions.mcp_client import McpConnection, cause_of
 
         while True:
             if not (reused := bool(self._connections and self._connections[-1].usable)):
                 open_ones = [each for each in self._connections if not each.holder.done()]
-                self._connections = [*open_ones, Connection(self._address, self._expire_list)]
+                self._connections = [*open_ones, McpConnection(self._address, self._expire_list)]
             connection = self._connections[-1]
             try:
                 async with asyncio.timeout(_LIST_SECONDS):

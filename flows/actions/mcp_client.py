@@ -60,7 +60,7 @@ async def _note_answer(response: httpx2.Response) -> None:
         answer.body = (await response.aread())[:2000].decode(errors="replace") if response.is_client_error else ""
 
 
-class Connection:
+class McpConnection:
     """Any number of calls share it. Once it is retired, it stays open until the last of them has ended."""
 
     def __init__(self, server: Remote | StdioServerParameters, on_tools_changed: Callable[[], None]) -> None:

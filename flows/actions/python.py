@@ -24,8 +24,8 @@ from flows.actions.schemas import dereferenced
 from flows.config.errors import Mistake, dotted
 from flows.config.schema import ToolSpec
 from flows.config.sources import Function
-from flows.core.reasons import Reason
-from flows.core.run import Outcome
+from flows.core.model.reasons import Reason
+from flows.core.model.run import Outcome
 from flows.threads import NotStarted, Raised, Threads, TimedOut
 
 _INJECTED = [field.name for field in dataclasses.fields(Context)]

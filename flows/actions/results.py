@@ -12,7 +12,7 @@ from pydantic import BaseModel
 from pydantic_core import to_jsonable_python
 
 from flows import limits, values
-from flows.core.run import Outcome
+from flows.core.model.run import Outcome
 from flows.text import clip
 
 _WRITTEN_AS_TEXT = (str, bytes, bytearray, Enum, type, IPv4Network, IPv6Network)  # Although they can be iterated.

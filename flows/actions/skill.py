@@ -10,7 +10,7 @@ from flows.actions.schemas import Parameters, texts
 from flows.config.document import Document
 from flows.config.errors import Mistake
 from flows.config.schema import SkillSpec
-from flows.core.run import Outcome
+from flows.core.model.run import Outcome
 from flows.text import nearest
 
 USE_SKILL = "use_skill"

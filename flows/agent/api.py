@@ -36,7 +36,7 @@ class Completion:
     tokens_out: int
 
 
-class Api(Protocol):
+class ModelApi(Protocol):
     """The modules `chat` and `responses`."""
 
     PATH: str

@@ -6,8 +6,8 @@ from typing import Protocol
 
 from flows.actions.base import Offer
 from flows.agent.transcript import Message
-from flows.core.judgement import Action
-from flows.core.run import ProviderData, Run
+from flows.core.model.evaluation import Action
+from flows.core.model.run import ProviderData, Run
 from flows.loading.flow import Flow
 
 

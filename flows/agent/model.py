@@ -16,18 +16,18 @@ from yarl import URL
 from flows import limits, values
 from flows.actions.base import Offer
 from flows.agent import chat, quirks, responses, transcript
-from flows.agent.api import Api, ApiName, Body, Completion, Prompt
+from flows.agent.api import ApiName, Body, Completion, ModelApi, Prompt
 from flows.agent.base import AgentFailed, Filtered, Response
 from flows.agent.quirks import ProviderError
 from flows.agent.transcript import Message
-from flows.core.judgement import Action
-from flows.core.run import ProviderData, Run
+from flows.core.model.evaluation import Action
+from flows.core.model.run import ProviderData, Run
 from flows.loading.flow import Flow
 from flows.messages import chat as said
 from flows.text import span
 
 log = structlog.get_logger()
-_APIS: dict[ApiName, Api] = {"responses": responses, "chat": chat}
+_APIS: dict[ApiName, ModelApi] = {"responses": responses, "chat": chat}
 _HOUSE_RULES = (
     "Some tools are reviewed by people before they run. Just call them: the review happens by itself, and the"
     " tool's result says how it ended. Never say that something was done unless its result has the status ran."
@@ -38,7 +38,7 @@ Observer = Callable[[float, int, int], None]  # Seconds, tokens in, tokens out.
 
 
 @dataclass(frozen=True)
-class Endpoint:
+class ModelEndpoint:
     url: str
     key: str | Callable[[], Awaitable[str]]  # A function gives the current token, or raises AgentFailed.
     default_model: str
@@ -68,7 +68,7 @@ async def _cap(response: httpx2.Response) -> None:
 
 
 class Model:
-    def __init__(self, endpoint: Endpoint, observe: Observer | None = None) -> None:
+    def __init__(self, endpoint: ModelEndpoint, observe: Observer | None = None) -> None:
         self._endpoint, self._observe = endpoint, observe
         self._client = openai.AsyncOpenAI(
             api_key=endpoint.key or "none",  # Local servers take any.
@@ -170,7 +170,7 @@ class Model:
         choice = {"tool_choice": "required"} if prompt.must_call else {}
         return {**body, **flow.spec.model_options, **choice, "model": self.name_for(flow)}
 
-    async def _post(self, api: Api, body: Body) -> Completion:
+    async def _post(self, api: ModelApi, body: Body) -> Completion:
         """Raises ProviderError or AgentFailed."""
         started, timeout = time.monotonic(), self._endpoint.timeout
         try:

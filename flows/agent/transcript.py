@@ -6,8 +6,8 @@ from typing import Literal
 from msgspec import Raw
 
 from flows import values
-from flows.core.records import Frozen
-from flows.core.run import Call, Frame, ProviderData, Run
+from flows.core.model.records import Frozen
+from flows.core.model.run import Call, Frame, ProviderData, Run
 from flows.messages import chat, reasons
 from flows.text import clip, listed
 
@@ -111,9 +111,9 @@ def account(run: Run, call: Call) -> dict[str, object]:
             result["draft_as_the_reviewer_edited_it"] = call.request.decisions[-1].draft
     if call.request and call.request.status == "approved":
         result["comments"] = " ".join(each.comment for each in call.request.approvals if each.comment)
-        first, last = call.request.versions[0].action.args, call.judgement.action.args
+        first, last = call.request.versions[0].action.args, call.evaluation.action.args
         if changed := [name for name in {**first, **last} if first.get(name) != last.get(name)]:
             editors = listed(each.by.name for each in call.request.decisions if each.edited) or "The tool"
             result["edited"] = f"{editors} changed {listed(changed)}. That is final: do not make up the difference."
-            result["approved_arguments"] = call.judgement.action.args
+            result["approved_arguments"] = call.evaluation.action.args
     return {key: value for key, value in result.items() if value != ""}

@@ -11,8 +11,8 @@ from flows.actions.base import Offer, Schema
 from flows.actions.schemas import declared_properties, dereferenced, types_of
 from flows.agent import transcript
 from flows.agent.base import AgentFailed, RawCall, Response
-from flows.core.judgement import Action
-from flows.core.run import Call, Run
+from flows.core.model.evaluation import Action
+from flows.core.model.run import Call, Run
 from flows.loading.flow import Flow
 from flows.messages import reasons
 from flows.text import clip
@@ -43,7 +43,7 @@ class Typed:
         drafts = [call for call in calls if call.is_draft]
         if len(drafts) < len(replies) and (replies[0] or not drafts):
             return Response(replies[len(drafts)])
-        first = drafts[0].judgement.action.args["draft"]
+        first = drafts[0].evaluation.action.args["draft"]
         return Response(f"{first}\n\n(Draft {len(drafts) + 1}. There is no model to revise it.)")
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:

@@ -4,13 +4,13 @@ from datetime import UTC, datetime
 from typing import Any
 
 from flows import values
-from flows.core import masking
-from flows.core.change import Change, Recorded
-from flows.core.judgement import Action
-from flows.core.looks import Locale
-from flows.core.people import Person
-from flows.core.reasons import Refused
-from flows.core.run import Call, Outcome, Run
+from flows.core.model import masking
+from flows.core.model.display import Locale
+from flows.core.model.evaluation import Action
+from flows.core.model.people import Person
+from flows.core.model.reasons import Refused
+from flows.core.model.run import Call, Outcome, Run
+from flows.core.transitions.change import Change, Recorded
 from flows.messages import clicks, reasons
 from flows.messages.language import speaking
 from flows.messages.shown import subject
@@ -42,7 +42,7 @@ def about(run: Run, recorded: Recorded, now: float) -> Entry:
     if call and recorded.event in ("proposed", "edited"):
         with speaking(run.locale):
             title = run.mask(subject(run, call))
-        which["subject"] = masking.mask_card_numbers(title) if call.judgement.action.traits.relays_message else title
+        which["subject"] = masking.mask_card_numbers(title) if call.evaluation.action.traits.relays_message else title
     return entry(recorded.event, now, recorded.by, run=run.id, flow=run.flow, **which, **details)
 
 

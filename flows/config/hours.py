@@ -4,7 +4,7 @@ import re
 from contextlib import suppress
 from datetime import date
 
-from flows.core.calendar import public_holidays
+from flows.core.model.calendar import public_holidays
 
 _DAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _DASH = r"\s*[-\u2013]\s*"

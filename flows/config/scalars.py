@@ -32,7 +32,7 @@ def seconds_in(value: object) -> float:
     return seconds
 
 
-class Wait(float):
+class WaitTime(float):
     """Seconds, of which `days` were written as days. With working hours, a day is not 24 hours."""
 
     days = 0.0
@@ -41,8 +41,8 @@ class Wait(float):
         return self + self.days * (day_seconds - UNITS["d"])
 
 
-def _wait(value: object) -> Wait:
-    wait = Wait(seconds_in(value))
+def _wait(value: object) -> WaitTime:
+    wait = WaitTime(seconds_in(value))
     wait.days = sum(float(number) for number, unit in _SPAN.findall(str(value).lower()) if unit == "d")
     return wait
 
@@ -99,7 +99,7 @@ Label = Annotated[str, Field(min_length=1, max_length=80)]
 Name = Annotated[str, AfterValidator(_name)]
 Address = Annotated[str, AfterValidator(_address)]
 Span = Annotated[float, BeforeValidator(seconds_in, json_schema_input_type=str)]
-Clock = Annotated[Wait, PlainValidator(_wait, json_schema_input_type=str)]
+Clock = Annotated[WaitTime, PlainValidator(_wait, json_schema_input_type=str)]
 Quorum = Annotated[int | Literal["all"], BeforeValidator(_quorum)]
 GroupId = Annotated[str, AfterValidator(_group_id)]
 TotalName = Annotated[str, AfterValidator(_total_name)]

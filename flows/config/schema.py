@@ -30,7 +30,7 @@ from flows.config.scalars import (
     TotalName,
     ZoneName,
 )
-from flows.core.judgement import Do
+from flows.core.model.evaluation import Do
 from flows.text import UNITS
 
 _SET_BY_THE_BOT = (
@@ -289,11 +289,7 @@ class ReplyReview(Terms, Governed):
 
 class GroupSpec(Part):
     members: (
-        Annotated[
-            list[Address],
-            Field(min_length=1),
-            BeforeValidator(_listed, json_schema_input_type=str | list[str]),
-        ]
+        Annotated[list[Address], Field(min_length=1), BeforeValidator(_listed, json_schema_input_type=str | list[str])]
         | None
     ) = None
     """E-mail addresses, UPNs or Entra object IDs."""

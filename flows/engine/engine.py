@@ -8,28 +8,27 @@ from contextlib import suppress
 from typing import Literal
 
 from flows.agent.base import Agent
-from flows.core.events import Event, Invalid, Rejudged, Reviewed
-from flows.core.judgement import ANYONE
-from flows.core.people import Chat, Person
-from flows.core.reasons import Refused
-from flows.core.records import FORMAT
-from flows.core.run import Call, Caller, Frame, Run
-from flows.engine.changes import Changes, NotInForce, StaleRead
-from flows.engine.directory import Directory, Source
-from flows.engine.judge import Depth, Fits, Judge
+from flows.core.model.evaluation import ANYONE
+from flows.core.model.people import Chat, Person
+from flows.core.model.reasons import Refused
+from flows.core.model.records import FORMAT
+from flows.core.model.run import Call, Caller, Frame, Run
+from flows.core.signals.events import Event, FreshEvaluation, Invalid, Reevaluated
+from flows.engine.commits import Commits, NotInForce, StaleRead
+from flows.engine.contacts import Contacts
+from flows.engine.evaluating.directory import CachedDirectory, Source
+from flows.engine.evaluating.evaluator import Depth, Evaluator, Fits
+from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.engine.outbox import Outbox
-from flows.engine.queries import Queries
-from flows.engine.tally import Tally
-from flows.engine.waiters import Waiters
+from flows.engine.queries.queries import Queries
+from flows.engine.queries.waiters import Waiters
 from flows.loading.flow import Flow
 from flows.policy.errors import DirectoryError
 from flows.store.deploys import Deploys
-from flows.store.lanes import Lease
-from flows.store.lists import Lists
-from flows.store.people import People
-from flows.store.runs import Stored
+from flows.store.redis.lanes import Lease
+from flows.store.runs.runs import Stored
+from flows.store.runs.totals import Totals
 from flows.store.store import Store
-from flows.store.totals import Totals
 
 _QUICK_SECONDS = 1
 
@@ -40,26 +39,27 @@ class Engine:
     ) -> None:
         self.flow = flow  # `dev` replaces it when the file changes.
         self.store, self.agent, self.open_requests = store, agent, open_requests
-        self.queries, self.outbox, self.people = Queries(store), Outbox(store), People(store)
-        self.directory = Directory(source, store)
-        self.changes, self.judge = Changes(store), Judge(agent, fits, self.directory)
-        self.totals, self.lists, self.waiters = Totals(store), Lists(store), Waiters(store)
+        self.queries, self.outbox, self.contacts = Queries(store), Outbox(store), Contacts(store)
+        self.directory = CachedDirectory(source, store)
+        self.commits, self.evaluator = Commits(store), Evaluator(agent, fits, self.directory)
+        self.totals, self.waiters = Totals(store), Waiters(store)
+        self.within, self.pace = store.within, store.pace  # A time limit for work that someone waits on; rate limits.
 
-    def new_tally(self) -> Tally:
-        return Tally(self.totals)
+    def totals_reader(self) -> TotalsReader:
+        return TotalsReader(self.totals)
 
-    async def judge_and_apply(
+    async def evaluate_and_apply(
         self,
         stored: Stored,
-        judge: Callable[[Tally], Awaitable[Event]],
+        evaluate: Callable[[TotalsReader], Awaitable[Event]],
         lease: Lease | None = None,
         durable: bool = False,
     ) -> Refused | None:
-        """Whoever loses a race for a total judges again."""
+        """Whoever loses a race for a total evaluates again."""
         while True:
-            event = await judge(tally := self.new_tally())
+            event = await evaluate(reader := self.totals_reader())
             with suppress(StaleRead):
-                return await self.changes.apply(stored, event, lease, durable, tally.reads)
+                return await self.commits.apply(stored, event, lease, durable, reader.reads)
 
     async def is_among(self, flow: Flow, names: list[str], tenant: str, person: Person) -> bool:
         """Whether one of these groups or people is this person. Raises DirectoryError."""
@@ -70,7 +70,7 @@ class Engine:
                 return True
         return False
 
-    async def may_ever_stand_in(self, tenant: str, person: Person) -> bool:
+    async def may_ever_substitute(self, tenant: str, person: Person) -> bool:
         """Raises DirectoryError."""
         for flow, rule in self.flow.asking_rules():
             depends = any(flow.groups[name].depends_on_the_call for name in rule.substitutes if name in flow.groups)
@@ -79,22 +79,27 @@ class Engine:
         return False
 
     async def identify(self, tenant: str, address: str) -> Person | None:
-        """Whose e-mail or UPN this is, if that can be learnt at once."""
-        if not (contact := await self.people.find(tenant, address)) and self.flow.uses_entra:
-            with suppress(DirectoryError, TimeoutError):
-                await asyncio.wait_for(self.directory.find(tenant, address), _QUICK_SECONDS)
-                contact = await self.people.find(tenant, address)
+        """Whose e-mail or UPN this is. Raises DirectoryError."""
+        if not (contact := await self.contacts.find(tenant, address)) and self.flow.uses_entra:
+            await self.directory.find(tenant, address)
+            contact = await self.contacts.find(tenant, address)
         return contact.person if contact else None
 
-    async def may_judge(self, flow: Flow, run: Run) -> bool:
+    async def identify_quickly(self, tenant: str, address: str) -> Person | None:
+        contact = await self.contacts.find(tenant, address)
+        with suppress(DirectoryError, TimeoutError):
+            return contact.person if contact else await asyncio.wait_for(self.identify(tenant, address), _QUICK_SECONDS)
+        return None
+
+    async def may_evaluate(self, flow: Flow, run: Run) -> bool:
         """It saves look-ups whose result could not be stored. The commit is what makes sure."""
         return flow.digest == run.flow or flow.digest == await Deploys(self.store).in_force()
 
-    async def rejudge(self, flow: Flow, run: Run, wanted: Mapping[int, Depth], tally: Tally) -> Rejudged:
+    async def reevaluate(self, flow: Flow, run: Run, wanted: Mapping[int, Depth], reader: TotalsReader) -> Reevaluated:
         """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NotInForce."""
-        if not await self.may_judge(flow, run):
+        if not await self.may_evaluate(flow, run):
             raise NotInForce
-        met = await self.identify(run.tenant, run.requester.id) if run.requester.is_unmet else None
+        met = await self.identify_quickly(run.tenant, run.requester.id) if run.requester.is_unmet else None
         run = run.model_copy(update={"requester": met}) if met else run
         depths: dict[int, Depth] = {}
         for call in (call for call in run.open_calls() if call.state != "entered"):
@@ -105,14 +110,14 @@ class Engine:
             elif call.number in wanted or met:
                 depths[call.number] = wanted.get(call.number, "reviewers")
         found = await asyncio.gather(
-            *(self.judge.again(flow, run, run.call(n), depth, tally) for n, depth in depths.items())
+            *(self.evaluator.again(flow, run, run.call(n), depth, reader) for n, depth in depths.items())
         )
         calls = dict(zip(depths, found, strict=True))
-        return Rejudged(flow.digest, flow.spec.retain_for, calls, locale=flow.locale, requester=met)
+        return Reevaluated(flow.digest, flow.spec.retain_for, calls, locale=flow.locale, requester=met)
 
-    async def rejudge_for_a_reject(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Rejudged | None:
+    async def reevaluate_for_a_reject(self, flow: Flow, run: Run, numbers: Sequence[int]) -> Reevaluated | None:
         """Enough to keep someone from rejecting who is no longer asked. No look-up that fails stands in the way."""
-        if not await self.may_judge(flow, run):
+        if not await self.may_evaluate(flow, run):
             return None
         calls = [
             call
@@ -121,19 +126,19 @@ class Engine:
         ]
         found = await asyncio.gather(*(self._who_is_asked(flow, run, call) for call in calls))
         known = {call.number: each for call, each in zip(calls, found, strict=True) if each}
-        return Rejudged(flow.digest, flow.spec.retain_for, known, complete=False)
+        return Reevaluated(flow.digest, flow.spec.retain_for, known, complete=False)
 
-    async def _who_is_asked(self, flow: Flow, run: Run, call: Call) -> Reviewed | Invalid | None:
+    async def _who_is_asked(self, flow: Flow, run: Run, call: Call) -> FreshEvaluation | Invalid | None:
         found = None
         with suppress(TimeoutError):
             found = await asyncio.wait_for(
-                self.judge.again(flow, run, call, "reject", self.new_tally()), _QUICK_SECONDS
+                self.evaluator.again(flow, run, call, "reject", self.totals_reader()), _QUICK_SECONDS
             )
         if isinstance(found, Invalid) and found.emptied:
             return found
-        if not isinstance(found, Reviewed):
-            found = await self.judge.again(flow, run, call, "nothing", self.new_tally())
-        return found if isinstance(found, Reviewed) and found.fresh.ruling.do != "deny" else None
+        if not isinstance(found, FreshEvaluation):
+            found = await self.evaluator.again(flow, run, call, "nothing", self.totals_reader())
+        return found if isinstance(found, FreshEvaluation) and found.fresh.rule.do != "deny" else None
 
 
 def new_run(

@@ -1,21 +1,25 @@
 """Commands of whoever delivers cards and messages: queue more, and note what came of them."""
 
 import time
+from functools import partial
 
 from flows.audit import entries
-from flows.core.change import Recorded
-from flows.core.deliveries import Delivery
-from flows.core.destinations import Destination
-from flows.core.jobs import Job
-from flows.core.run import Call, Run
-from flows.store.commit import Commit
-from flows.store.runs import Runs, Stored
+from flows.core.model.deliveries import Delivery
+from flows.core.model.destinations import Destination
+from flows.core.model.run import Call, Run
+from flows.core.signals.jobs import Job
+from flows.core.transitions.change import Recorded
+from flows.store import checklists, inboxes
+from flows.store.redis.commit import Commit
+from flows.store.runs.runs import Runs, Stored
 from flows.store.store import Store
 
 
 class Outbox:
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, Runs(store)
+        self.note_checklist, self.note_reminded = partial(checklists.put, store), partial(inboxes.note_reminded, store)
+        self.note_end_of_page = partial(inboxes.note_end_of_page, store)
 
     async def send(self, *jobs: Job) -> None:
         await Commit(self._store).enqueue(*jobs).send()

@@ -10,7 +10,7 @@ from flows.config.document import Document
 from flows.config.errors import Mistake
 from flows.config.placeholders import PLACEHOLDER
 from flows.config.schema import LinkSpec, ShowSpec
-from flows.core.looks import Link, Looks, Shown
+from flows.core.model.display import Display, Link, Shown
 from flows.loading.flow import Rule
 from flows.loading.scope import Scope
 from flows.messages.language import is_currency
@@ -36,7 +36,7 @@ class Appearance:
             with self._document.at(*self._subject.where, "warnings", index, "when"):
                 yield self._subject.condition(warning.when), warning.text
 
-    def looks(self, rules: Sequence[Rule], pins_facts: bool) -> Looks:
+    def display(self, rules: Sequence[Rule], pins_facts: bool) -> Display:
         show = {}
         for path, spec in self._spec.show.items():
             with self._document.at(*self._subject.where, "show", path):
@@ -49,7 +49,7 @@ class Appearance:
         for path, each in show.items():
             inside = (found.removeprefix(path)[1:] for found in quoted if f"{found}.".startswith(f"{path}."))
             show[path] = each.but(quoted=tuple(sorted(inside))) if each.hidden else each
-        return Looks(label=self._spec.label or "", show=show, links=links, pins_facts=pins_facts)
+        return Display(label=self._spec.label or "", show=show, links=links, pins_facts=pins_facts)
 
     def _quoted(self, rules: Sequence[Rule]) -> set[str]:
         """The values that a card has somewhere other than in its list of them."""

@@ -1,4 +1,4 @@
-"""A loaded flow: its actions, each with its rules, ready to be judged and run."""
+"""A loaded flow: its actions, each with its rules, ready to be evaluated and run."""
 
 import asyncio
 from collections.abc import Iterator
@@ -11,12 +11,12 @@ from typing import Literal
 from flows import values
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
-from flows.config.scalars import Wait, is_address
+from flows.config.scalars import WaitTime, is_address
 from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec
 from flows.config.sources import Function
 from flows.config.templates import Element
-from flows.core.calendar import Calendar
-from flows.core.looks import Locale, Looks
+from flows.core.model.calendar import Calendar
+from flows.core.model.display import Display, Locale
 from flows.text import nearest
 
 GATEWAY_TOOLS = WAIT, WITHDRAW = "wait_for_approval", "withdraw_request"  # Its own.
@@ -78,7 +78,7 @@ class Policy:
     types_checked: bool = True  # False where only a server knows the arguments, which is after loading.
     totals: tuple[Total, ...] = ()
     one_at_a_time: list[str] | None = None  # What its key is made of.
-    looks: Looks = field(default_factory=Looks)
+    display: Display = field(default_factory=Display)
     warnings: tuple[tuple[Condition, str], ...] = ()
 
     @property
@@ -192,7 +192,7 @@ class Flow:
     def all_actions(self) -> list[Kind]:
         return [entry.action for flow in self.family() for entry in flow.entries]
 
-    def seconds_of(self, wait: Wait | None) -> float | None:
+    def seconds_of(self, wait: WaitTime | None) -> float | None:
         return wait and (wait.in_working_time(self.calendar.day_seconds) if self.calendar else float(wait))
 
     def people(self, names: list[str]) -> list[str]:

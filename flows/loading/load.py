@@ -15,8 +15,8 @@ from flows.config.document import Document
 from flows.config.errors import Fault, Faults, Mistake, Where, read_text
 from flows.config.sources import Sources
 from flows.config.validate import validate
-from flows.core.calendar import Calendar
-from flows.core.judgement import ANYONE
+from flows.core.model.calendar import Calendar
+from flows.core.model.evaluation import ANYONE
 from flows.loading.callers import add_caller
 from flows.loading.flow import Entry, Flow, Group
 from flows.loading.rules import AUTO, REQUESTER, RuleBook

@@ -13,7 +13,7 @@ from flows.config.scalars import is_address
 from flows.config.schema import RuleSpec, StageSpec, Terms
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
-from flows.core.judgement import ANYONE, Do
+from flows.core.model.evaluation import ANYONE, Do
 from flows.loading.appearance import Appearance
 from flows.loading.flow import Flow, Policy, Rule, RuleStage, Total
 from flows.loading.scope import Scope
@@ -36,10 +36,7 @@ class RuleBook:
         origin, specs = self._source(subject, default)
         if specs[-1].when:
             specs = [*specs, RuleSpec()]  # A list in which nothing matches asks.
-        layers = [
-            (("human_in_the_loop",), self.flow.spec.human_in_the_loop),
-            (subject.where, terms or Terms()),
-        ]
+        layers = [(("human_in_the_loop",), self.flow.spec.human_in_the_loop), (subject.where, terms or Terms())]
         rules = []
         for index, spec in enumerate(specs):
             with self.document.at(*origin, index):
@@ -69,7 +66,7 @@ class RuleBook:
             given.parameters is not None,
             tuple(self._totals(subject, given.name)),
             one_at_a_time,
-            appearance.looks(rules, given.takes_facts),
+            appearance.display(rules, given.takes_facts),
             warnings,
         )
 

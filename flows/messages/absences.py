@@ -1,6 +1,6 @@
 """What people are told about absences and substitutes."""
 
-from flows.core.judgement import StandIn
+from flows.core.model.evaluation import Substitution
 from flows.messages.language import Plural, Sentence, moment
 
 FORM, FORM_HINT = (
@@ -30,14 +30,14 @@ SUBSTITUTE_GONE = Sentence("Your substitute has been removed, so nobody stands i
 NO_LONGER_NEEDED = Sentence("Someone whom you stood in for has been removed, so you no longer stand in for them.")
 
 
-def last_moment(absence: StandIn) -> str:
+def last_moment(absence: Substitution) -> str:
     """It ends at midnight, which would read as the next day."""
     return moment(absence.until - 1)
 
 
-def appointed(absence: StandIn) -> str:
+def appointed(absence: Substitution) -> str:
     return _APPOINTED(name=absence.absent.name, at=last_moment(absence))
 
 
-def relieved(absence: StandIn) -> str:
+def relieved(absence: Substitution) -> str:
     return _RELIEVED(name=absence.absent.name)

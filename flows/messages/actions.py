@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 
 from flows import values
 from flows.config.placeholders import PLACEHOLDER
-from flows.core import questions
-from flows.core.jobs import Tone
-from flows.core.people import Person
-from flows.core.request import Decision, Request
-from flows.core.run import Call, OutcomeStatus, Run
+from flows.core.model.people import Person
+from flows.core.model.request import Decision, Request
+from flows.core.model.run import Call, OutcomeStatus, Run
+from flows.core.signals.jobs import Tone
+from flows.core.transitions import questions
 from flows.messages import reasons
 from flows.messages.language import Plural, Sentence, listed, quoted
 from flows.messages.shown import Values, subject
@@ -79,7 +79,7 @@ def head(call: Call) -> str:
 
 
 def _is_handoff(call: Call) -> bool:
-    return bool(call.judged and call.judged.action.traits.wording == "handoff")
+    return bool(call.evaluated and call.evaluated.action.traits.wording == "handoff")
 
 
 def why(run: Run, call: Call) -> str:
@@ -110,7 +110,7 @@ def is_told(call: Call) -> bool:
     """Whether the requester gets a receipt for it."""
     assert call.outcome
     status = call.outcome.status
-    if not call.judged:
+    if not call.evaluated:
         return status == "failed"
     if status == "ran":
         return call.terms.notify_requester and (call.protected or (call.terms.do == "log" and not call.is_draft))
@@ -134,7 +134,7 @@ def _account(run: Run, call: Call) -> Iterator[str]:
         yield _commented(run, call, did(names=deciders([last])), last)
     elif request and request.status == "approved":
         yield from approvals(run, call, request.approvals)
-    elif call.judged and call.terms.do == "log" and call.tries:
+    elif call.evaluated and call.terms.do == "log" and call.tries:
         yield _BY_A_RULE()
 
 

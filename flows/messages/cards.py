@@ -3,10 +3,10 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from flows.config.scalars import is_address
-from flows.core import request as requests
-from flows.core.judgement import Seat, Stage, StandIn
-from flows.core.request import Decision, Question, Request, Verdict
-from flows.core.run import Call, Run
+from flows.core.model import request as requests
+from flows.core.model.evaluation import Seat, Stage, Substitution
+from flows.core.model.request import Decision, Question, Request, Verdict
+from flows.core.model.run import Call, Run
 from flows.messages.actions import asker, deciders, names
 from flows.messages.language import Plural, Sentence, listed, moment, quoted
 from flows.messages.shown import readable
@@ -20,7 +20,7 @@ BUTTONS: dict[Verdict, Sentence] = {
     "reject": Sentence("Reject"),
 }
 SUMMARY, CLOSED = Sentence("Approval needed: {name}"), Sentence("Closed: {name}")
-STANDING_IN = Sentence("For {address}. You stand in for them here.")
+PLAYING = Sentence("For {address}. You stand in for them here.")
 READ_ON_A_COMPUTER = Sentence("Read this on a computer: a phone may hide or change some of its characters.")
 NOT_FOR_YOU_NOW = Sentence("It does not wait for you now.")
 CHECKED = Sentence("Checked by the bot")
@@ -104,9 +104,9 @@ def exchange(run: Run, question: Question) -> Iterator[str]:
         yield _ANSWER(name=names([run.requester]), text=quoted(run.mask(question.answer)))
 
 
-def reassigned(run: Run, stand_in: StandIn) -> str:
-    did = _REASSIGNED(absent=names([stand_in.absent]), name=names([stand_in.by]))
-    return f"{did}: {quoted(run.mask(stand_in.comment))}" if stand_in.comment else f"{did}."
+def reassigned(run: Run, substitution: Substitution) -> str:
+    did = _REASSIGNED(absent=names([substitution.absent]), name=names([substitution.by]))
+    return f"{did}: {quoted(run.mask(substitution.comment))}" if substitution.comment else f"{did}."
 
 
 def from_whom(run: Run, call: Call) -> str:
@@ -117,7 +117,7 @@ def from_whom(run: Run, call: Call) -> str:
 
 def named_in(request: Request) -> list[str]:
     """The addresses that `waiting` would rather give as names."""
-    stages = [stage for ruling in request.rulings for stage in ruling.stages]
+    stages = [stage for rule in request.rules for stage in rule.stages]
     only_ones = [stage.seats[0].address for stage in stages if len(stage.seats) == 1]
     return list({*only_ones, *(name.lower() for stage in stages for name in stage.names if is_address(name))})
 
@@ -142,10 +142,10 @@ def _who(run: Run, stage: Stage, count: int | str, known: Names, left: Sequence[
 def waiting(run: Run, request: Request, known: Names) -> str:
     needs = requests.needs(request, run.requester)
     parts = [_NOW(who=listed(_who(run, need.stage, need.missing, known, need.seats) for need in needs))]
-    stand_ins = {each.by.id: each.by for each in (*request.reassigned, *request.terms.absences)}
-    for seat in (seat for need in needs for seat in need.seats if seat.on_behalf_of and seat.address in stand_ins):
+    substitutions = {each.by.id: each.by for each in (*request.reassigned, *request.terms.absences)}
+    for seat in (seat for need in needs for seat in need.seats if seat.on_behalf_of and seat.address in substitutions):
         assert seat.on_behalf_of
-        parts.append(_STANDS_IN(name=names([stand_ins[seat.address]]), absent=names([seat.on_behalf_of])))
+        parts.append(_STANDS_IN(name=names([substitutions[seat.address]]), absent=names([seat.on_behalf_of])))
     if any(wait.escalated and wait.is_for(need) for wait in request.waits for need in needs):
         parts.append(_ESCALATED())
     later = requests.later_stages(request, run.requester)

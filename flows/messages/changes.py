@@ -6,9 +6,9 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from flows import limits
-from flows.core import facts, masking
-from flows.core.request import Cause, Request
-from flows.core.run import Call, Run
+from flows.core.model import facts, masking
+from flows.core.model.request import Cause, Request
+from flows.core.model.run import Call, Run
 from flows.messages.language import Sentence
 from flows.messages.shown import Values
 from flows.text import clip, listed, one_line, visible
@@ -36,8 +36,8 @@ class Mark:
 
 def marks(run: Run, call: Call, earlier: Mapping[str, Sequence[object]], most: int) -> list[Mark]:
     """`earlier` has the values that each fact had before."""
-    shown, found, current = Values(run, call.judgement), [], facts.covered(call.judgement)
-    for name, label in shown.labels("facts", filter(call.judgement.looks.covers, earlier)).items():
+    shown, found, current = Values(run, call.evaluation), [], facts.covered(call.evaluation)
+    for name, label in shown.labels("facts", filter(call.evaluation.display.covers, earlier)).items():
         history = masking.mask_deep([*earlier[name], current.get(name)], run.secrets)
         *before, now = _where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
         found.append(Mark(label, before, now))
@@ -68,7 +68,7 @@ def restless(run: Run, call: Call) -> str:
     request = call.request
     assert request
     names = [name for name in request.unsteady if request.times_changed.get(name, 0) >= limits.CHANGES_OF_A_TEXT]
-    labels = Values(run, call.judgement).labels("facts", names).values()
+    labels = Values(run, call.evaluation).labels("facts", names).values()
     return KEEPS_CHANGING(names=listed(labels)) if names else ""
 
 

@@ -1,7 +1,7 @@
 """What the bot says in chat about itself, about a run, and in answer to commands."""
 
-from flows.core.people import Chat, Person
-from flows.core.run import Run
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Run
 from flows.messages.language import Plural, Sentence
 from flows.text import one_line
 

@@ -1,7 +1,7 @@
 """What someone is told in answer to a click."""
 
-from flows.core.reasons import Refused, Why
-from flows.core.run import Call, Run
+from flows.core.model.reasons import Refused, Why
+from flows.core.model.run import Call, Run
 from flows.messages import changes
 from flows.messages.actions import deciders, ending
 from flows.messages.language import Plural, Sentence, listed
@@ -71,7 +71,7 @@ _REFUSALS: dict[Why, Sentence] = {
     "reassigned": Sentence("Your part in this request has been reassigned, so nothing was decided."),
     "not_their_seat": Sentence("You stand in for someone here, and cannot pass that on."),
     "not_a_substitute": Sentence("Nothing was changed: the rules do not let {name} stand in for this request."),
-    "cannot_stand_in": Sentence(
+    "cannot_substitute": Sentence(
         "Nothing was changed: {name} made this request, or has a part in it already, and nobody counts twice."
     ),
 }
@@ -90,7 +90,7 @@ def refusal(run: Run, call: Call, refused: Refused) -> str:
         told = changes.in_a_line(run, call, drifted if refused.why == "drifted" else call.request.changed_facts)
         return " ".join(_REFUSALS[refused.why](cause=told and sentence(told)).split())
     if refused.why in _REFUSALS:
-        labels = Values(run, call.judgement).labels("args", refused.names).values()
+        labels = Values(run, call.evaluation).labels("args", refused.names).values()
         return _REFUSALS[refused.why](
             cause=sentence(run.mask(refused.detail)), name=refused.detail, names=listed(labels)
         )

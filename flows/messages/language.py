@@ -18,7 +18,7 @@ import babel
 from babel import dates, numbers
 
 from flows import text
-from flows.core.looks import Locale
+from flows.core.model.display import Locale
 
 TRANSLATIONS = Path(__file__).with_name("translations")
 _HALF_A_YEAR = 182 * 86400

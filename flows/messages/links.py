@@ -10,8 +10,8 @@ from yarl import URL
 
 from flows import values
 from flows.config.placeholders import PLACEHOLDER
-from flows.core.judgement import Judgement
-from flows.core.run import Run
+from flows.core.model.evaluation import Evaluation
+from flows.core.model.run import Run
 from flows.messages.shown import Values
 
 _PLAIN_ADDRESS = re.compile(r"https://[\w.-]+(:[0-9]+)?([/?#][^\s\\]*)?")  # Nothing that two parsers could read apart.
@@ -27,11 +27,11 @@ class Filled:
     host: str = ""
 
 
-def links(run: Run, judged: Judgement) -> Iterator[Filled]:
-    for link in judged.looks.links:
+def links(run: Run, evaluated: Evaluation) -> Iterator[Filled]:
+    for link in evaluated.display.links:
         filled = Filled(link.title)
         with suppress(ValueError):
-            url = _address(link.url, Values(run, judged))
+            url = _address(link.url, Values(run, evaluated))
             plain = unquote(url)
             if _PLAIN_ADDRESS.fullmatch(url) and len(url) <= _MOST_CHARS and "•" not in run.mask(plain):
                 filled = Filled(link.title, url, URL(url).raw_host or "")

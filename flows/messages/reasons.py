@@ -2,8 +2,8 @@
 
 import re
 
-from flows.core.reasons import Reason, ReasonCode
-from flows.core.run import Outcome
+from flows.core.model.reasons import Reason, ReasonCode
+from flows.core.model.run import Outcome
 from flows.messages import language
 from flows.messages.language import Sentence
 from flows.text import listed, span
@@ -68,7 +68,7 @@ _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
 }
 _EXCEPTION = re.compile(r"\b[A-Z]\w*(?:Error|Exception|Exit)\b(?:: |$)")
 
-# What the judge says when it denies a call.
+# What the evaluator says when it denies a call.
 NOT_ALLOWED = "The flow does not allow it"
 TOO_BIG = "It is too big to be shown whole on a card, and nobody can approve what they cannot read"
 FLOW_CHANGED = "The flow has changed. {cause}"

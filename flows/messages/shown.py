@@ -8,10 +8,10 @@ from typing import Any
 
 from flows import values
 from flows.config.placeholders import PLACEHOLDER
-from flows.core import masking
-from flows.core.judgement import Judgement
-from flows.core.looks import Shown
-from flows.core.run import Call, Run
+from flows.core.model import masking
+from flows.core.model.display import Shown
+from flows.core.model.evaluation import Evaluation
+from flows.core.model.run import Call, Run
 from flows.messages import language
 from flows.messages.language import Plural, Sentence
 from flows.text import clip, one_line
@@ -39,11 +39,11 @@ def readable(name: str) -> str:
 
 def label(call: Call) -> str:
     """What kind of thing the call does. Nothing in it comes from a user."""
-    if not (judged := call.judged):
+    if not (evaluated := call.evaluated):
         return readable(call.name)
-    action = judged.action
-    if judged.looks.label:
-        return judged.looks.label
+    action = evaluated.action
+    if evaluated.display.label:
+        return evaluated.display.label
     if action.remote:
         return f"{readable(one_line(action.remote, 80))} ({readable(action.name.partition('__')[0])})"
     if action.traits.wording == "handoff":
@@ -53,9 +53,9 @@ def label(call: Call) -> str:
 
 def subject(run: Run, call: Call) -> str:
     """What a message calls it: its card's title, or else its label with enough to tell it from the next."""
-    if not call.judged:
+    if not call.evaluated:
         return label(call)
-    shown, title = Values(run, call.judged), call.terms.title
+    shown, title = Values(run, call.evaluated), call.terms.title
     paths = PLACEHOLDER.findall(title)
     if call.is_draft:  # Its title may quote it.
         is_safe = title and all(path.startswith("requester.") for path in paths)
@@ -74,13 +74,13 @@ def subject(run: Run, call: Call) -> str:
 class Values:
     """The arguments, facts and totals of one version of a call, with what is sensitive masked."""
 
-    def __init__(self, run: Run, judged: Judgement) -> None:
-        self._run, self._show = run, judged.looks.show
-        self.args = judged.action.shown_args
+    def __init__(self, run: Run, evaluated: Evaluation) -> None:
+        self._run, self._show = run, evaluated.display.show
+        self.args = evaluated.action.shown_args
         self._scope = {
             "args": self.args,
-            "facts": masking.mask_deep(judged.facts, run.secrets),
-            "totals": masking.mask_deep(judged.totals, run.secrets),
+            "facts": masking.mask_deep(evaluated.facts, run.secrets),
+            "totals": masking.mask_deep(evaluated.totals, run.secrets),
             "requester": run.requester.as_dict(),
         }
 

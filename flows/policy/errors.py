@@ -1,6 +1,6 @@
 """Why a call could not be evaluated."""
 
-from flows.core.judgement import Stage
+from flows.core.model.evaluation import Stage
 
 
 class Denied(Exception):

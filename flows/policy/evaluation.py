@@ -8,11 +8,12 @@ from flows import values
 from flows.actions.schemas import argument_types
 from flows.config.conditions import Condition, Undecidable
 from flows.config.errors import Mistake
-from flows.core.judgement import Judgement, Lock, Ruling, Share
-from flows.core.looks import Caution
-from flows.core.people import Person
-from flows.core.reasons import Reason
-from flows.core.run import Run
+from flows.config.schema import Terms
+from flows.core.model.display import CardWarning
+from flows.core.model.evaluation import Evaluation, Lock, ResolvedRule, TotalEntry
+from flows.core.model.people import Person
+from flows.core.model.reasons import Reason
+from flows.core.model.run import Run
 from flows.loading.flow import Flow, Rule, Tool
 from flows.messages import reasons
 from flows.policy import inputs
@@ -21,6 +22,7 @@ from flows.policy.functions import look_up_facts
 from flows.policy.reviewers import ReviewerResolver
 from flows.policy.totals import Count, Key, amount_at, comparable, value_at
 
+_SHARED_TERMS = Terms.model_fields.keys() & ResolvedRule.model_fields.keys()
 _TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
 
 
@@ -44,63 +46,63 @@ class LookUps:
 
 
 @dataclass(frozen=True)
-class Evaluated:
-    judgement: Judgement
+class PolicyResult:
+    evaluation: Evaluation
     tried: Sequence[tuple[Rule, bool]]  # Each rule that was tried, and whether it matched.
-    failure: LookUpFailed | None = None  # With one, the judgement denies the call.
+    failure: LookUpFailed | None = None  # With one, the evaluation denies the call.
 
-    def unless_it_failed(self) -> Judgement:
+    def unless_it_failed(self) -> Evaluation:
         """For a call that a passing fault must not end. Raises LookUpFailed."""
         if self.failure:
             raise self.failure
-        return self.judgement
+        return self.evaluation
 
 
-async def evaluate(flow: Flow, call: ToolCall, look_ups: LookUps) -> Evaluated:
+async def evaluate(flow: Flow, call: ToolCall, look_ups: LookUps) -> PolicyResult:
     """`flow` is the one that has the call's tool, which after a hand-off is not the main one."""
-    evaluation = _Evaluation(flow, call, look_ups)
+    evaluation = _RuleFinder(flow, call, look_ups)
     try:
-        return Evaluated(await evaluation.judge(), evaluation.tried)
+        return PolicyResult(await evaluation.find(), evaluation.tried)
     except LookUpFailed as error:
-        return Evaluated(evaluation.denied(error), evaluation.tried, error)
+        return PolicyResult(evaluation.denied(error), evaluation.tried, error)
 
 
-class _Evaluation:
+class _RuleFinder:
     def __init__(self, flow: Flow, call: ToolCall, look_ups: LookUps) -> None:
         self._flow, self._call, self._look_ups, self._policy = flow, call, look_ups, call.tool.policy
         self._action = call.tool.performer.action(call.args, call.run, self._policy.sensitive)
         self._scope: values.Args = {"args": call.args, "facts": {}, "requester": call.run.requester.as_dict()}
         self.tried: list[tuple[Rule, bool]] = []
 
-    def denied(self, cause: Exception) -> Judgement:
-        rule = self.tried[-1][0].name if self.tried else "totals" if isinstance(cause, NoValue) else "facts"
+    def denied(self, cause: Exception) -> Evaluation:
+        path = self.tried[-1][0].name if self.tried else "totals" if isinstance(cause, NoValue) else "facts"
         because = Reason(code="undecidable")
         if isinstance(cause, LookUpFailed):
             because = Reason(code="look_up_failed", values={"said": cause.said})
-        ruling = Ruling(rule=rule, do="deny", reason=str(cause), because=because, title=self._policy.title)
-        return Judgement(action=self._action, ruling=ruling, facts=self._scope["facts"], looks=self._policy.looks)
+        rule = ResolvedRule(path=path, do="deny", reason=str(cause), because=because, title=self._policy.title)
+        return Evaluation(action=self._action, rule=rule, facts=self._scope["facts"], display=self._policy.display)
 
-    async def judge(self) -> Judgement:
+    async def find(self) -> Evaluation:
         """Raises LookUpFailed."""
         scope, reviewers = self._scope, self._look_ups.reviewers
         scope["facts"], reviewers.computed = await self._facts(), False
         try:
-            shares, lock = await self._shares(), await self._lock()
+            total_entries, lock = await self._total_entries(), await self._lock()
         except NoValue as error:
             return self.denied(error)
-        scope["totals"] = await self._look_ups.count(shares) if shares else {}
+        scope["totals"] = await self._look_ups.count(total_entries) if total_entries else {}
         try:
-            ruling = await self._ruling(self._first_match())
+            rule = await self._resolved(self._first_match())
         except Denied as denial:
-            ruling = self.denied(denial).ruling
-        return Judgement(
+            rule = self.denied(denial).rule
+        return Evaluation(
             action=self._action,
-            ruling=ruling,
+            rule=rule,
             facts=scope["facts"],
             totals=scope["totals"],
-            shares=shares,
+            total_entries=total_entries,
             lock=lock,
-            looks=self._policy.looks,
+            display=self._policy.display,
             warnings=tuple(self._warnings()),
             computed=reviewers.computed,
             chosen=reviewers.chosen,
@@ -119,26 +121,26 @@ class _Evaluation:
                 break
         return rule
 
-    def _warnings(self) -> Iterator[Caution]:
+    def _warnings(self) -> Iterator[CardWarning]:
         for condition, text in self._policy.warnings:
             try:
-                yield from [Caution(text=text)] if self._holds(condition) else []
+                yield from [CardWarning(text=text)] if self._holds(condition) else []
             except Denied:
-                yield Caution(text=text, checked=False)
+                yield CardWarning(text=text, checked=False)
 
     async def _key(self, owner: str, paths: Sequence[str], scope: values.Args) -> str:
         return await self._look_ups.key(owner, self._action.name, [comparable(value_at(path, scope)) for path in paths])
 
-    async def _shares(self) -> dict[str, Share]:
-        shares = {}
+    async def _total_entries(self) -> dict[str, TotalEntry]:
+        total_entries = {}
         for total in self._policy.totals:
             key = await self._key(total.id, total.spec.per, self._scope)
             amount = amount_at(total.spec.sum, self._scope)
             also = {await self._key(total.id, total.spec.per, scope) for scope in self._before_meeting(total.spec.per)}
-            shares[total.name] = Share(
+            total_entries[total.name] = TotalEntry(
                 total=total.id, key=key, also=tuple(sorted(also - {key})), amount=amount, within=total.spec.within
             )
-        return shares
+        return total_entries
 
     def _before_meeting(self, per: Sequence[str]) -> Iterator[values.Args]:
         """The call as it would have been if a caller had named the requester before the bot met them."""
@@ -163,20 +165,13 @@ class _Evaluation:
         except (Mistake, Undecidable) as error:
             raise Denied(reasons.UNDECIDABLE.format(condition=condition.source, cause=error)) from None
 
-    async def _ruling(self, rule: Rule) -> Ruling:
+    async def _resolved(self, rule: Rule) -> ResolvedRule:
         spec, action, reviewers = rule.spec, self._action, self._look_ups.reviewers
-        ruling = Ruling(
-            rule=rule.name,
-            name=spec.name or "",
-            condition=spec.when or "",
-            do=spec.do,
-            notify_requester=spec.notify_requester,
-        )
-        if spec.do == "deny":
-            because = None if spec.reason else Reason(code="not_allowed")
-            return ruling.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because, title=self._policy.title)
+        base = ResolvedRule(path=rule.name, name=spec.name or "", condition=spec.when or "", do=spec.do)
         if spec.do != "ask":
-            return ruling.but(title=self._policy.title)
+            base = base.but(title=self._policy.title, notify_requester=spec.notify_requester)
+            because = None if spec.reason else Reason(code="not_allowed")
+            return base.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because) if spec.do == "deny" else base
         stages = [
             await reviewers.stage(position, stage, rule, action)
             for position, stage in enumerate(rule.stages)
@@ -184,15 +179,12 @@ class _Evaluation:
         ]
         draft, schema = action.traits.draft, self._call.tool.performer.offer.schema
         editable = [draft] if draft else [name for name in spec.editable or () if name not in action.sensitive]
-        return ruling.but(
+        # A term that the stored rule has under the same name is copied as it is written, unless it is set below.
+        as_written = {key: value for key in _SHARED_TERMS if (value := getattr(spec, key)) is not None}
+        return base.but(**as_written).but(
             stages=tuple(stages),
-            title=spec.title or "",
-            description=spec.description or "",
             template=rule.template,
             instructions=spec.post_approval_instructions or "",
-            remember=spec.remember,
-            batch=spec.batch,
-            wait_for_all=spec.wait_for_all,
             revisable=bool(draft),
             editable=tuple(inputs.editable(name, schema) for name in editable),
             remind_every=self._flow.seconds_of(spec.remind_every),

@@ -4,7 +4,7 @@ from typing import Any
 
 from flows import limits, values
 from flows.config.sources import Function
-from flows.core.people import Person
+from flows.core.model.people import Person
 from flows.loading.flow import Tool
 from flows.messages import reasons
 from flows.policy.errors import LookUpFailed

@@ -12,7 +12,7 @@ from typing import Any
 
 from flows import values
 from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
-from flows.core.judgement import Editable
+from flows.core.model.evaluation import Editable
 from flows.messages import clicks
 from flows.messages.language import Sentence, decimal_mark, listed, quoted
 from flows.text import as_written, one_line, visible

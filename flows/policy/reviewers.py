@@ -8,9 +8,9 @@ from flows import limits
 from flows.agent.base import Agent, AgentFailed
 from flows.config.scalars import is_address
 from flows.config.sources import Function
-from flows.core.judgement import Action, Judgement, Seat, Stage, StandIn
-from flows.core.people import Person
-from flows.core.run import Run
+from flows.core.model.evaluation import Action, Evaluation, Seat, Stage, Substitution
+from flows.core.model.people import Person
+from flows.core.model.run import Run
 from flows.loading.flow import Flow, Group, Rule, RuleStage
 from flows.loading.rules import AUTO, REQUESTER
 from flows.messages import reasons
@@ -24,7 +24,7 @@ _CHARS_FOR_A_GROUP = 100 * limits.LOOKED_UP_ITEMS
 class Directory(Protocol):
     """What is known about the organisation. Each method raises DirectoryError."""
 
-    async def absences(self, tenant: str, addresses: Sequence[str]) -> list[StandIn]: ...
+    async def absences(self, tenant: str, addresses: Sequence[str]) -> list[Substitution]: ...
 
     async def manager_of(self, tenant: str, person: Person, hurried: bool = False) -> list[str]: ...
 
@@ -41,7 +41,7 @@ class ReviewerResolver:
     directory: Directory
     chosen: str = ""  # For `to: auto`.
     # With these it looks nothing up, and a stage that would need to keeps its people.
-    going_by: Sequence[Judgement] = ()
+    going_by: Sequence[Evaluation] = ()
     hurried: bool = False
     computed: bool = False  # Whether it has named anyone who may be someone else next time.
     _members: dict[tuple[str, str], list[str]] = field(default_factory=dict)
@@ -57,7 +57,7 @@ class ReviewerResolver:
             deputies, no_deputies = await self._seats(stage.escalate.to, action) if stage.escalate else ((), [])
             self._check_functions(no_deputies)
         except LookUpFailed:
-            known = (each.ruling.stages for each in self.going_by if each.action.fingerprint == action.fingerprint)
+            known = (each.rule.stages for each in self.going_by if each.action.fingerprint == action.fingerprint)
             if not (same := [each for stages in known for each in stages if each.label == label]):
                 raise
             seats, deputies = same[-1].seats, same[-1].escalate_to
@@ -88,13 +88,13 @@ class ReviewerResolver:
         for name in names:
             group = self.flow.groups.get(name)
             if group and group.is_looked_up and self.going_by:
-                found += self.going_by[-1].ruling.substitutes
+                found += self.going_by[-1].rule.substitutes
             else:
                 found += (members := await self._members_of(name, group, action) if group else [name.lower()])
                 self._check_functions([] if members else [name])
         return tuple(dict.fromkeys(found))
 
-    async def absences(self, stages: Sequence[Stage]) -> tuple[StandIn, ...]:
+    async def absences(self, stages: Sequence[Stage]) -> tuple[Substitution, ...]:
         addresses = {seat.address: None for stage in stages for seat in (*stage.seats, *stage.escalate_to)}
         return tuple(await self.directory.absences(self.run.tenant, [*addresses]))
 

@@ -6,14 +6,14 @@ from decimal import Decimal
 from typing import Any
 
 from flows import values
-from flows.core.judgement import Share
+from flows.core.model.evaluation import TotalEntry
 from flows.messages import reasons
 from flows.policy.errors import NoValue
 from flows.text import without_invisibles
 
-Shares = Mapping[str, Share]
-Count = Callable[[Shares], Awaitable[values.Args]]  # The totals of a call with these shares.
-Key = Callable[..., Awaitable[str]]  # The name under which a total or a line is kept, from what it is per.
+TotalEntries = Mapping[str, TotalEntry]
+Count = Callable[[TotalEntries], Awaitable[values.Args]]  # The totals of a call with these entries.
+Key = Callable[..., Awaitable[str]]  # The name under which a total or a queue is kept, from what it is per.
 
 
 async def unkeyed(*parts: object) -> str:

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 from flows import values
 from flows.audit.chain import START, Keys, sealed
 from flows.audit.entries import Entry
-from flows.store.commit import Commit
 from flows.store.errors import WrongStore
+from flows.store.redis.commit import Commit
 from flows.store.store import Store
 
 Batch = list[tuple[str, list[str]]]  # Each commit's ID in the stream, with its lines.

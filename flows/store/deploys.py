@@ -4,8 +4,8 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from flows.store.commit import Commit
-from flows.store.connection import pairs
+from flows.store.redis.commit import Commit
+from flows.store.redis.connection import pairs
 from flows.store.store import Store
 
 IN_FORCE = "in force"  # The name of the guard.

@@ -1,14 +1,15 @@
 """Whom the bot has met, which addresses are theirs, and where their tenant is reached."""
 
 import asyncio
+import json
 import time
 from collections.abc import AsyncIterator, Sequence
 
 from flows.audit.entries import entry
-from flows.core.deliveries import Contact, Route
-from flows.core.people import Person
-from flows.store.commit import Commit
-from flows.store.connection import pairs
+from flows.core.model.deliveries import Contact, Route
+from flows.core.model.people import Person
+from flows.store.redis.commit import Commit
+from flows.store.redis.connection import pairs
 from flows.store.store import Store, read_record
 
 _ROUTE_KEPT_SECONDS = 1
@@ -49,6 +50,15 @@ class People:
             await self.redis.call("HSETNX", key, person.id, contact.model_dump_json(exclude_defaults=True))
 
         await asyncio.gather(*(note(person) for person, text in zip(people, known, strict=True) if not text))
+
+    async def looked_up(self, question: str) -> tuple[float, list[str]] | None:
+        """The directory's last answer, and when it came."""
+        text = await self.redis.call("GET", self.store.key("directory", question))
+        return tuple(json.loads(text)) if text else None
+
+    async def keep_looked_up(self, question: str, addresses: list[str], seconds: int) -> None:
+        text = json.dumps([time.time(), addresses])
+        await self.redis.call("SET", self.store.key("directory", question), text, "EX", seconds)
 
     async def save(self, tenant: str, contact: Contact) -> None:
         text = contact.model_dump_json(exclude_defaults=True)

@@ -11,10 +11,10 @@ from redis.exceptions import ResponseError
 
 from flows import values
 from flows.audit.entries import Entry
-from flows.core.records import FORMAT, Record
-from flows.store.connection import Connection, Script, pairs, pool_for
+from flows.core.model.records import FORMAT, Record
 from flows.store.errors import StoreDown, WrongStore
-from flows.store.recent import RecentRuns
+from flows.store.redis.connection import Connection, Script, pairs, pool_for
+from flows.store.runs.recent import RecentRuns
 
 R = TypeVar("R", bound=Record)
 _PACE = Script("pace.lua")

@@ -4,10 +4,10 @@ import re
 from collections.abc import AsyncIterator, Callable, Collection
 
 from flows import values
-from flows.core.judgement import StandIn
-from flows.store.commit import Commit
-from flows.store.connection import pairs
-from flows.store.runs import Runs, Stored
+from flows.core.model.evaluation import Substitution
+from flows.store.redis.commit import Commit
+from flows.store.redis.connection import pairs
+from flows.store.runs.runs import Runs, Stored
 from flows.store.store import Store, read_record
 
 IsIn = Callable[[str], bool]
@@ -34,11 +34,11 @@ class Traces:
             if stored and (stored.run.id in run_ids or is_in(_A_PERSONS_NAME.sub("", stored.text))):
                 yield stored
 
-    async def absences(self, is_in: IsIn) -> AsyncIterator[tuple[str, StandIn]]:
+    async def absences(self, is_in: IsIn) -> AsyncIterator[tuple[str, Substitution]]:
         """Each with its tenant."""
         async for key in self._keys("away:"):
             if is_in(text := await self._redis.call("GET", key) or ""):
-                absence = read_record(StandIn, text)
+                absence = read_record(Substitution, text)
                 if key.endswith(own := f":{absence.absent.id}"):
                     yield key.removeprefix(self._store.key("away:")).removesuffix(own), absence
 

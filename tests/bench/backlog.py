@@ -3,10 +3,10 @@
 import time
 from dataclasses import replace
 
-from flows.core.sharing import countings
-from flows.store import totals
-from flows.store.commit import Commit
-from flows.store.runs import Runs
+from flows.core.transitions.contributions import to_totals
+from flows.store.redis.commit import Commit
+from flows.store.runs import totals
+from flows.store.runs.runs import Runs
 from flows.store.store import connected
 
 _COPY = """
@@ -42,7 +42,7 @@ async def fill_total(site, calls):
     async with connected(site.redis.url, site.namespace) as store:
         (key,) = site.keys("run:*")
         run = (await Runs(store).load(key.removeprefix("run:"))).run
-        (counted,) = countings(run)
+        (counted,) = to_totals(run)
         for start in range(0, calls, 500):
             copies = {replace(counted, call=number + 2) for number in range(start, min(start + 500, calls))}
             totals.write(commit := Commit(store), run, (), copies, time.time())

@@ -6,17 +6,19 @@ from dataclasses import replace
 
 from bot.cli import main
 from flows.audit import archive
-from flows.core import events, facts, machine, rejudging, stages
-from flows.core.people import Person
-from flows.engine.heartbeat import Heartbeat
-from flows.engine.requesters import Cancelled, Requesters
-from flows.engine.reviewers import Reviewers
-from flows.engine.runner import Runner
+from flows.core.model import facts, stages
+from flows.core.model.people import Person
+from flows.core.signals import events
+from flows.core.transitions import machine, reevaluation
+from flows.engine.commands.requesters import Cancelled, Requesters
+from flows.engine.commands.reviewers import Reviewers
+from flows.engine.worker.heartbeat import Heartbeat
+from flows.engine.worker.runner import Runner
 from flows.messages import actions
-from flows.store import locks, totals
-from flows.store.commit import Commit
+from flows.store.redis.commit import Commit
+from flows.store.runs import queues, totals
 
-guard, insert, not_judged = Commit.guard, archive._insert, rejudging._not_judged
+guard, insert, not_evaluated = Commit.guard, archive._insert, reevaluation._not_evaluated
 
 
 def guard_all_but_the_version(commit, name, expected, *command):
@@ -24,7 +26,7 @@ def guard_all_but_the_version(commit, name, expected, *command):
 
 
 async def start_without_storing_it(runner, call):
-    machine.apply(runner.run, events.Started(call.number, events.Rejudged(runner.run.flow, 60, {})), time.time())
+    machine.apply(runner.run, events.Started(call.number, events.Reevaluated(runner.run.flow, 60, {})), time.time())
     await runner._perform(call)
 
 
@@ -42,13 +44,13 @@ def always(answer):
 MUTATIONS = {
     "version": (Commit, "guard", guard_all_but_the_version),
     "intent": (Runner, "_start", start_without_storing_it),
-    "quorum": (stages._Panel, "quorum", lambda *args: 1),
+    "quorum": (stages._Step, "quorum", lambda *args: 1),
     "edits": (Reviewers, "_edit", always(None)),
     "cancel": (Requesters, "cancel", always(Cancelled([]))),
-    "delays": (rejudging, "_not_judged", lambda *args: not_judged(*args[:2], replace(args[2], passing=False))),
+    "delays": (reevaluation, "_not_evaluated", lambda *args: not_evaluated(*args[:2], replace(args[2], passing=False))),
     "receipts": (actions, "head", lambda call: "Done"),
     "totals": (totals, "write", lambda *args: None),
-    "turns": (locks, "is_first", always(True)),
+    "turns": (queues, "is_first", always(True)),
     "archive": (archive, "_insert", insert_all_but_endings),
     "facts": (facts, "binding_changes", lambda *args: []),
     "identity": (Person, "may_be", lambda *args: False),
@@ -56,5 +58,6 @@ MUTATIONS = {
     "in_force": (Heartbeat, "_starts_in_force", always(True)),
 }
 for name in sys.argv.pop(1).split(","):
+    assert hasattr(*MUTATIONS[name][:2]), f"The safeguard of {name} has moved."
     setattr(*MUTATIONS[name])
 main()

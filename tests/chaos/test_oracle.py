@@ -5,7 +5,8 @@ from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import initialize, run_state_machine_as_test
 
-from flows.core import request, stages
+from flows.core.model import request, stages
+from flows.core.transitions import decisions
 from tests.unit.test_promises import Promises, Step
 
 
@@ -21,11 +22,9 @@ class WithTwoDeputies(Promises):
 
 
 def test_it_finds_an_escalation_that_is_shared_between_rules(monkeypatch):
-    def by_position_alone(asked, ruling, requester):
+    def by_position_alone(asked, rule, requester):
         escalated = [wait.position for wait in asked.waits if wait.escalated]
-        return stages.Chain(
-            ruling, [stages.Approver(approval.by) for approval in asked.approvals], requester, escalated
-        )
+        return stages.Chain(rule, [stages.Approver(approval.by) for approval in asked.approvals], requester, escalated)
 
     monkeypatch.setattr(request, "chain", by_position_alone)
     quick = settings(max_examples=2000, stateful_step_count=20, phases=[Phase.generate], report_multiple_bugs=False)
@@ -44,10 +43,10 @@ class WithChanges(Promises):
 @pytest.mark.parametrize(
     ("safeguard", "mutant", "finding"),
     [
-        ("flows.core.facts.binding_changes", lambda *args: [], "an approver saw another account"),
-        ("flows.core.revising._is_another_chain", lambda *args: False, "they saw another chain"),
-        ("flows.core.request.settled_without_a_click", request.settled, "completed with no click"),
-        ("flows.core.people.Person.may_be", lambda *args: False, "the requester approved"),
+        ("flows.core.model.facts.binding_changes", lambda *args: [], "an approver saw another account"),
+        ("flows.core.transitions.revising._is_another_chain", lambda *args: False, "they saw another chain"),
+        ("flows.core.transitions.decisions.settled_without_a_click", decisions.settled, "completed with no click"),
+        ("flows.core.model.people.Person.may_be", lambda *args: False, "the requester approved"),
     ],
 )
 def test_it_finds_each_change_in_between_that_goes_unnoticed(monkeypatch, safeguard, mutant, finding):

@@ -56,5 +56,5 @@ def pay_a_supplier(
 
 
 def owner(args):
-    """The requester, by the object ID that the stand-in for Teams gives them."""
+    """The requester, by the object ID that the mock of Teams gives them."""
     return str(uuid.uuid5(uuid.NAMESPACE_DNS, f"Owner of {args['case']}"))

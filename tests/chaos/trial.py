@@ -60,7 +60,7 @@ def main():
     parser.add_argument("--seed", default=secrets.token_hex(4), help="Repeats the choices. Timing still differs.")
     args, folder, started = parser.parse_args(), Path(tempfile.mkdtemp(prefix="chaos-")), time.monotonic()
     print(f"Seed {args.seed}. The logs and the store are in {folder}, and stay there if anything is found.", flush=True)
-    gc.disable()  # The stand-ins keep all that they are sent, and walking it would pass for an outage.
+    gc.disable()  # The mocks keep all that they are sent, and walking it would pass for an outage.
     tally, findings = trial(folder, args.seed, args.cycles, blow_every=max(args.cycles // 150, 25))
     for name, count in {"seconds": round(time.monotonic() - started), **tally}.items():
         print(f"{count:>7,}  {name}")

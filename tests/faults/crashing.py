@@ -5,7 +5,7 @@ import os
 import signal
 
 from bot.cli import main
-from flows.store.commit import Commit
+from flows.store.redis.commit import Commit
 
 WHEN, NUMBER = os.environ["CRASH"].split()
 commits, send = itertools.count(1), Commit.send

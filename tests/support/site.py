@@ -1,4 +1,4 @@
-"""One installation: a flow in a folder, its store, its replicas, and the stand-ins for all that it talks to."""
+"""One installation: a flow in a folder, its store, its replicas, and the mocks for all that it talks to."""
 
 import itertools
 import json

@@ -1,4 +1,4 @@
-"""A flow and one run in memory: the real judge and the real machines, with no process and no Redis."""
+"""A flow and one run in memory: the real evaluate and the real machines, with no process and no Redis."""
 
 import asyncio
 import textwrap
@@ -8,18 +8,19 @@ import pytest
 from cards.request import fits, request_card
 from flows.agent.typed import Typed
 from flows.audit import entries
-from flows.core import events, machine
-from flows.core.destinations import Private
-from flows.core.jobs import Show
-from flows.core.people import Chat, Person
-from flows.core.run import Outcome, Run, Start, next_step
-from flows.engine.directory import Directory
+from flows.core.model.destinations import Private
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Outcome, Run, Start, next_step
+from flows.core.signals import events
+from flows.core.signals.jobs import SyncCards
+from flows.core.transitions import machine
 from flows.engine.engine import new_run
-from flows.engine.judge import Judge
-from flows.engine.tally import Tally
-from flows.engine.telling import jobs_of
+from flows.engine.evaluating.directory import CachedDirectory
+from flows.engine.evaluating.evaluator import Evaluator
+from flows.engine.evaluating.totals_reader import TotalsReader
+from flows.engine.notifications import jobs_of
 from flows.loading.load import load_flow
-from flows.store.recent import RecentRuns
+from flows.store.runs.recent import RecentRuns
 from tests.support.messages import Message
 
 TOOLS = """
@@ -39,32 +40,32 @@ class Story:
         (folder / "tools.py").write_text(TOOLS)
         tool = f"{{python: tools.py, {settings} approval: {textwrap.dedent(approval)}}}".replace("\n", " ")
         (folder / "flow.yaml").write_text(f"name: a\ninstructions: b\ntools: {{refund: {tool}}}")
-        self.flow, self.judge, self.now = load_flow(folder), Judge(Typed(), fits, Directory()), 1000
+        self.flow, self.evaluator, self.now = load_flow(folder), Evaluator(Typed(), fits, CachedDirectory()), 1000
         self.run = new_run(self.flow, "0" * 16, "t", person("alex"), "Please refund", Chat(tenant="t", id="c"))
         self.said, self.audit, self.recent, self.text = [], [], RecentRuns(), ""
 
-    def judged(self, amount, **args):
+    def evaluated(self, amount, **args):
         args = {"amount": amount, **args}
 
-        async def judge():
-            prepared = await self.judge.prepare(self.flow, self.run, self.flow.resolve("refund", args), args)
-            return await self.judge.first(prepared, 1, Tally(None))
+        async def evaluate():
+            prepared = await self.evaluator.prepare(self.flow, self.run, self.flow.resolve("refund", args), args)
+            return await self.evaluator.first(prepared, 1, TotalsReader(None))
 
-        return asyncio.run(judge())
+        return asyncio.run(evaluate())
 
     def apply(self, event):
         """Returns why it was refused, if it was."""
         change = machine.apply(self.run, event, self.now)
         self.said += [job.text for job in jobs_of(change) if hasattr(job, "text")]
         self.audit += entries.of(change)
-        self.redrawn = {str(job.to) for job in change.outbox if isinstance(job, Show)}
+        self.redrawn = {str(job.to) for job in change.outbox if isinstance(job, SyncCards)}
         self.text = self.recent.as_text(self.run, self.text)
         assert Run.model_validate_json(self.text) == self.run
         self.run = self.recent.get(self.text)
         return change.refused and change.refused.why
 
     def propose(self, *amounts, secrets=(), **args):
-        proposals = [events.Proposal("refund", "", "", self.judged(amount, **args), secrets) for amount in amounts]
+        proposals = [events.Proposal("refund", "", "", self.evaluated(amount, **args), secrets) for amount in amounts]
         self.apply(events.Proposed(proposals, room=10))
         return self
 
@@ -73,21 +74,21 @@ class Story:
         click = events.Click(
             self.run.id, number, digest or self.run.digest(call), verdict, revision=call.request.revision
         )
-        return self.apply(events.Clicked(click, person(name), self.run.chat, edit and self.judged(edit)))
+        return self.apply(events.Clicked(click, person(name), self.run.chat, edit and self.evaluated(edit)))
 
     def wait(self, seconds):
         self.now += seconds
         self.apply(events.TimePassed())
 
     def start(self, number):
-        return self.apply(events.Started(number, events.Rejudged(self.flow.digest, 60, {})))
+        return self.apply(events.Started(number, events.Reevaluated(self.flow.digest, 60, {})))
 
     def perform_all(self):
         """Returns the amounts that ran."""
         ran = []
         while isinstance(step := next_step(self.run), Start):
             self.start(step.number)
-            ran.append(self.run.call(step.number).judgement.action.args["amount"])
+            ran.append(self.run.call(step.number).evaluation.action.args["amount"])
             self.apply(events.Finished(step.number, Outcome(status="ran", detail="1")))
         return ran
 

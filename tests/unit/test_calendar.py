@@ -9,7 +9,7 @@ from hypothesis import example, given
 from hypothesis import strategies as st
 
 from flows.config.hours import days_in, holidays_in, minutes_in
-from flows.core.calendar import Calendar, after, between
+from flows.core.model.calendar import Calendar, after, between
 
 QUARTER = 900
 BAVARIA = holidays.country_holidays("DE", subdiv="BY")

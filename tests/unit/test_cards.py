@@ -89,3 +89,7 @@ def test_the_model_decides_no_links_host_and_the_host_is_shown(story, url, note,
 def test_what_names_nothing_or_is_unsafe_does_not_load(story, setting, message):
     with pytest.raises(Faults, match=message):
         story("{to: a@x.io}", f"{setting},")
+
+
+def test_what_no_card_can_show_whole_is_denied(story):
+    assert "too big" in story("{to: a@x.io}").evaluated(5, note="x" * 40_000).rule.reason

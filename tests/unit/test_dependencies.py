@@ -25,3 +25,8 @@ def test_every_imported_package_is_a_dependency():
     providers = packages_distributions()
     foreign = imported - sys.stdlib_module_names - {"bot", "cards", "flows"}
     assert {name for name in foreign if not declared & set(map(normal, providers[name]))} == set()
+
+
+def test_the_bot_reaches_no_store_through_the_engine():
+    inside = re.compile(r"engine\.(store|commits|totals|directory|evaluator)\b(?! import|\.\w+ import)")
+    assert [file.name for file in (ROOT / "bot").rglob("*.py") if inside.search(file.read_text())] == []

@@ -10,7 +10,7 @@ from babel.messages.pofile import read_po
 from hypothesis import given
 from hypothesis import strategies as st
 
-from flows.core.looks import Locale
+from flows.core.model.display import Locale
 from flows.messages.language import TRANSLATIONS, money, number, speaking
 from flows.messages.markdown import as_markdown
 

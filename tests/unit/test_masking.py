@@ -2,7 +2,7 @@
 
 import pytest
 
-from flows.core import masking
+from flows.core.model import masking
 
 
 @pytest.mark.parametrize(

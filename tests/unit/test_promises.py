@@ -11,18 +11,19 @@ from hypothesis import settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
-from flows.core import events, machine
-from flows.core.judgement import Action, Judgement, Ruling, Seat, Stage, StandIn
-from flows.core.looks import Looks, Shown
-from flows.core.people import Chat, Person
-from flows.core.run import Frame, Outcome, Recover, Run, Start, Think, Wait, next_step
+from flows.core.model.display import Display, Shown
+from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat, Stage, Substitution
+from flows.core.model.people import Chat, Person
+from flows.core.model.run import Frame, Outcome, Recover, Run, Start, Think, Wait, next_step
+from flows.core.signals import events
+from flows.core.transitions import machine
 
 REQUESTER, STAFF, DEPUTIES = "r", "abcd", "xy"
 SUBSTITUTES = "abrsx"  # Whom every rule allows.
 CHAT = Chat(tenant="t", id="c")
 TIERS = range(3)
 DAY = 86400
-PINNED = Looks(show={"facts.account": Shown(pin=True)})
+PINNED = Display(show={"facts.account": Shown(pin=True)})
 
 
 @dataclass(frozen=True)
@@ -94,26 +95,29 @@ class Promises(RuleBasedStateMachine):
         proposals = []
         for number, amount in enumerate(amounts, start=1):
             self.amount[number], self.met[number] = amount, {amount}
-            proposals.append(events.Proposal("pay", "", "", self.judged(number, amount, 0)))
+            proposals.append(events.Proposal("pay", "", "", self.evaluated(number, amount, 0)))
         if how == "by an old flow":
-            lax = [replace(each, judged=each.judged.but(ruling=Ruling(rule="0", do="allow"))) for each in proposals]
+            lax = [
+                replace(each, evaluated=each.evaluated.but(rule=ResolvedRule(path="0", do="allow")))
+                for each in proposals
+            ]
             self.apply(events.Proposed(lax, room=9, is_provisional=True))
             assert next_step(self.run) == Wait(), "a flow that is not in force cleared a call"
-            self.apply(self.rejudged(self.run.open_calls()))
+            self.apply(self.reevaluated(self.run.open_calls()))
         else:
             self.apply(events.Proposed(proposals, room=9))
         for number, amount in self.amount.items() if self.is_met else ():
             if isinstance(chain := self.flow[amount], list):
                 assert (not self.run.call(number).outcome) == can_be_seated(chain, STAFF), "refused, or not, wrongly"
 
-    # What the judge would say
+    # What the evaluator would say
 
-    def judged(self, number, amount, surcharge, account=None):
+    def evaluated(self, number, amount, surcharge, account=None):
         known = {"facts": {"surcharge": surcharge, "account": account or self.account}, "looks": PINNED}
         tier = min(amount + surcharge, TIERS[-1])
         action = Action(name="pay", target=self.target, args={"call": number, "amount": amount})
         if isinstance(chain := self.flow[tier], str):
-            return Judgement(action=action, ruling=Ruling(rule=str(tier), do=chain), **known)
+            return Evaluation(action=action, rule=ResolvedRule(path=str(tier), do=chain), **known)
         built = (
             Stage(
                 label="".join(sorted(step.people)),
@@ -127,24 +131,24 @@ class Promises(RuleBasedStateMachine):
             )
             for position, step in enumerate(chain)
         )
-        ruling = Ruling(
-            rule=str(tier),
+        rule = ResolvedRule(
+            path=str(tier),
             stages=tuple(built),
             expires_after=30 * DAY,
             substitutes=tuple(SUBSTITUTES),
             absences=tuple(each for each in self.away.values() if each.until > self.now),
         )
-        return Judgement(action=action, ruling=ruling, **known)
+        return Evaluation(action=action, rule=rule, **known)
 
-    def rejudged(self, calls, failing=False):
+    def reevaluated(self, calls, failing=False):
         found = {}
         for call in calls:
             old = call.request.versions if call.request else ()
-            versions = [self.judged(call.number, each.action.args["amount"], **each.facts) for each in old]
-            fresh = self.judged(call.number, self.amount[call.number], self.surcharge)
-            reviewed = events.Reviewed(versions, fresh, call.request.edition if call.request else 0)
+            versions = [self.evaluated(call.number, each.action.args["amount"], **each.facts) for each in old]
+            fresh = self.evaluated(call.number, self.amount[call.number], self.surcharge)
+            reviewed = events.FreshEvaluation(versions, fresh, call.request.edition if call.request else 0)
             found[call.number] = events.Invalid("down", passing=True) if failing else reviewed
-        return events.Rejudged("f", 1, found, requester=person(REQUESTER) if self.is_met and not failing else None)
+        return events.Reevaluated("f", 1, found, requester=person(REQUESTER) if self.is_met and not failing else None)
 
     def tier(self, number):
         return min(self.amount[number] + self.surcharge, TIERS[-1])
@@ -170,9 +174,9 @@ class Promises(RuleBasedStateMachine):
         assert not any(call.is_cleared for call in waiting), "it was completed with no click"
         kept, self.run = self.run, Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
         assert self.run == kept  # A replica goes on with what it wrote, and another with what it reads.
-        rejudged = getattr(event, "rejudged", event)
-        for number, found in rejudged.calls.items() if isinstance(rejudged, events.Rejudged) else ():
-            if isinstance(found, events.Reviewed) and (asked := self.run.call(number).request):
+        reevaluated = getattr(event, "rejudged", event)
+        for number, found in reevaluated.calls.items() if isinstance(reevaluated, events.Reevaluated) else ():
+            if isinstance(found, events.FreshEvaluation) and (asked := self.run.call(number).request):
                 self.met[number] |= {self.tier(number)} if asked.status != "approved" else set()
         self.observe()
         for record in change.records:
@@ -189,7 +193,7 @@ class Promises(RuleBasedStateMachine):
             if asked := self.run.call(number).request:
                 digest = self.run.digest(self.run.call(number))
                 click = events.Click("r", number, digest, "approve", revision=asked.revision, edition=asked.edition)
-                quorums = {int(each.rule): [stage.quorum for stage in each.stages] for each in asked.rulings}
+                quorums = {int(each.path): [stage.quorum for stage in each.stages] for each in asked.rules}
                 action, account = asked.current.action, asked.current.facts["account"]
                 self.cards[number].append(Card(click, action.args["amount"], action.target, account, quorums))
 
@@ -197,7 +201,7 @@ class Promises(RuleBasedStateMachine):
         call = self.run.call(number)
         assert number not in self.started, "it started twice"
         assert number not in self.stopped, "it was rejected or cancelled"
-        assert (call.judgement.action.args["amount"], call.judgement.action.target) == (
+        assert (call.evaluation.action.args["amount"], call.evaluation.action.target) == (
             self.amount[number],
             self.target,
         )
@@ -219,8 +223,8 @@ class Promises(RuleBasedStateMachine):
         if not call.request:
             return
         card = self.cards[number][0 if stale else -1]
-        edit = None if amount in (None, self.amount[number]) else self.judged(number, amount, self.surcharge)
-        if edit and edit.ruling.do == "deny":
+        edit = None if amount in (None, self.amount[number]) else self.evaluated(number, amount, self.surcharge)
+        if edit and edit.rule.do == "deny":
             return
         by = Person(id=name, name=name) if by_id_alone else person(name)
         change = machine.apply(self.run, events.Clicked(replace(card.click, verdict=verdict), by, CHAT, edit), self.now)
@@ -232,8 +236,11 @@ class Promises(RuleBasedStateMachine):
                 self.amount[number], self.approved[number] = amount, set()
                 self.met[number].add(self.tier(number))
             self.approved[number].add(name)
-            stand_ins = [*(each for each in self.away.values() if each.until > self.now), *self.handed[number].values()]
-            theirs = {each.absent.id for each in stand_ins if each.by.id == name and name in SUBSTITUTES}
+            substitutions = [
+                *(each for each in self.away.values() if each.until > self.now),
+                *self.handed[number].values(),
+            ]
+            theirs = {each.absent.id for each in substitutions if each.by.id == name and name in SUBSTITUTES}
             self.could_act_for[number][name] = theirs - {REQUESTER}
             self.stopped |= {number} if verdict == "reject" else set()
             assert verdict == "reject" or not call.outcome, "an approval ended the request"
@@ -279,16 +286,19 @@ class Promises(RuleBasedStateMachine):
     )
     def go_away_or_come_back(self, name, by, days):
         if name != by:
-            self.away[name] = StandIn(absent=person(name), by=person(by), until=self.now + days * DAY)
-            self.apply(self.rejudged(self.run.open_calls()))
+            self.away[name] = Substitution(absent=person(name), by=person(by), until=self.now + days * DAY)
+            self.apply(self.reevaluated(self.run.open_calls()))
 
     @rule(index=indexes, name=st.sampled_from(STAFF + "s"), to=st.sampled_from(SUBSTITUTES + "sst"))
     def reassign(self, index, name, to):
-        call, stand_in = self.run.call(index % len(self.amount) + 1), StandIn(absent=person(name), by=person(to))
-        if call.request and not self.apply(events.Reassigned(call.number, person(name), stand_in)):
+        call, substitution = (
+            self.run.call(index % len(self.amount) + 1),
+            Substitution(absent=person(name), by=person(to)),
+        )
+        if call.request and not self.apply(events.Reassigned(call.number, person(name), substitution)):
             assert name != "s", "a substitute passed a seat on"
             assert to in SUBSTITUTES.replace(REQUESTER, "")
-            self.handed[call.number][name] = stand_in
+            self.handed[call.number][name] = substitution
 
     @rule(seconds=st.sampled_from([1, 300, 300, DAY // 4, 7 * DAY]))
     def wait(self, seconds):
@@ -303,7 +313,7 @@ class Promises(RuleBasedStateMachine):
             self.target += "'"
             self.approved.clear()
         self.met.update({call.number: set() for call in self.run.calls if not call.request})
-        self.apply(self.rejudged(self.run.open_calls()))
+        self.apply(self.reevaluated(self.run.open_calls()))
 
     @rule(surcharge=st.integers(0, 1))
     def facts_change(self, surcharge):
@@ -312,14 +322,14 @@ class Promises(RuleBasedStateMachine):
     @rule(failing=st.booleans())
     def recheck(self, failing):
         waiting = [call.number for call in self.run.open_calls() if call.request and call.request.status == "pending"]
-        self.apply(self.rejudged(self.run.open_calls(), failing))
+        self.apply(self.reevaluated(self.run.open_calls(), failing))
         assert not (failing and any(self.run.call(number).outcome for number in waiting)), "a passing fault ended it"
 
     @rule(index=indexes, failing=st.sampled_from([False, False, True]))
     def try_to_start(self, index, failing):
         call = self.run.call(index % len(self.amount) + 1)
         if not call.outcome:
-            self.apply(events.Started(call.number, self.rejudged([call], failing)))
+            self.apply(events.Started(call.number, self.reevaluated([call], failing)))
 
     def teardown(self):
         """Once the look-ups work and the staff approve all that they are asked, every call ends."""

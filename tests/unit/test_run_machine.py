@@ -2,8 +2,8 @@
 
 import pytest
 
-from flows.core import events
-from flows.core.run import Outcome
+from flows.core.model.run import Outcome
+from flows.core.signals import events
 from tests.unit.conftest import person
 
 SMALL_ONES_FREE = "[{when: args.amount < 10, do: log}, {to: a@x.io, remember: true}]"
@@ -79,4 +79,4 @@ def test_a_remembered_run_is_given_back_only_for_its_own_text_and_as_a_copy(stor
 def test_an_amount_has_the_same_type_before_it_is_stored_as_after(story):
     run = story("{to: megan@x.io}").propose(80).run
     stored = type(run).model_validate_json(run.model_dump_json())
-    assert repr(run.call(1).judgement.action.args) == repr(stored.call(1).judgement.action.args)
+    assert repr(run.call(1).evaluation.action.args) == repr(stored.call(1).evaluation.action.args)

@@ -1,1 +1,1 @@
-"""The local stand-in for Teams: a page, and a Bot Connector on loopback."""
+"""A local mock of Teams: a page, and a Bot Connector on loopback."""

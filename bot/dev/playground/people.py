@@ -6,7 +6,7 @@ import uuid
 from aiohttp import web
 
 from bot.directory import sample
-from flows.core.people import Person
+from flows.core.model.people import Person
 from flows.engine.engine import Engine
 from flows.loading.flow import Flow
 

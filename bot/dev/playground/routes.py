@@ -42,10 +42,16 @@ class Act(BaseModel):
 
 class Playground:
     def __init__(
-        self, engine: Engine, session: aiohttp.ClientSession, url: str, settings: Settings, reloader: Reloader
+        self,
+        engine: Engine,
+        chats: Chats,
+        session: aiohttp.ClientSession,
+        url: str,
+        settings: Settings,
+        reloader: Reloader,
     ) -> None:
         self.engine, self.session, self.url, self.settings, self.reloader = engine, session, url, settings, reloader
-        self.chats = Chats(engine.store)
+        self.chats = chats
         self._renderer: asyncio.Task[bytes | None] | None = None
         self._closing = False
 

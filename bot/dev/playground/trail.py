@@ -4,7 +4,7 @@ from typing import Any
 
 from flows import values
 from flows.audit.entries import Entry
-from flows.core.run import Run, split_request_id
+from flows.core.model.run import Run, split_request_id
 from flows.engine.engine import Engine
 from flows.messages.language import quoted, speaking
 from flows.messages.shown import subject

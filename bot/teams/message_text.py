@@ -1,0 +1,103 @@
+"""What a person wrote, gathered from the places where Teams puts its parts."""
+
+import html
+import re
+from contextlib import suppress
+from html.parser import HTMLParser
+
+from bot.chat.inbox import MessageText
+from bot.teams.activity import Inbound
+from flows.text import one_line
+
+_QUOTE_MARK = re.compile(r"<quoted\s[^<>]*/>")
+_MOST_EXTRAS = 20
+
+
+class _Html(HTMLParser):
+    """A message's HTML twin, which alone has its links' addresses and, from older clients, its quotes."""
+
+    def __init__(self, source: str) -> None:
+        super().__init__()
+
+        self.quotes: list[list[str]] = []
+        self.links: list[tuple[list[str], str]] = []
+        self.has_attachments = self._in_link = False
+        self._quote_depth = 0
+        with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
+            self.feed(source)
+            self.close()
+
+    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
+        named = {name: value or "" for name, value in attrs}
+        kind = named.get("itemtype", "").rpartition("/")[2]
+        if tag == "blockquote" and (self._quote_depth or kind in ("Reply", "Forward")):
+            self.quotes += [] if self._quote_depth else [[]]
+            self._quote_depth += 1
+        elif tag == "a" and named.get("href"):
+            self.links.append(([], named["href"]))
+            self._in_link = True
+        elif tag == "img" and kind == "Emoji":
+            self.handle_data(named.get("alt", ""))
+        elif tag == "img":
+            self.has_attachments = True
+        elif tag in ("br", "p", "div", "li"):
+            self.handle_data("\n")
+
+    def handle_endtag(self, tag: str) -> None:
+        self._in_link &= tag != "a"
+        self._quote_depth -= tag == "blockquote" and self._quote_depth > 0
+
+    def handle_data(self, data: str) -> None:
+        if self._quote_depth:
+            self.quotes[-1].append(data)
+        if self._in_link:
+            self.links[-1][0].append(data)
+
+
+def text_in(inbound: Inbound) -> MessageText:
+    attachments = inbound.attachments or []
+    twin = _Html("".join(str(each.content or "") for each in attachments if each.content_type == "text/html"))
+    quoted = [entity.quoted_reply for entity in inbound.entities or () if entity.quoted_reply]
+    quotes = [f"{each.sender_name or 'Someone'}: {each.preview}" for each in quoted if each.preview]
+    quotes = quotes or [re.sub(r"\n\s*", ": ", "".join(parts).strip(), count=1) for parts in twin.quotes]
+    text = _QUOTE_MARK.sub("", inbound.text or "")
+    for parts in twin.quotes:  # Some clients repeat the quote at the start of the text.
+        text = _without_prefix(text, "".join(parts)).strip() or text
+    text = _with_plain_mentions(text, inbound).strip()
+    written = {word.strip("()<>.,;:!?\"'").rstrip("/") for word in text.split()}
+    links = [
+        (one_line("".join(label)), one_line(address, 2000))
+        for label, address in twin.links
+        if address.removeprefix("mailto:").rstrip("/") not in written
+    ]
+    files = any(
+        not (each.content_type or "").startswith(("text/html", "application/vnd.microsoft.card."))
+        for each in attachments  # A card is the preview of a link.
+    )
+    return MessageText(
+        text,
+        tuple(one_line(quote, 1000) for quote in quotes[:_MOST_EXTRAS]),
+        tuple(links[:_MOST_EXTRAS]),
+        files or twin.has_attachments,
+    )
+
+
+def _without_prefix(text: str, prefix: str) -> str:
+    """Whatever the white space."""
+    rest = text
+    for word in prefix.split():
+        if not (rest := rest.lstrip()).startswith(word):
+            return text
+        rest = rest.removeprefix(word)
+    return rest
+
+
+def _with_plain_mentions(text: str, inbound: Inbound) -> str:
+    """The mention that called the bot goes. Its name elsewhere in the text stays, and so do other people's."""
+    for entity in inbound.entities or ():
+        if entity.type == "mention" and entity.text and (entity.mentioned or {}).get("id") == inbound.recipient.id:
+            before, _, after = text.partition(entity.text if entity.text in text else html.escape(entity.text))
+            text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
+        elif entity.type == "mention" and entity.text:
+            text = text.replace(entity.text, re.sub("</?at>", "", entity.text))
+    return text.replace("&nbsp;", " ")

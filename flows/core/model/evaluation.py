@@ -1,0 +1,166 @@
+"""A validated action, and what the flow says about it."""
+
+from decimal import Decimal
+from typing import Any, Literal
+
+from pydantic import Field
+
+from flows import values
+from flows.core.model.calendar import Calendar
+from flows.core.model.display import CardWarning, Display
+from flows.core.model.masking import mask_named
+from flows.core.model.people import Person
+from flows.core.model.reasons import Reason
+from flows.core.model.records import Exact, Frozen
+
+ANYONE = "anyone"
+Do = Literal["allow", "log", "ask", "deny"]
+
+
+class Traits(Frozen):
+    """How a kind of action differs from a plain call. Each kind sets its own, and nothing tests the kind itself."""
+
+    wording: Literal["call", "handoff", "reply"] = "call"  # Which set of sentences speaks of it.
+    shows_target: bool = False
+    relays_message: bool = False  # Its arguments repeat the user's words, in which nothing is marked sensitive yet.
+    draft: str = ""  # The argument that is the agent's own reply. Until it is approved, only reviewers may read it.
+
+
+class Action(Frozen):
+    name: str
+    kind: str = "python"
+    traits: Traits = Traits()
+    label: str = ""  # What `check` calls it, where that is not its name.
+    remote: str = ""  # Its name on its MCP server, which `name` may only abbreviate.
+    target: str  # The function, URL or server, with no secret in it.
+    binding: str = ""  # A digest of the part of the target that cannot be shown.
+    args: Exact
+    sensitive: tuple[str, ...] = ()
+
+    @property
+    def called(self) -> str:
+        return self.label or self.name
+
+    @property
+    def tool(self) -> tuple[str, str, str]:
+        return self.name, self.target, self.binding
+
+    @property
+    def fingerprint(self) -> str:
+        """The same for identical calls, in which 80 and 80.00 are one amount."""
+        return values.digest(self.tool, alike(self.args), length=24)
+
+    @property
+    def shown_args(self) -> values.Args:
+        return mask_named(self.args, self.sensitive)
+
+
+def alike(args: values.Args) -> object:
+    """Equal for arguments that differ only in how their numbers are written."""
+    return values.map_leaves(args, _without_trailing_zeros)
+
+
+def _without_trailing_zeros(leaf: Any) -> Any:
+    return leaf if leaf is None or isinstance(leaf, str | bool) else leaf.as_integer_ratio()
+
+
+class Seat(Frozen):
+    address: str
+    channel: str = ""  # Where the card goes, if not to a private chat.
+    on_behalf_of: Person | None = None
+
+
+class Substitution(Frozen):
+    """Someone who is to sit in another's seat: while they are away or, without `until`, in their place."""
+
+    absent: Person
+    by: Person
+    until: float = 0
+    comment: str = ""
+
+
+class Stage(Frozen):
+    label: str
+    seats: tuple[Seat, ...]
+    position: int = 0  # In its rule, from 0.
+    quorum: int | Literal["all"] = 1
+    allow_self: bool = False
+    counts_earlier: bool = False  # An earlier stage's approval can fill one of its seats.
+    escalate_after: float | None = None
+    escalate_to: tuple[Seat, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        """The groups and people in its label."""
+        return self.label.replace(" or ", ", ").split(", ")
+
+
+class Editable(Frozen):
+    """An argument that a reviewer may change, and the kind of input that fits it."""
+
+    name: str
+    type: Literal["text", "number", "integer", "boolean", "date", "choice", "json"]
+    choices: tuple[str, ...] = ()
+
+
+class ResolvedRule(Frozen):
+    """The rule that a call meets, with its groups replaced by their people."""
+
+    path: str = Field(alias="rule")  # Where it stands in the flow.
+    name: str = ""
+    condition: str = ""
+    do: Do = "ask"
+    reason: str = ""
+    because: Reason | None = None  # Set where the reason is the bot's own, and so written for an engineer.
+    stages: tuple[Stage, ...] = ()
+    title: str = ""
+    description: str = ""
+    template: tuple[dict[str, Any], ...] = ()
+    notify_requester: bool = True
+    instructions: str = ""
+    remember: bool = False
+    batch: bool = False
+    wait_for_all: bool = True
+    revisable: bool = False
+    editable: tuple[Editable, ...] = ()
+    remind_every: float | None = None
+    expires_after: float | None = None
+    calendar: Calendar | None = None  # With it, these times and those of the stages are working time.
+    substitutes: tuple[str, ...] = ()  # Addresses, or ANYONE.
+    absences: tuple[Substitution, ...] = ()
+
+    def allows(self, substitute: Person) -> bool:
+        return any(address in self.substitutes for address in (ANYONE, *substitute.addresses))
+
+
+class TotalEntry(Frozen):
+    """What a call adds to one total."""
+
+    total: str  # The ID of its definition.
+    key: str
+    also: tuple[str, ...] = ()  # Keys that count in the same total: the requester's, from before the bot met them.
+    amount: str
+    within: float
+
+    def is_same(self, other: "TotalEntry | None") -> bool:
+        return other is not None and (self.key, Decimal(self.amount)) == (other.key, Decimal(other.amount))
+
+
+class Lock(Frozen):
+    """Calls with the same key run one at a time."""
+
+    key: str
+    timeout: float
+
+
+class Evaluation(Frozen):
+    action: Action
+    rule: ResolvedRule = Field(alias="ruling")
+    facts: Exact = Field(default_factory=dict)
+    totals: Exact = Field(default_factory=dict)  # With this call, and those before it.
+    total_entries: dict[str, TotalEntry] = Field(default_factory=dict, alias="shares")
+    lock: Lock | None = None
+    display: Display = Field(default=Display(), alias="looks")
+    warnings: tuple[CardWarning, ...] = ()
+    computed: bool = False  # Some of the reviewers are looked up, and may be others next time.
+    chosen: str = ""  # The group that the model chose for `to: auto`.

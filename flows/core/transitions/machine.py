@@ -1,0 +1,76 @@
+"""The one way in to the machines: a run, an event and the time give a change."""
+
+from flows.core.model.reasons import Refused
+from flows.core.model.run import Run
+from flows.core.signals import events
+from flows.core.signals.events import Event
+from flows.core.signals.jobs import AdvanceRun, SendTyping
+from flows.core.transitions import callers, calls, clicks, reevaluation, timers
+from flows.core.transitions.change import Change
+
+
+def apply(run: Run, event: Event, now: float) -> Change:
+    change = Change(run, now)
+    status = callers.status(run) if run.caller and run.calls else None
+    was_unknown = run.ended and run.has_an_unknown_outcome
+    change.refused = _dispatch(change, event)
+    if was_unknown and not run.has_an_unknown_outcome:  # Only now does the time for which it is kept begin.
+        run.ended_at = now
+    if run.caller:
+        callers.settle(change, status)
+    change.close()
+    return change
+
+
+def _dispatch(change: Change, event: Event) -> Refused | None:
+    run = change.run
+    match event:
+        case events.Received(first):
+            assert run.chat
+            change.record("received", by=run.requester)
+            change.outbox += [SendTyping(chat=run.chat), *first, AdvanceRun(run=run.id, conversation=run.conversation)]
+        case events.Identified(requester):
+            run.requester = requester
+        case events.Proposed():
+            calls.propose(change, event)
+        case events.Answered():
+            calls.answer(change, event)
+        case events.Reevaluated():
+            reevaluation.apply(change, event)
+        case events.Clicked():
+            return clicks.click(change, event)
+        case events.ClickedAll():
+            return clicks.click_all(change, event)
+        case events.QuestionAnswered():
+            return clicks.answer_question(change, event)
+        case events.Reassigned():
+            return clicks.reassign(change, event)
+        case events.Started(number, reevaluated):
+            if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
+                timers.fire_timers(change)
+            is_stale = reevaluation.has_older_facts(run.call(number), reevaluated.calls.get(number))
+            if is_stale or not reevaluation.apply(change, reevaluated):
+                return Refused("outdated")
+            return calls.start(change, number, reevaluated.calls.get(number))
+        case events.Interrupted():
+            return calls.recover(change, event)
+        case events.Finished(number, result, tries):
+            if not calls.is_overtaken(run.call(number), tries, result):
+                calls.finish(change, number, result)
+        case events.Reported(outcome):
+            return callers.report(change, outcome)
+        case events.TimePassed():
+            timers.fire_timers(change)
+        case events.Cancelled(by, number):
+            return calls.cancel_one(change, by, number) if number else calls.cancel(change, by)
+        case events.Withdrawn(by):
+            return callers.withdraw(change, by)
+        case events.Collected(outcome):
+            callers.note_collected(run, outcome)
+        case events.Forgotten():
+            run.forgotten = True
+        case events.Resolved():
+            return calls.resolve(change, event)
+        case events.Abandoned(reply):
+            calls.end(change, "failed", reply)
+    return None

@@ -1,0 +1,75 @@
+"""Commands of the gateway's callers. Each call is a run of its own, which the bot performs."""
+
+import secrets
+import time
+from dataclasses import dataclass
+
+from flows import values
+from flows.actions.base import BadCall
+from flows.core.model.evaluation import alike
+from flows.core.model.run import Caller
+from flows.core.signals import events
+from flows.engine.commands.callers import Callers
+from flows.engine.commits import StaleRead
+from flows.engine.engine import Engine, new_run
+from flows.store.runs import repeats
+from flows.store.runs.runs import Stored
+
+
+class NoSuchTool(Exception):
+    """Or the caller was not given it, which it must not be able to tell."""
+
+
+@dataclass(frozen=True)
+class Taken:
+    stored: Stored
+    is_repeat: bool
+
+
+class Gateway:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._callers = engine, Callers(engine)
+
+    async def call(self, caller: str, tenant: str, name: str, args: values.Args) -> Taken:
+        """Raises NoSuchTool, BadCall, Unavailable or TooManyOpen."""
+        engine, flow = self._engine, self._engine.flow
+        try:
+            tool = flow.resolve_for(caller, name, args)
+        except BadCall:
+            raise NoSuchTool from None
+        # By the arguments as they came, first: a retry must find its call even while the tool's server is down.
+        keys = [await engine.totals.key(caller, name, alike(args))]
+        if isinstance(earlier := await self._earlier(keys), Taken):
+            return earlier
+        try:
+            await tool.performer.schema()
+        except BadCall:
+            raise NoSuchTool from None
+        requester = await self._callers.requester(caller, tenant, flow.callers[caller].requester)
+        run = new_run(flow, secrets.token_hex(8), tenant, requester, "", Caller(name=caller))
+        prepared = await engine.evaluator.prepare(flow, run, tool, args)
+        if (as_validated := alike(prepared.call.args)) != alike(args):
+            keys.append(await engine.totals.key(caller, name, as_validated))
+            earlier = await self._earlier(keys)
+        while not isinstance(earlier, Taken):
+            run.caller = Caller(name=caller, repeat_keys=tuple(keys))
+            try:
+                stored = await self._callers.create(run, name, prepared, earlier)
+            except StaleRead:
+                earlier = await self._earlier(keys)
+            else:
+                assert stored
+                return Taken(stored, is_repeat=False)
+        return earlier
+
+    async def _earlier(self, keys: list[str]) -> Taken | list[repeats.Last]:
+        """The call that this one repeats, or the proof that there is none."""
+        found = [await repeats.last(self._engine.store, key) for key in keys]
+        for stored in (await self._engine.queries.runs(each.run for each in found if each.run)).values():
+            if not stored.run.ended or time.time() < stored.run.takes_repeats_until:
+                return Taken(stored, is_repeat=True)
+        return found
+
+    async def note_collected(self, stored: Stored) -> None:
+        if not stored.run.collected:
+            await self._engine.commits.apply(stored, events.Collected(stored.run.call(1).outcome))

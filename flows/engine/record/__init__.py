@@ -1,0 +1,1 @@
+"""The audit across Redis and the archive: reading, archiving, erasing and replaying it."""

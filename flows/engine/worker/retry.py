@@ -1,0 +1,27 @@
+"""How a job's handler asks to be tried again, or not."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from flows.core.signals.jobs import Job
+
+
+class Later(Exception):
+    """Try this job again after `seconds`, or longer if it keeps failing. Its lane waits for it."""
+
+    def __init__(self, cause: str, seconds: float = 0, failed: bool = True) -> None:
+        super().__init__(cause)
+        self.seconds, self.failed = seconds, failed
+
+
+class GiveUp(Exception):
+    """Dead-letter this job at once: only an operator can put right what stops it."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    waits: int  # How often this job has raised Later.
+
+
+Handlers = Mapping[type[Job], Callable[[Any, Attempt], Awaitable[None]]]

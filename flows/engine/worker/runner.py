@@ -1,0 +1,252 @@
+"""Takes a run as far as it can go: asks the agent, and starts each call whose turn has come."""
+
+import asyncio
+import copy
+import time
+from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+
+import structlog
+
+from flows import limits
+from flows.actions import draft
+from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
+from flows.agent.base import AgentFailed, Filtered, RawCall, Response
+from flows.core.model import routing
+from flows.core.model.reasons import Reason, Refused
+from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
+from flows.core.signals import events
+from flows.core.signals.events import Answered, Event
+from flows.core.signals.jobs import SendTyping
+from flows.engine.commits import StaleRead
+from flows.engine.engine import Engine
+from flows.engine.evaluating.evaluator import Depth, tool_for
+from flows.engine.evaluating.totals_reader import TotalsReader
+from flows.engine.worker import proposals
+from flows.engine.worker.retry import Later
+from flows.loading.flow import Flow
+from flows.messages import chat
+from flows.policy.errors import DirectoryError
+from flows.store.errors import LeaseLost
+from flows.store.redis.lanes import Lanes, Lease
+from flows.store.runs import history, queues
+from flows.store.runs.runs import Stored
+
+log = structlog.get_logger()
+_TYPING_EVERY = 3
+_MOST_REFUSED_STARTS = 5
+_LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
+
+
+@dataclass(frozen=True)
+class Slots:
+    """What a replica does at once. They are apart, so that a slow model holds up no approved call."""
+
+    model: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(limits.STEPS_AT_ONCE))
+    tools: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(limits.STEPS_AT_ONCE))
+
+
+class Runner:
+    """Works on one run, under the lease of its conversation's lane."""
+
+    def __init__(self, engine: Engine, stored: Stored, lease: Lease, lease_seconds: float, slots: Slots) -> None:
+        self._lease_seconds = lease_seconds
+        self.engine, self.stored, self.lease, self._slots = engine, stored, lease, slots
+        self.flow, self._refused_starts, self._is_queued = engine.flow, 0, False
+
+    @property
+    def run(self) -> Run:
+        return self.stored.run
+
+    async def _commit(self, event: Event, durable: bool = False) -> Refused | None:
+        return await self.engine.commits.apply(self.stored, event, self.lease, durable)
+
+    async def advance(self, may_work: Callable[[], bool]) -> None:
+        """Raises Later, LeaseLost or NotInForce."""
+        typing = asyncio.create_task(self._keep_typing())
+        try:
+            if not self.run.ended and self.run.flow != self.flow.digest:
+                await self.engine.evaluate_and_apply(
+                    self.stored, lambda reader: self._reevaluated({}, reader), self.lease
+                )
+            while may_work():
+                if isinstance(step := next_step(self.run), Wait | Done) or await self._waits_for_its_key(step):
+                    return
+                slot = self._slots.model if step == Think() else self._slots.tools
+                self._is_queued = had_to_wait = slot.locked()
+                async with slot:
+                    self._is_queued = False
+                    if not (had_to_wait and (not may_work() or await self.engine.commits.refresh(self.stored))):
+                        await self._take(step)
+            raise Later("this replica is stopping, or its flow is no longer in force", failed=False)
+        finally:
+            typing.cancel()
+
+    async def _waits_for_its_key(self, step: Step) -> bool:
+        """Whoever is ahead of it wakes it."""
+        call = self.run.call(step.number) if isinstance(step, Start) else None
+        return bool(call and call.lock and not await queues.is_first(self.engine.store, self.run, call))
+
+    async def _take(self, step: Think | Start | Recover) -> None:
+        match step:
+            case Think():
+                if answer := await self._think():
+                    await self._commit(answer)
+            case Start(number):
+                await self._start(self.run.call(number))
+            case Recover(number):
+                await self._recover(self.run.call(number))
+
+    async def _keep_typing(self) -> None:
+        while self.run.chat:
+            await asyncio.sleep(_TYPING_EVERY)
+            if not self._is_queued:
+                await self.engine.outbox.send(SendTyping(chat=self.run.chat))
+
+    async def _reevaluated(self, wanted: Mapping[int, Depth], reader: TotalsReader) -> events.Reevaluated:
+        return await self.engine.reevaluate(self.flow, self.run, wanted, reader)
+
+    async def _think(self) -> Answered | None:
+        """None if the agent has proposed calls."""
+        if not (flow := self.flow.at(self.run.frame.path)) or not flow.has_agent:
+            return Answered(chat.FLOW_GONE(), failed=True)
+        try:
+            if not self.run.frame.turns and not await self._admits(flow):
+                return Answered(chat.NOT_A_REQUESTER(), failed=True)
+        except DirectoryError as error:
+            log.warning("requester not checked", cause=str(error))
+            return Answered(chat.REQUESTER_NOT_CHECKED(), failed=True)
+        run, review = self.run, flow.spec.reply_review
+        if (last_word := draft.last_word(review, run)) is not None:
+            return Answered(last_word)
+        if len(run.frame.turns) >= flow.spec.max_turns:
+            return Answered(chat.OUT_OF_TURNS(turns=flow.spec.max_turns), failed=True)
+        past = await history.recall(self.engine.store, run) if len(run.frames) == 1 else history.History()
+        try:
+            response = await self.engine.agent.respond(flow, run, await flow.offers(), past.messages)
+            if len(response.calls) > limits.CALLS_IN_A_TURN:
+                raise AgentFailed(chat.TOO_MANY_CALLS(most=limits.CALLS_IN_A_TURN))
+        except AgentFailed as error:
+            return Answered(chat.MODEL_FAILED(cause=error), failed=True, forget=isinstance(error, Filtered))
+        text = chat.CUT_OFF(text=response.text) if response.cut_off else response.text
+        if not response.calls and (arguments := draft.submission(review, run, text)):
+            response = Response(calls=[RawCall("", draft.SUBMIT, arguments)], provider_data=response.provider_data)
+        if response.calls:
+            await self._propose(flow, response, past.secrets)
+            return None
+        return Answered(text, secrets=past.secrets, provider_data=response.provider_data)
+
+    async def _admits(self, flow: Flow) -> bool:
+        """By now the requester has been looked up, if they were new."""
+        run = self.run
+        is_new = not run.calls and not run.requester.aliases
+        if is_new and (contact := await self.engine.contacts.get(run.tenant, run.requester.id)):
+            await self._commit(events.Identified(contact.person))
+        if not routing.is_verified(run) or not (names := flow.spec.requesters):
+            return True
+        return await self.engine.is_among(flow, names, run.tenant, self.run.requester)
+
+    async def _propose(self, flow: Flow, response: Response, secrets: Sequence[str]) -> None:
+        engine = self.engine
+        calls = await asyncio.gather(
+            *(proposals.prepare(engine, flow, self.run, each, secrets) for each in response.calls)
+        )
+        turn = events.Proposed(
+            (), self.flow.digest, text=response.text, secrets=secrets, provider_data=response.provider_data
+        )
+        while True:
+            event, reads = await proposals.evaluated(engine, self.run, calls, turn)
+            with suppress(StaleRead):
+                await engine.commits.apply(self.stored, event, self.lease, reads=reads)
+                return
+
+    async def _start(self, call: Call) -> None:
+        async def started(reader: TotalsReader) -> events.Started:
+            return events.Started(call.number, await self._reevaluated({call.number: "server"}, reader))
+
+        if not await self.engine.evaluate_and_apply(self.stored, started, self.lease, durable=True):
+            self._refused_starts = 0
+            return await self._perform(self.run.call(call.number))
+        self._refused_starts += next_step(self.run) == Start(call.number)
+        if self._refused_starts > _MOST_REFUSED_STARTS:
+            raise Later("a call's facts or key keep changing just before it starts")
+
+    async def _recover(self, call: Call, lost: NoAnswer | None = None) -> None:
+        """Tries again if that is safe. Otherwise the outcome is unknown."""
+        performer = self._performer(call)
+        retry = bool(performer and performer.retry_safe and self.run.may_retry(call))
+        if retry and call.lock:
+            assert performer
+            ended = await _wait_out(lost, performer.timeout)
+            if ended and ended.status == "ran":
+                return await self._finish(call.number, ended, call.tries)
+            retry = bool(ended)
+        retry = retry and await self.engine.evaluator.still_holds(self.flow, self.run, call)
+        event = events.Interrupted(call.number, retry, str(lost or ""), self.flow.digest if retry else "")
+        if not await self._commit(event, durable=True):
+            await self._perform(self.run.call(call.number))
+
+    def _performer(self, call: Call) -> Performer | None:
+        """None if the flow no longer has the very target that was evaluated."""
+        action = call.evaluation.action
+        with suppress(BadCall):
+            performer = tool_for(self.flow.at(self.run.frame_of(call).path), self.run, action).performer
+            if performer.action(action.args, self.run, action.sensitive).tool == action.tool:
+                return performer
+        return None
+
+    async def _perform(self, call: Call) -> None:
+        run, performer, tries = self.run, self._performer(call), call.tries
+        assert performer
+        if not await self._may_begin(call):
+            await self._finish(call.number, Outcome(status="skipped", reason=Reason(code="never_began")), tries)
+            raise LeaseLost
+        approvers = [person.as_dict() for person in run.approvers(call)]
+        context = Context(
+            run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts)
+        )
+        try:
+            perform = performer.relay if run.is_from_the_gateway else performer.perform
+            result = await perform(call.evaluation.action.args, context)
+        except NoAnswer as error:
+            await self._recover(call, error)
+            if error.late and self.run.call(call.number).tries == 1:
+                _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, error.late)))
+                task.add_done_callback(_LATE.discard)
+            return
+        except Unavailable as error:
+            result = Outcome(status="skipped", detail=str(error))
+        await self._finish(call.number, result, tries)
+
+    async def _may_begin(self, call: Call) -> bool:
+        """The commit of its start may have been confirmed long after it was written, when others had taken over."""
+        while True:
+            asked_at = time.monotonic()
+            is_held, _ = await asyncio.gather(
+                Lanes(self.engine.store).keep(self.lease), self.engine.commits.refresh(self.stored)
+            )
+            now = self.run.call(call.number)
+            if not is_held or now.outcome or now.tries != call.tries:
+                return False
+            if time.monotonic() - asked_at < self._lease_seconds / 2:
+                return True
+
+    async def _finish(self, number: int, result: events.Result, tries: int) -> None:
+        """Without the lease: even a worker that was given up for dead knows best what happened."""
+        await self.engine.commits.apply(self.stored, events.Finished(number, result, tries))
+
+    async def _await_late_result(self, number: int, late: Callable[[], Awaitable[Outcome]]) -> None:
+        outcome = await late()
+        if stored := await self.engine.queries.run(self.run.id):
+            await self.engine.commits.apply(stored, events.Finished(number, outcome))
+
+
+async def _wait_out(lost: NoAnswer | None, timeout: float) -> Outcome | None:
+    """A try that holds a key gets one more timeout to end. None if it is known to be at work still."""
+    if lost and lost.late:
+        with suppress(TimeoutError):
+            return await asyncio.wait_for(lost.late(), timeout)
+        return None
+    await asyncio.sleep(timeout)
+    return Outcome(status="unknown")

@@ -1,0 +1,1 @@
+"""How Redis is used: the connection, the one commit, and the lanes of jobs."""

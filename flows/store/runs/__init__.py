@@ -1,0 +1,1 @@
+"""Runs, and all that is written in the same commit as a run."""
