@@ -79,18 +79,13 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
 
 
 def _listen(host: str, port: int, flag: str) -> socket.socket:
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
     try:
-        return socket.create_server(
-            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=1024
-        )
+        return socket.create_server((host, port), family=family, backlog=1024)
     except OSError as error:
-        busy = error.errno == errno.EADDRINUSE
-        cause = (
-            f"port {port} is in use. Stop what is using it, or pick another"
-            if busy
-            else f"{error.strerror}. Pick another"
-        )
-        raise Faults([Fault(f"{host}:{port}", 0, f"{cause} with {flag}.")]) from None
+        is_busy = error.errno == errno.EADDRINUSE
+        cause = f"port {port} is in use. Stop what is using it, or pick" if is_busy else f"{error.strerror}. Pick"
+        raise Faults([Fault(f"{host}:{port}", 0, f"{cause} another with {flag}.")]) from None
 
 
 @asynccontextmanager

@@ -166,7 +166,5 @@ def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, s
             )
         case "date":
             return DateInput(placeholder=name, **common)
-        case (
-            "text" | "json" | "number" | "integer"
-        ):  # Input.Number goes through a float, and drops what it cannot read.
+        case "text" | "json" | "number" | "integer":  # Input.Number rounds, and drops what it cannot read.
             return TextInput(multiline=not short or "\n" in common["value"], placeholder=name, **common)

@@ -8,22 +8,8 @@ from typing import Any
 from adaptivecards.containers import ActionSet, ColumnSet
 from adaptivecards.elements import RichTextBlock
 
-from cards.elements import (
-    MOST_BYTES,
-    Card,
-    Cell,
-    Mention,
-    OpenUrl,
-    Reveal,
-    TextInput,
-    Toggle,
-    button,
-    card,
-    fitted,
-    literal,
-    runs,
-    size,
-)
+from cards import elements
+from cards.elements import MOST_BYTES, Card, Cell, Mention, button, card, literal, runs, size
 from cards.statement import Statement
 from cards.text import lines_of
 from flows import limits
@@ -88,7 +74,7 @@ def split(rows: Sequence[Row], played: str, mentions: Sequence[Mention]) -> Iter
 def checklist_card(rows: Sequence[Row], played: str = "", mentions: Sequence[Mention] = ()) -> Card | None:
     """None if it has grown too big since it was first sent."""
     if not any(row.is_open for row in rows):
-        return fitted(_body(rows, played))
+        return elements.fitted(_body(rows, played))
     return whole if size(whole := card(_body(rows, played), mentions)) <= MOST_BYTES else None
 
 
@@ -109,7 +95,7 @@ def _body(rows: Sequence[Row], played: str) -> list[Any]:
             button(words.REJECT_SELECTED(), "reject_selected", data, substitution, style="destructive"),
         ]
         body += [literal(text, "default", isSubtle=True) for text in common[1:] if text]
-        body.append(TextInput(id="comment", placeholder=words.COMMENT_FOR_ALL()))
+        body.append(elements.TextInput(id="comment", placeholder=words.COMMENT_FOR_ALL()))
         body += [ActionSet(actions=[each], spacing="small") for each in buttons]
         kinds = dict.fromkeys(f"{label(row.call)} ({row.call.evaluation.action.called})" for row in waiting)
         body.append(literal(" · ".join(kinds), "default", isSubtle=True, size="small"))
@@ -128,11 +114,11 @@ def _open_row(number: int, row: Row, common: list[str]) -> list[Any]:
     inlines = runs("\n".join([*asking, *row.details, *standing, row.run.request_id(row.call)]))
     for link in links(row.run, row.call.evaluation):
         if link.url:
-            inlines += runs(f"\n{link.title} ({link.host})", color="accent", action=OpenUrl(url=link.url))
+            inlines += runs(f"\n{link.title} ({link.host})", color="accent", action=elements.OpenUrl(url=link.url))
     title = RichTextBlock(inlines=[*runs(f"{row.subject} "), *runs(words.SHOW(), color="accent")])
     columns = [
-        Cell(width="auto", items=[Toggle(id=f"pick.{row.key}", title=str(number))]),
-        Cell(items=[title], action=Reveal(targets=[f"r{number}"])),
+        Cell(width="auto", items=[elements.Toggle(id=f"pick.{row.key}", title=str(number))]),
+        Cell(items=[title], action=elements.Reveal(targets=[f"r{number}"])),
     ]
     return [ColumnSet(columns=columns), RichTextBlock(id=f"r{number}", visible=False, inlines=inlines)]
 

@@ -122,6 +122,13 @@ def spelled(value: object) -> str:
     return value if isinstance(value, str) else dumps(value)
 
 
+def at(value: Any, path: str) -> Any:
+    """The value at a path such as args.amount, or None."""
+    for name in path.split("."):
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
 def leaves(value: object) -> Iterator[Any]:
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:

@@ -105,9 +105,8 @@ class Commands:
     async def _own_card(self, chat: Chat, by: Person, request_id: str) -> str:
         """For a row of a checklist that they want to edit or ask about."""
         run_id, number = split_request_id(request_id)
-        stored = await self.queries.run(run_id)
-        is_known = stored and routing.can_be_answered_from(chat, stored.run, number)
-        if not (stored and is_known and (to := routing.card_of(stored.run, stored.run.call(number), by))):
+        stored = await self.queries.answerable(chat, run_id, number)
+        if not (stored and (to := routing.card_of(stored.run, stored.run.call(number), by))):
             return said.NOT_PENDING()
         await Reviewers(self.engine).refresh([(stored.run, stored.run.call(number))])
         await self.engine.outbox.send(SyncCards.of(stored.run, number, to, also_in=chat.id))

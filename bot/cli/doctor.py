@@ -180,9 +180,8 @@ async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> As
     }
     for address in dict.fromkeys(address for each in flow.family() for address in each.reviewers()):
         contact = await people.find(settings.tenant, address)
-        contact = (
-            contact if contact and (contact.member or contact.chat or contact.problem) else None
-        )  # Or only from Entra.
+        if contact and not (contact.member or contact.chat or contact.problem):  # It is known only from Entra.
+            contact = None
         if contact and not contact.problem:
             yield Finding("ok", address, f"{contact.person.name} can be reached.")
         else:

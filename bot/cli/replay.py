@@ -52,10 +52,10 @@ def replay(
         print_json(found | {"changes": changes})
         return
     print(f"Calls: {report.calls:,}. Cards saved: {report.cards_saved:,}. Cards added: {report.cards_added:,}.\n")
-    print_rows(changes, False, "No call could be judged.")
+    print_rows(changes, False, "No call could be evaluated.")
     _print("Rejected by people, and would now run unasked", report.rejected_now_unasked)
     _print("Changed by people, and would now run unchanged", report.edited_now_unasked)
-    _print("Cannot be judged", report.cannot_judge)
+    _print("Cannot be evaluated", report.cannot_judge)
 
 
 def _print(title: str, listing: "CallList") -> None:

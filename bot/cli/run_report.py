@@ -16,25 +16,12 @@ from flows.messages.shown import subject
 from flows.text import moment, one_line
 
 _UNTOLD = (
-    "seq",
-    "at",
-    "event",
-    "run",
-    "flow",
-    "request",
-    "tool",
-    "by",
-    "by_id",
-    "prev",
-    "hash",
-    "digest",
-    "waited",
-    "erased",
-)
+    "seq", "at", "event", "run", "flow", "request", "tool", "by", "by_id", "prev", "hash", "digest", "waited", "erased",
+)  # fmt: skip
 
 
 def _state(run: Run) -> str:
-    if any(call.outcome and call.outcome.status == "unknown" for call in run.calls):
+    if run.has_an_unknown_outcome:
         return f"{run.ended or 'open'}, with an unknown outcome"
     return run.ended or ("paused" if next_step(run) == Wait() else "working")
 

@@ -8,18 +8,8 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import (
-    EXAMPLES,
-    Failure,
-    FlowArgument,
-    JsonOption,
-    explained,
-    load,
-    parse_object,
-    print_json,
-    print_rows,
-    run,
-)
+from bot.cli import common
+from bot.cli.common import Failure, FlowArgument, JsonOption, explained, load, print_json, run
 
 
 class DoctorPart(StrEnum):
@@ -41,7 +31,7 @@ def init(
 ) -> None:
     """Write a working flow and tools to start from."""
     files = {
-        name: (EXAMPLES / "starter" / name).read_text(encoding="utf-8")
+        name: (common.EXAMPLES / "starter" / name).read_text(encoding="utf-8")
         for name in ("flow.yaml", "tools.py", ".env.example")
     }
     name = re.sub(r"[^\w -]+", "-", folder.resolve().name)[:64].strip() or "support"
@@ -79,12 +69,14 @@ def check(
         from bot.cli.explain import CallToExplain, explain, told
 
         given = [
-            None if text is None else parse_object(flag, text)
+            None if text is None else common.parse_object(flag, text)
             for flag, text in (("--facts", facts), ("--totals", totals))
         ]
         verdict = run(
             explain(
-                loaded, settings, CallToExplain(call, parse_object("--args", args or "{}"), requester or "", *given)
+                loaded,
+                settings,
+                CallToExplain(call, common.parse_object("--args", args or "{}"), requester or "", *given),
             )
         )
         print_json(verdict) if as_json else print("\n".join(told(verdict)))
@@ -96,10 +88,10 @@ def check(
         print_json({"flow": loaded.name, "rules": rules, "limits": limits, "warnings": warnings})
         return
     print(f"{loaded.path} is valid.\n")
-    print_rows(report.on_lines(rules), False, "The agent has no actions.")
+    common.print_rows(report.on_lines(rules), False, "The agent has no actions.")
     if limits:
         print()
-        print_rows(limits, False)
+        common.print_rows(limits, False)
     print("".join(f"\nWarning: {warning}" for warning in warnings))
 
 

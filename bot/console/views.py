@@ -41,7 +41,7 @@ _STEPS = {
     "outcome": "{status}",
 }
 _FOR_AUDITORS = {
-    "judged_again": "Judged again",
+    "judged_again": "Evaluated again",
     "fact_unsteady": "A fact keeps changing",
     "reminded": "Reminded {to}",
     "delivered": "Card delivered to {to}",

@@ -11,17 +11,7 @@ from cards.notices import away_card, menu_card, receipt_card
 from flows.core.model.destinations import Destination
 from flows.core.model.people import Chat
 from flows.core.model.run import Run
-from flows.core.signals.jobs import (
-    AnswerCommand,
-    LookUpMembers,
-    NotifyPerson,
-    NotifyReviewer,
-    SayWhoIsAsked,
-    SendReply,
-    SendTyping,
-    SyncCards,
-    say,
-)
+from flows.core.signals import jobs
 from flows.engine.engine import Engine
 from flows.engine.worker.retry import Attempt, GiveUp, Handlers, Later
 from flows.messages import absences, actions
@@ -36,14 +26,14 @@ class Sender:
         self.engine, self.connector, self.members = engine, connector, members
         cards = Cards(engine, connector, members)
         self.handlers: Handlers = {
-            SendReply: self._say,
-            SendTyping: self._typing,
-            AnswerCommand: self._command,
-            SayWhoIsAsked: self._announce,
-            SyncCards: cards.show,
-            NotifyReviewer: cards.notify,
-            NotifyPerson: self._tell_in_private,
-            LookUpMembers: members.meet,
+            jobs.SendReply: self._say,
+            jobs.SendTyping: self._typing,
+            jobs.AnswerCommand: self._command,
+            jobs.SayWhoIsAsked: self._announce,
+            jobs.SyncCards: cards.show,
+            jobs.NotifyReviewer: cards.notify,
+            jobs.NotifyPerson: self._tell_in_private,
+            jobs.LookUpMembers: members.meet,
         }
 
     async def _tell(self, chat: Chat, activity: Activity, run_id: str = "") -> None:
@@ -54,25 +44,25 @@ class Sender:
             if error.status not in GONE:
                 raise GiveUp(str(error)) from None
 
-    async def _say(self, job: SendReply, attempt: Attempt) -> None:
+    async def _say(self, job: jobs.SendReply, attempt: Attempt) -> None:
         if job.receipt:
             activity = card_activity(receipt_card(job.text, job.receipt), RECEIPT())
         else:
             activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
         await self._tell(job.chat, activity, job.run)
 
-    async def _tell_in_private(self, job: NotifyPerson, attempt: Attempt) -> None:
-        with suppress(Unreachable, TeamsError):  # Their first card will say so.
+    async def _tell_in_private(self, job: jobs.NotifyPerson, attempt: Attempt) -> None:
+        with suppress(Unreachable, TeamsError):  # Their first card will jobs.say so.
             contact = await self.members.private_chat(target := Target(job.tenant, urgent=False), job.person)
             await self.connector.send(target, contact.chat, text_activity(job.text))
 
-    async def _typing(self, job: SendTyping, attempt: Attempt) -> None:
+    async def _typing(self, job: jobs.SendTyping, attempt: Attempt) -> None:
         if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
             return
         with suppress(Later, TeamsError):  # Not retried: a late typing indicator would mislead.
             await self.connector.send(Target(job.chat.tenant), job.chat.id, {"type": "typing"})
 
-    async def _command(self, job: AnswerCommand, attempt: Attempt) -> None:
+    async def _command(self, job: jobs.AnswerCommand, attempt: Attempt) -> None:
         chat, target = job.chat, Target(job.chat.tenant)
         if contact := await self.members.find(target, job.by.id, chat):
             job = job.but(by=contact.person)
@@ -94,7 +84,7 @@ class Sender:
         elif answer:
             await self._tell(chat, text_activity(answer))
 
-    async def _announce(self, job: SayWhoIsAsked, attempt: Attempt) -> None:
+    async def _announce(self, job: jobs.SayWhoIsAsked, attempt: Attempt) -> None:
         if not (stored := await self.engine.queries.run(job.run)):
             return
         run = stored.run
@@ -111,7 +101,7 @@ class Sender:
             one = len(subjects) == 1
             lines.append(f"{progress} {head} {subjects[0]}.".strip() if one else f"{progress} {head}".strip())
             lines += [] if one else [f"• {each}" for each in subjects]
-        for part in say(job.chat, "\n".join(lines), run.id):
+        for part in jobs.say(job.chat, "\n".join(lines), run.id):
             await self._say(part, attempt)
 
     async def _who(self, run: Run, asked: tuple[Destination, ...], missing: int) -> str:

@@ -128,9 +128,7 @@ class Model:
             for call in completion.calls
         ]
         if completion.ending == "cut_off" and calls and calls[-1].arguments == "{}":
-            calls[-1] = replace(
-                calls[-1], arguments="{"
-            )  # They never came, so its defaults must not stand in for them.
+            calls[-1] = replace(calls[-1], arguments="{")  # They never came, so its defaults must not be used.
         data = None
         if completion.to_send_back:
             data = ProviderData(source=self._source(api), content=values.dumps(completion.to_send_back))

@@ -15,21 +15,10 @@ from pydantic import (
     StrictInt,
 )
 
+from flows.config import scalars
 from flows.config.errors import Mistake
 from flows.config.hours import days_in, holidays_in, minutes_in
-from flows.config.scalars import (
-    Address,
-    Clock,
-    GroupId,
-    Label,
-    LocaleName,
-    Name,
-    Quorum,
-    Span,
-    Text,
-    TotalName,
-    ZoneName,
-)
+from flows.config.scalars import Address, Clock, Label, Name, Quorum, Span, Text
 from flows.core.model.evaluation import Do
 from flows.text import UNITS
 
@@ -219,7 +208,7 @@ class Governed(Part):
     """file.py:function, which looks up values for the card and the rules."""
     sensitive: Names | None = None
     """The arguments that are masked on cards and in receipts and the audit."""
-    totals: dict[TotalName, TotalSpec] = {}
+    totals: dict[scalars.TotalName, TotalSpec] = {}
     """Running sums and counts across runs, for conditions to read as totals.NAME."""
     one_at_a_time: Annotated[OneAtATime | None, BeforeValidator(_turns, json_schema_input_type=OneAtATime | bool)] = (
         None
@@ -297,7 +286,7 @@ class GroupSpec(Part):
     """file.py or file.py:function. It takes requester and args, and returns addresses."""
     entra: Literal["manager"] | None = None
     """The requester's manager in Entra."""
-    entra_group: GroupId | None = None
+    entra_group: scalars.GroupId | None = None
     """An Entra group's object ID: its people, and those of its nested groups."""
     description: Text | None = None
     """What `to: auto` chooses by."""
@@ -363,9 +352,9 @@ class FlowSpec(Part):
     """Passed to the model's API as they are, such as {reasoning: {effort: low}}."""
     examples: Annotated[list[Text], Field(max_length=20)] = []
     """Offered in the welcome. Those that start with / are typed calls, offered when there is no model."""
-    locale: LocaleName = "en-US"
+    locale: scalars.LocaleName = "en-US"
     """The language of the bot's own words, and how money and dates are written."""
-    time_zone: ZoneName = "UTC"
+    time_zone: scalars.ZoneName = "UTC"
     """For times on cards. In a private chat, the person's own wins once Teams has told it."""
     working_hours: WorkingHours | None = None
     """Reminders, escalation and expiry count only this time, and 1d is one working day."""

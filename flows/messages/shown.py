@@ -92,10 +92,7 @@ class Values:
         return self._show.get(path, _AS_IT_IS)
 
     def at(self, path: str) -> Any:
-        value: Any = self._scope
-        for name in path.split("."):
-            value = value.get(name) if isinstance(value, dict) else None
-        return value
+        return values.at(self._scope, path)
 
     def labels(self, parent: str, names: Iterable[str]) -> dict[str, str]:
         """Two that would read the same keep their names."""

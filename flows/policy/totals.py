@@ -23,10 +23,7 @@ async def unkeyed(*parts: object) -> str:
 
 def value_at(path: str, scope: values.Args) -> Any:
     """Raises NoValue."""
-    value: Any = scope
-    for name in path.split("."):
-        value = value.get(name) if isinstance(value, dict) else None
-    if value is None or (isinstance(value, str) and not comparable(value)):
+    if (value := values.at(scope, path)) is None or (isinstance(value, str) and not comparable(value)):
         raise NoValue(reasons.NO_VALUE.format(path=path))
     return value
 

@@ -113,7 +113,7 @@ class Promises(RuleBasedStateMachine):
     # What the evaluator would say
 
     def evaluated(self, number, amount, surcharge, account=None):
-        known = {"facts": {"surcharge": surcharge, "account": account or self.account}, "looks": PINNED}
+        known = {"facts": {"surcharge": surcharge, "account": account or self.account}, "display": PINNED}
         tier = min(amount + surcharge, TIERS[-1])
         action = Action(name="pay", target=self.target, args={"call": number, "amount": amount})
         if isinstance(chain := self.flow[tier], str):
@@ -174,7 +174,7 @@ class Promises(RuleBasedStateMachine):
         assert not any(call.is_cleared for call in waiting), "it was completed with no click"
         kept, self.run = self.run, Run.model_validate_json(self.run.model_dump_json(exclude_defaults=True))
         assert self.run == kept  # A replica goes on with what it wrote, and another with what it reads.
-        reevaluated = getattr(event, "rejudged", event)
+        reevaluated = getattr(event, "reevaluated", event)
         for number, found in reevaluated.calls.items() if isinstance(reevaluated, events.Reevaluated) else ():
             if isinstance(found, events.FreshEvaluation) and (asked := self.run.call(number).request):
                 self.met[number] |= {self.tier(number)} if asked.status != "approved" else set()

@@ -164,3 +164,7 @@ class Evaluation(Frozen):
     warnings: tuple[CardWarning, ...] = ()
     computed: bool = False  # Some of the reviewers are looked up, and may be others next time.
     chosen: str = ""  # The group that the model chose for `to: auto`.
+
+    def denied(self, reason: str, because: Reason) -> "Evaluation":
+        rule = ResolvedRule(path=self.rule.path, do="deny", reason=reason, because=because, title=self.rule.title)
+        return self.but(rule=rule)

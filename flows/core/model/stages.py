@@ -179,9 +179,7 @@ def _can_complete(steps: Sequence[_Step], seated: Seated, counted: list[str]) ->
     if not steps:
         return True
     step, later = steps[0], steps[1:]
-    alike: dict[tuple[int, ...], list[str]] = defaultdict(
-        list
-    )  # People who can fill the same seats are interchangeable.
+    alike = defaultdict[tuple[int, ...], list[str]](list)  # People who can fill the same seats are interchangeable.
     for key in step.people.keys() - seated.keys() - {*counted}:
         alike[tuple((key in each.people) + (key in each.own) for each in steps)].append(key)
     groups = [alike[seats] for seats in sorted(alike, key=lambda seats: sum(seats[1:]))]

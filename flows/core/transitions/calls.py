@@ -11,24 +11,15 @@ from flows.core.model.people import Person
 from flows.core.model.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.model.request import Request
 from flows.core.model.run import Call, Delay, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
-from flows.core.signals.events import (
-    Answered,
-    Enter,
-    FreshEvaluation,
-    Interrupted,
-    Invalid,
-    Proposed,
-    Reply,
-    Resolved,
-    Result,
-)
+from flows.core.signals import events
+from flows.core.signals.events import Enter, FreshEvaluation, Invalid, Reply, Result
 from flows.core.signals.notices import Notice
 from flows.core.transitions import decisions
 from flows.core.transitions.change import Change
 from flows.values import dumps
 
 
-def propose(change: Change, event: Proposed) -> None:
+def propose(change: Change, event: events.Proposed) -> None:
     """Add a turn."""
     run = change.run
     if next_step(run) != Think():
@@ -197,7 +188,7 @@ def start(change: Change, number: int, found: FreshEvaluation | Invalid | None) 
     return None
 
 
-def recover(change: Change, event: Interrupted) -> Refused | None:
+def recover(change: Change, event: events.Interrupted) -> Refused | None:
     call = change.run.call(event.call)
     if call.outcome or call.state != "running":
         return WRONG_STATE
@@ -245,7 +236,7 @@ def finish(change: Change, number: int, result: Result) -> None:
         case Reply() if not run.stopping:
             conclude(change, call, result.outcome)
             _skip(change, run.turn_calls(run.frame), "already_answered")
-            answer(change, Answered(result.text))
+            answer(change, events.Answered(result.text))
         case Enter() | Reply():
             _skip(change, [call], "run_cancelled")
         case Outcome(status="failed" | "skipped") if call.tries > 1:
@@ -271,7 +262,7 @@ def _approvers_chats(run: Run, call: Call) -> list[Destination]:
     return routing.destinations(run, (Seat(address=person.id) for person in run.approvers(call)))
 
 
-def resolve(change: Change, event: Resolved) -> Refused | None:
+def resolve(change: Change, event: events.Resolved) -> Refused | None:
     run, call = change.run, change.run.call(event.call)
     if not can_be_resolved(call):
         return WRONG_STATE
@@ -320,7 +311,7 @@ def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) ->
         change.run.untold.append(call.number)
 
 
-def answer(change: Change, event: Answered) -> None:
+def answer(change: Change, event: events.Answered) -> None:
     """The agent on top has finished: its answer goes to the agent below, or to the requester."""
     run, text, failed = change.run, event.text, event.failed
     if run.ended:

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from flows.core.model import routing
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, Run, conversation_key
 from flows.core.signals import events
@@ -62,8 +61,7 @@ class Requesters:
 
     async def answer(self, chat: Chat, run_id: str, event: events.QuestionAnswered) -> Run | str:
         """Passes an answer on to the reviewers, or says why not."""
-        stored = await self._engine.queries.run(run_id)
-        if not stored or not routing.can_be_answered_from(chat, stored.run, event.call):
+        if not (stored := await self._engine.queries.answerable(chat, run_id, event.call)):
             return clicks.NO_SUCH_REQUEST()
         refused = await self._engine.commits.apply(stored, event, durable=True)
         return clicks.refusal(stored.run, stored.run.call(event.call), refused) if refused else stored.run

@@ -49,8 +49,7 @@ class Reviewers:
     async def click(self, chat: Chat, by: Person, click: Click) -> Accepted | str:
         """Count a reviewer's answer, or say why not."""
         engine, by = self._engine, routing.decider(chat, by, click.played)
-        stored = await engine.queries.run(click.run)
-        if not stored or not routing.can_be_answered_from(chat, stored.run, click.call):
+        if not (stored := await engine.queries.answerable(chat, click.run, click.call)):
             return clicks.NO_SUCH_REQUEST()
         flow, event = engine.flow, Clicked(click, by, chat)
 
@@ -74,8 +73,7 @@ class Reviewers:
 
     async def reassign(self, chat: Chat, run_id: str, number: int, substitution: Substitution) -> Accepted | str:
         engine, flow = self._engine, self._engine.flow
-        stored = await engine.queries.run(run_id)
-        if not stored or not routing.can_be_answered_from(chat, stored.run, number):
+        if not (stored := await engine.queries.answerable(chat, run_id, number)):
             return clicks.NO_SUCH_REQUEST()
         if away := await self.away.current(chat.tenant, substitution.by):
             return absences.IS_AWAY(name=substitution.by.name, at=absences.last_moment(away))
@@ -98,8 +96,7 @@ class Reviewers:
 
     async def _click_all(self, chat: Chat, by: Person, given: list[Click]) -> list[tuple[str, str]]:
         engine, flow, by = self._engine, self._engine.flow, routing.decider(chat, by, given[0].played)
-        stored = await engine.queries.run(given[0].run)
-        if not stored or not all(routing.can_be_answered_from(chat, stored.run, click.call) for click in given):
+        if not (stored := await engine.queries.answerable(chat, given[0].run, *(click.call for click in given))):
             return [(f"{click.run}-{click.call}", clicks.NO_SUCH_REQUEST()) for click in given]
 
         async def evaluated(reader: TotalsReader) -> ClickedAll:
@@ -139,9 +136,7 @@ class Reviewers:
     async def _apply(self, stored: Stored, evaluated: Callable[[TotalsReader], Awaitable[Event]]) -> Refused | None:
         try:
             return await self._engine.evaluate_and_apply(stored, evaluated, durable=True)
-        except (
-            NotInForce
-        ):  # A replica of the flow in force is about to evaluate the run. After that a click counts here too.
+        except NotInForce:  # The flow in force is about to evaluate the run. After that a click counts here too.
             return Refused("try_again")
 
     async def _reevaluated(

@@ -11,7 +11,7 @@ from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.agent.base import Agent
 from flows.core.model import facts
-from flows.core.model.evaluation import Action, Evaluation, ResolvedRule
+from flows.core.model.evaluation import Action, Evaluation
 from flows.core.model.reasons import Reason
 from flows.core.model.run import Call, Run
 from flows.core.signals.events import FreshEvaluation, Invalid
@@ -89,10 +89,7 @@ class Evaluator:
 
     def _if_it_fits(self, run: Run, evaluated: Evaluation) -> Evaluation:
         if evaluated.rule.do == "ask" and not self._fits(run, evaluated):
-            denial = ResolvedRule(
-                path=evaluated.rule.path, do="deny", reason=reasons.TOO_BIG, because=Reason(code="too_big")
-            )
-            return evaluated.but(rule=denial.but(title=evaluated.rule.title))
+            return evaluated.denied(reasons.TOO_BIG, Reason(code="too_big"))
         return evaluated
 
     async def again(
@@ -222,5 +219,4 @@ def _if_steady(evaluated: Evaluation, unsteady: Sequence[str]) -> Evaluation:
     if not (names := [f"facts.{name}" for name in unsteady if evaluated.display.pin(name)]):
         return evaluated
     because = Reason(code="unsteady", values={"names": names})
-    denial = ResolvedRule(path=evaluated.rule.path, do="deny", reason=reasons.worded(because), because=because)
-    return evaluated.but(rule=denial.but(title=evaluated.rule.title))
+    return evaluated.denied(reasons.worded(because), because)

@@ -16,9 +16,7 @@ class TotalsReader:
         """Without a store, each call is the only one."""
         self._totals = totals
         self._readings: dict[str, asyncio.Future[Reading]] = {}
-        self._moves: dict[
-            int, tuple[TotalEntries, TotalEntries]
-        ] = {}  # By call: what it counted, and what it is about to.
+        self._moves: dict[int, tuple[TotalEntries, TotalEntries]] = {}  # By call: what it counted, and is about to.
 
     @property
     def reads(self) -> list[Reading]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from flows.audit.entries import Entry
+from flows.core.model import routing
 from flows.core.model.destinations import Channel, Destination
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, Run, owner_key
@@ -44,6 +45,11 @@ class Queries:
 
     async def run(self, run_id: str) -> Stored | None:
         return await self._runs.load(run_id)
+
+    async def answerable(self, chat: Chat, run_id: str, *numbers: int) -> Stored | None:
+        """The run, if it has these requests and they can be answered from this chat."""
+        stored = await self.run(run_id)
+        return stored if stored and all(routing.can_be_answered_from(chat, stored.run, n) for n in numbers) else None
 
     async def newest_runs(self, most: int, only_open: bool) -> list[Run]:
         """Open ones first."""
