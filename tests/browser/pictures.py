@@ -6,29 +6,44 @@ from pathlib import Path
 
 from flows import values
 from tests.support.browser import Playground, chromium
-from tests.support.model import raw_call
-from tests.support.site import ROOT, Site
+from tests.support.model import call, raw_call
+from tests.support.site import EXAMPLES, ROOT, Site
+
+SUPPORT = f"""
+name: Support
+instructions: You help support staff with orders and refunds.
+human_in_the_loop: {{to: megan@contoso.com}}
+tools:
+  issue_refund:
+    python: {EXAMPLES}/shop/tools.py
+    show: {{args.amount: {{currency: USD}}}}
+    approval:
+      title: Refund ${{args.amount}} on order ${{args.order_id}}
+"""
 
 with (
     tempfile.TemporaryDirectory() as folder,
     Site(Path(folder), None, OPENAI_BASE_URL=None) as site,
     chromium() as browser,
 ):
-    site.flow = None
-    playground = Playground(browser, site.start(mode="dev").url, viewport={"width": 1440, "height": 780})
-    playground.type('/issue_refund order_id=1042 amount=80 reason="It came broken"')
-    playground.click("Megan Bowen", "Refund $80", "Approve")
-    playground.chat("Alex Wilber").get_by_text("RF-0001").wait_for()
-    playground.type("/issue_refund order_id=1046 amount=750")
-    playground.card("Diego Siciliani", "Refund $750").wait_for()
+    site.write("flow.yaml", SUPPORT)
+    url = site.start(mode="dev", OPENAI_BASE_URL=f"{site.model.url}/v1", OPENAI_MODEL="scripted").url
+    playground = Playground(browser, url, viewport={"width": 900, "height": 640}, device_scale_factor=1.5)
+    refund = call("issue_refund", order_id="1042", amount=80, reason="The lamp came broken")
+    playground.type(site.model.script("Dana's lamp came broken. Please refund her $80 on order 1042.", refund))
+    playground.card("Megan Bowen", "Refund $80").wait_for()
     for scheme in "light", "dark":
         playground.page.emulate_media(color_scheme=scheme)
-        playground.page.wait_for_timeout(2000)
+        playground.page.wait_for_timeout(4000)
         playground.page.screenshot(path=ROOT / "docs" / f"playground-{scheme}.png")
-    for amount in range(2, 8):
+    site.bot.stop()
+
+    site.flow = None
+    playground = Playground(browser, site.start(mode="dev").url)
+    for amount in range(11, 18):
         playground.type(f"/issue_refund order_id=1042 amount={amount}")
         playground.click("Megan Bowen", f"Refund ${amount}.00", "Approve")
-        playground.chat("Alex Wilber").get_by_text(f"RF-{amount:04}").wait_for()
+        playground.chat("Alex Wilber").get_by_text(f"RF-{amount - 10:04}").wait_for()
     console = browser.new_page(viewport={"width": 900, "height": 760})
     console.wait_for_timeout(3000)  # The archive follows the audit by a second or two.
     console.goto(f"{site.bot.url}/console/")
