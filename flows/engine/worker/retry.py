@@ -1,10 +1,17 @@
-"""How a job's handler asks to be tried again, or not."""
+"""When a job is tried again, and how its handler asks for that. A tool is tried again in `runner`."""
 
+import random
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
 from flows.core.signals.jobs import Job
+
+MOST_FAILURES, MOST_WAITS = 8, 300  # The second is about a day, at the longest pause.
+
+
+def pause_after(waits: int) -> float:
+    return min(0.25 * 2.0 ** min(waits, 12), 300) * random.uniform(0.5, 1)
 
 
 class Later(Exception):

@@ -1,7 +1,6 @@
 """Does the jobs, and fires the timers. Any number of replicas share one store."""
 
 import asyncio
-import random
 import secrets
 import time
 from collections.abc import Callable, Coroutine
@@ -21,7 +20,7 @@ from flows.engine.engine import Engine
 from flows.engine.record.archiver import Archiver
 from flows.engine.worker.heartbeat import Heartbeat
 from flows.engine.worker.rechecks import Rechecks
-from flows.engine.worker.retry import Attempt, GiveUp, Handlers, Later
+from flows.engine.worker.retry import MOST_FAILURES, MOST_WAITS, Attempt, GiveUp, Handlers, Later, pause_after
 from flows.engine.worker.runner import Runner, Slots
 from flows.messages import chat
 from flows.messages.language import speaking
@@ -34,9 +33,6 @@ from flows.store.runs.runs import Runs
 
 log = structlog.get_logger()
 _LANES_AT_ONCE: dict[Queue, int] = {"work": 2048, "replies": 128, "cards": 64, "callbacks": 512}
-_MOST_FAILURES = 8
-_MOST_WAITS = 300  # About a day, at the longest pause.
-_LONGEST_PAUSE = 300
 _TICK = 0.25
 
 
@@ -123,7 +119,7 @@ class Worker:
         if job and orphaned:  # Perhaps it was this very job that killed its worker.
             job = await self.lanes.step(lease, "rewrite", replace(job, failures=job.failures + 1))
         while job and not self._stopping:
-            if job.failures >= _MOST_FAILURES or job.waits >= _MOST_WAITS:
+            if job.failures >= MOST_FAILURES or job.waits >= MOST_WAITS:
                 job = await self._dead_letter(lease, job, "it kept failing")
             else:
                 job = await self._attempt(lease, job)
@@ -145,11 +141,9 @@ class Worker:
             later = error if isinstance(error, Later) else Later(str(error))
             pause = later.seconds
             if later.failed:
-                pause = max(pause, min(0.25 * 2 ** min(envelope.waits, 12), _LONGEST_PAUSE) * random.uniform(0.5, 1))
+                pause = max(pause, pause_after(envelope.waits))
                 envelope = replace(envelope, waits=envelope.waits + 1)
-                log.warning(
-                    "job put off", job=envelope.kind, run=envelope.run, cause=str(later), seconds=round(pause, 1)
-                )
+                log.warning("job put off", job=envelope.kind, run=envelope.run, cause=str(later), seconds=round(pause))
             return await self.lanes.step(lease, "defer", envelope, pause)
         except Exception:
             log.exception("job failed", job=envelope.kind, run=envelope.run)
