@@ -26,14 +26,17 @@ from bot.store import Opened
 from bot.teams.auth import Credentials, OpenAuth, TeamsAuth
 from bot.teams.connector import Connector
 from bot.teams.delivery import Sender
+from bot.teams.downloads import Downloads
 from bot.teams.handler import Handler
 from bot.teams.members import Members
+from bot.viewer.links import Links
+from bot.viewer.routes import Viewer
 from cards.request import fits
 from flows import limits
 from flows.audit.chain import Keys
 from flows.audit.entries import Entry
 from flows.audit.errors import ArchiveDown
-from flows.core.signals.jobs import SendCallback
+from flows.core.signals.jobs import FetchFiles, SendCallback
 from flows.engine.engine import Engine
 from flows.engine.record.archiver import Archiver
 from flows.engine.record.audit_log import AuditLog
@@ -62,6 +65,7 @@ async def assembled(flow: Flow, settings: Settings, opened: Opened, serving: boo
     """Raises WrongStore, StoreDown or ArchiveError."""
     with opened.audit() as audit:
         keys = await _claim(opened, audit, serving)
+        settings.files_url = settings.files_url if serving else opened.files_url
         async with _with_parts(flow, settings, audit, keys, serving) as bot:
             yield bot
 
@@ -105,13 +109,18 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
             agent_for(settings, metrics.observe_model),
             source_for(settings, session, lambda: engine.flow, serving),
         )
-        engine: Engine = Engine(flow, store, agent, fits, settings.open_requests, source)
-        connector = Connector(session, engine, Credentials(settings) if serving else None, settings.send_rate)
+        engine: Engine = Engine(flow, store, agent, fits, settings.open_requests, source, settings.files_url)
+        credentials, links = Credentials(settings) if serving else None, Links(settings.public_url, keys)
+        connector = Connector(session, engine, credentials, settings.send_rate)
         members = Members(engine, connector)
         teams_auth = TeamsAuth(settings, session) if serving else OpenAuth()
-        handler = Handler(teams_auth, engine, Inbox(engine, settings.messages_per_minute), members)
+        handler = Handler(teams_auth, engine, Inbox(engine, settings.messages_per_minute), members, links)
         sender = Sender(engine, connector, members)
-        handlers: Handlers = {**sender.handlers, SendCallback: Callbacks(engine, session).send}
+        handlers: Handlers = {
+            **sender.handlers,
+            SendCallback: Callbacks(engine, session).send,
+            FetchFiles: Downloads(engine, session, settings, credentials).fetch,
+        }
         app = web.Application(client_max_size=limits.ACTIVITY_BYTES, middlewares=[] if serving else [only_local_pages])
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
@@ -119,10 +128,11 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
         auth = CallerAuth(engine, settings.messages_per_minute, settings.tenant if serving else "")
         app.add_subapp("/v1", Api(engine, auth).app())
         GatewayRoute(engine, auth).add_to(app)
+        Viewer(engine, audit, links, SingleSignOn.frame_ancestors if serving else "'self'").add_to(app)
         app.on_shutdown.append(lambda _: engine.waiters.close())
         if settings.console_uri or not serving:
             sign_in = SingleSignOn(settings, session, engine) if serving else AnyoneByName(engine)
-            Console(engine, audit, keys, sign_in).add_to(app)
+            Console(engine, audit, keys, sign_in, links).add_to(app)
         archiver = Archiver(audit, audit.archive, keys) if audit.archive else None
         worker = Worker(engine, handlers, keys, settings.lease_seconds, archiver)
         try:

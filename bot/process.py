@@ -52,6 +52,7 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
     logs.configure(json=not sys.stderr.isatty())
     with _listen("127.0.0.1", port, "--port") as listener:
         url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        settings.public_url = settings.public_url or url
         async with open_store(settings, flow.name) as opened, assembled(flow, settings, opened, serving=False) as bot:
             reloader = Reloader(bot.worker, files)
             playground = Playground(bot.engine, Chats(opened.store), bot.session, url, settings, reloader)

@@ -5,7 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from dotenv.parser import parse_stream
 from dotenv.variables import Variable, parse_variables
@@ -17,6 +17,10 @@ from flows import limits
 from flows.config.errors import Fault, Faults, Mistake, read_text
 from flows.text import nearest
 
+if TYPE_CHECKING:
+    from flows.loading.flow import Flow
+
+NO_PUBLIC_URL = "it is not set, and reviewers open the flow's attachments there. Set it to https://HOST."
 _PREFIX = "APPROVAL_BOT_"
 _REDIS_SCHEMES = ("redis", "rediss", "unix", "redis+cluster", "rediss+cluster")
 _APP_TYPES = {"singletenant": "SingleTenant", "userassignedmsi": "UserAssignedMSI"}
@@ -57,6 +61,28 @@ def _console_uri(value: str) -> str:
     return value
 
 
+def _certificate(path: str) -> str:
+    if path:
+        from bot.auth.certificate import read_certificate
+
+        read_certificate(path)
+    return path
+
+
+def _files_url(value: str) -> str:
+    if value and not re.fullmatch(r"file:///.+|(az|s3)://[^/?#]+(/[^?#]*)?", value):
+        raise ValueError("it must be file:///FOLDER, az://CONTAINER or s3://BUCKET")
+    return value
+
+
+def _public_url(value: str) -> str:
+    if value and not re.fullmatch(
+        r"(https://[\w.-]+|http://(127\.0\.0\.1|localhost))(:[0-9]{1,5})?/?", value, re.ASCII
+    ):
+        raise ValueError("it must be https://HOST, with no path: where people reach the bot")
+    return value.rstrip("/").lower()
+
+
 def _web_url(value: str) -> str:
     if value and not (value.startswith(("http://", "https://")) and URL(value).host):
         raise ValueError("it must be a URL that starts with https:// or http://")
@@ -85,6 +111,7 @@ class Settings(BaseSettings):
 
     app_id: Id = Field("", alias="MicrosoftAppId")
     app_password: Token = Field("", alias="MicrosoftAppPassword", repr=False)
+    app_certificate: Annotated[str, AfterValidator(_certificate)] = Field("", alias="APPROVAL_BOT_APP_CERTIFICATE")
     tenant: Id = Field("", alias="MicrosoftAppTenantId")
     app_type: Annotated[Literal["SingleTenant", "UserAssignedMSI"], BeforeValidator(_app_type)] = Field(
         "SingleTenant", alias="MicrosoftAppType"
@@ -104,6 +131,8 @@ class Settings(BaseSettings):
     audit_old_keys: str = Field("", alias="APPROVAL_BOT_AUDIT_OLD_KEYS", repr=False)
     archive_url: Annotated[str, AfterValidator(_archive_url)] = Field("", alias="APPROVAL_BOT_ARCHIVE_URL", repr=False)
     console_uri: Annotated[str, AfterValidator(_console_uri)] = Field("", alias="APPROVAL_BOT_CONSOLE_APP_URI")
+    files_url: Annotated[str, AfterValidator(_files_url)] = Field("", alias="APPROVAL_BOT_FILES_URL")
+    public_url: Annotated[str, AfterValidator(_public_url)] = Field("", alias="APPROVAL_BOT_PUBLIC_URL")
     messages_per_minute: int = Field(120, ge=1, alias="APPROVAL_BOT_MESSAGES_PER_MINUTE")
     open_requests: int = Field(250, ge=1, alias="APPROVAL_BOT_OPEN_REQUESTS")
     model_timeout: float = Field(120, gt=0, le=3600, alias="APPROVAL_BOT_MODEL_TIMEOUT")
@@ -123,6 +152,10 @@ class Settings(BaseSettings):
         old = filter(None, map(str.strip, self.audit_old_keys.split(",")))
         return [self.audit_key, *old] if self.audit_key else []
 
+    @property
+    def signs_in_with_a_secret(self) -> bool:
+        return self.app_type == "SingleTenant" and not self.app_certificate
+
     def fault(self, name: str, message: str) -> Fault:
         return _fault(self._places, name, message)
 
@@ -131,11 +164,13 @@ class Settings(BaseSettings):
             yield self.fault("MicrosoftAppId", "it is not set. Copy it from the Azure Bot's Configuration page.")
         if not self.tenant:
             yield self.fault("MicrosoftAppTenantId", "it is not set. Copy it from the Azure Bot's Configuration page.")
-        if not self.app_password and self.app_type == "SingleTenant":
-            remedy = "Set the app's client secret, or MicrosoftAppType=UserAssignedMSI."
+        if self.app_certificate and self.app_type != "SingleTenant":
+            yield self.fault("APPROVAL_BOT_APP_CERTIFICATE", "a managed identity needs none. Remove it.")
+        if self.signs_in_with_a_secret and not self.app_password:
+            remedy = "Set the app's client secret, APPROVAL_BOT_APP_CERTIFICATE, or MicrosoftAppType=UserAssignedMSI."
             yield self.fault("MicrosoftAppPassword", f"it is not set. {remedy}")
 
-    def missing_for_serving(self, needs_model: bool) -> Iterator[Fault]:
+    def missing_for_serving(self, flow: "Flow") -> Iterator[Fault]:
         yield from self.missing_credentials()
         if not self.redis_url:
             yield self.fault("REDIS_URL", "it is not set. Point it at a Redis with an append-only file.")
@@ -146,7 +181,11 @@ class Settings(BaseSettings):
             )
         if self.console_uri and not self.archive_url:
             yield self.fault("APPROVAL_BOT_ARCHIVE_URL", "it is not set, and the console reads the archive. Set it.")
-        if needs_model and not self.has_model:
+        if flow.spec.attachments and not self.files_url:
+            yield self.fault("APPROVAL_BOT_FILES_URL", "it is not set, and the flow has attachments. Name their store.")
+        if flow.spec.attachments and not self.public_url:
+            yield self.fault("APPROVAL_BOT_PUBLIC_URL", NO_PUBLIC_URL)
+        if flow.has_agent and not self.has_model:
             yield self.fault("OPENAI_API_KEY", "it is not set, and the flow has an agent. Set it, or OPENAI_BASE_URL.")
 
 

@@ -26,6 +26,7 @@ class Opened:
     set_keys: list[str]
     about: str
     archive_url: str = ""
+    files_url: str = ""
 
     @contextmanager
     def audit(self) -> Iterator[AuditLog]:
@@ -49,21 +50,23 @@ class Opened:
 @asynccontextmanager
 async def open_store(settings: Settings, flow_name: str, patience: float | None = None) -> AsyncIterator[Opened]:
     """Raises Faults or WrongStore. `flow_name` names the local store."""
+    files_url = settings.files_url or _files_in(local_folder(flow_name))
     if settings.redis_url:
         async with connected(settings.redis_url, settings.namespace, settings.redis_replicas, patience) as store:
             try:
                 await store.meta()
             except (StoreDown, ResponseError) as error:
                 raise Faults([settings.fault("REDIS_URL", _unreachable(str(error)))]) from None
-            yield Opened(store, settings.audit_keys, "the Redis at REDIS_URL", settings.archive_url)
+            yield Opened(store, settings.audit_keys, "the Redis at REDIS_URL", settings.archive_url, files_url)
     elif program := redis_program():
         folder = local_folder(flow_name)
         async with local_store(program, folder, settings.namespace, patience) as store:
-            yield Opened(store, [], f"{Path(program).name}, with its files in {folder}", _sqlite_in(folder))
+            yield Opened(store, [], f"{Path(program).name}, with its files in {folder}", _sqlite_in(folder), files_url)
     else:
         async with open_in_memory() as opened:
             with tempfile.TemporaryDirectory() as temporary:
-                yield replace(opened, archive_url=_sqlite_in(Path(temporary)))
+                files_url = settings.files_url or _files_in(Path(temporary))
+                yield replace(opened, archive_url=_sqlite_in(Path(temporary)), files_url=files_url)
 
 
 async def waiting_elsewhere(settings: Settings, flow_name: str) -> dict[str, int]:
@@ -76,6 +79,10 @@ async def waiting_elsewhere(settings: Settings, flow_name: str) -> dict[str, int
                     async with local_store(program, folder, settings.namespace, patience=1) as store:
                         found[folder.name] = (await Queries(store).backlog()).requests
     return {name: count for name, count in found.items() if count}
+
+
+def _files_in(folder: Path) -> str:
+    return (folder.resolve() / "files").as_uri()
 
 
 def _sqlite_in(folder: Path) -> str:

@@ -34,7 +34,9 @@ class Rows:
         named: values.Args,
         editable: Mapping[str, Editable] | None = None,
         typed: Mapping[str, str] | None = None,
+        notes: Mapping[str, Any] | None = None,
     ) -> Iterator[Any]:
+        """A note goes under its value."""
         for name, label in self._shown.labels(parent, named).items():
             path, value, field = f"{parent}.{name}", named[name], (editable or {}).get(name)
             nested = isinstance(value, dict | list) and bool(value)
@@ -43,6 +45,7 @@ class Rows:
                 len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text and widest_word(text) <= _WORD_BESIDE_ITS_NAME
             )
             inputs = [_input(field, value, short, typed)] if field else []
+            inputs += [notes[name]] if notes and name in notes else []
             if nested and self._structured and "." not in parent and (drawn := self._structure(path, value)):
                 is_long = len(value) > (_UNFOLDED_ITEMS if isinstance(value, list) else _UNFOLDED_LINES)
                 yield from self._block(label, drawn, ITEMS(len(value)) if is_long else _size(text, lines=False), inputs)
@@ -143,7 +146,7 @@ def _beside(label: str, items: list[Any]) -> ColumnSet:
 
 
 def _value(text: str, value: object) -> Any:
-    if value is None or value in ("", [], {}):
+    if values.is_empty(value):
         return literal(text, "none", isSubtle=True, italic=True)
     return literal(text, "none", fontType="monospace") if isinstance(value, dict | list) else literal(text, "none")
 

@@ -8,7 +8,7 @@ from typing import Any
 from adaptivecards.containers import ActionSet, ColumnSet
 from adaptivecards.elements import RichTextBlock
 
-from cards import elements
+from cards import elements, files
 from cards.elements import MOST_BYTES, Card, Cell, Mention, button, card, literal, runs, size
 from cards.statement import Statement
 from cards.text import lines_of
@@ -115,6 +115,10 @@ def _open_row(number: int, row: Row, common: list[str]) -> list[Any]:
     for link in links(row.run, row.call.evaluation):
         if link.url:
             inlines += runs(f"\n{link.title} ({link.host})", color="accent", action=elements.OpenUrl(url=link.url))
+    for file, (_, action) in zip(
+        row.run.files_shown(row.call.evaluation.action), files.lines(row.run, row.call), strict=True
+    ):
+        inlines += runs(f"\n{action.title} {file.name}", color="accent", action=action)
     title = RichTextBlock(inlines=[*runs(f"{row.subject} "), *runs(words.SHOW(), color="accent")])
     columns = [
         Cell(width="auto", items=[elements.Toggle(id=f"pick.{row.key}", title=str(number))]),

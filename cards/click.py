@@ -37,7 +37,14 @@ class Reassign:
     played: str
 
 
-Pressed = Click | Ticked | Answer | Reassign
+@dataclass(frozen=True)
+class OpenFile:
+    run: str
+    call: int
+    index: int  # Its place on the card, from 1.
+
+
+Pressed = Click | Ticked | Answer | Reassign | OpenFile
 
 
 def suggestion(data: object) -> str:
@@ -59,6 +66,8 @@ def read_click(data: object, verb: object = None) -> Pressed | None:
         return None
     if verb == "answer":
         return Answer(request[1], int(request[2]), _number(given.get("question", "")), given.get("answer", ""))
+    if verb == "open":
+        return OpenFile(request[1], int(request[2]), _number(given.get("file", "")))
     if verb == "reassign":
         return Reassign(request[1], int(request[2]), *(given.get(key, "").strip() for key in ("to", "comment", "for")))
     if verb not in ("approve", "reject", "changes", "ask"):

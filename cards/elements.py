@@ -22,6 +22,7 @@ NBSP = "\u00a0"
 
 class Cell(Column):
     width = PropertyType(type=(int, str))
+    centred = PropertyType(type=str, key_name="verticalContentAlignment")
     action = PropertyType(type=Element, key_name="selectAction")
 
 
@@ -64,6 +65,7 @@ class Submit(Element):
     element_type = "Action.Submit"
     title = PropertyType(type=str)
     data = PropertyType(type=dict)
+    inputs = PropertyType(type=str, key_name="associatedInputs")
     style = PropertyType(type=str)
 
 

@@ -5,13 +5,14 @@ from typing import Any, Literal
 
 from adaptivecards.containers import Container
 
-from cards import arguments, template
+from cards import arguments, files, template
 from cards.elements import literal
 from flows import limits, values
 from flows.core.model.run import Call, Run
 from flows.core.signals.jobs import TypedInput
 from flows.messages import actions, changes
 from flows.messages import cards as words
+from flows.messages.files import where
 from flows.messages.shown import Values, label
 from flows.text import clip, listed
 
@@ -81,6 +82,10 @@ class Statement:
         return self._rows.fold(start, [literal(words.asking(self._run), "default")], "default")
 
     def substance(self, with_inputs: bool = False, entered: TypedInput | None = None) -> Iterator[Any]:
+        yield from self._arguments(with_inputs, entered)
+        yield from self._checked()
+
+    def _arguments(self, with_inputs: bool, entered: TypedInput | None) -> Iterator[Any]:
         action = self._call.evaluation.action
         editable = {each.name: each for each in self._call.terms.editable if with_inputs}
         typed = entered.inputs if entered and not entered.has_no_inputs else None
@@ -88,10 +93,21 @@ class Statement:
             items = [*arguments.draft(action.args[draft], editable.get(draft))]
         else:
             target = [literal(action.target, isSubtle=True, size="small")] if action.traits.shows_target else []
-            items = [*target, *self._rows.of("args", self._shown.args, editable, typed)]
-        if items:
+            args = {n: value for n, value in self._shown.args.items() if not (value and n in action.file_args)}
+            items = [*target, *self._rows.of("args", args, editable, typed, self._sources())]
+        if items := [*items, *files.rows(self._run, self._call)]:
             yield Container(style="emphasis", items=items)
-        yield from self._checked()
+
+    def _sources(self) -> dict[str, Any]:
+        evaluation = self._call.evaluation
+        shown = self._run.files_shown(evaluation.action)
+        quiet: dict[str, Any] = {"isSubtle": True}
+        loud: dict[str, Any] = {"color": "attention", "weight": "bolder"}
+        return {
+            name: literal(where(trace, shown), "none", size="small", **(quiet if trace.sources else loud))
+            for name, trace in evaluation.traces.items()
+            if not values.is_empty(evaluation.action.args.get(name))
+        }
 
     def _checked(self) -> Iterator[Any]:
         facts, totals = self._shown.visible("facts"), self._shown.visible("totals")

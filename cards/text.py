@@ -15,7 +15,8 @@ def lines_of(elements: list[Any], indent: str) -> list[str]:
 def _lines(elements: list[dict[str, Any]], start: str, indent: str) -> Iterator[str]:
     for element in elements:
         if "columns" in element:
-            cells = [" ".join(_lines(column.get("items", []), "", "")) for column in element["columns"]]
+            columns = [each.get("items", []) for each in element["columns"]]
+            cells = [" ".join(_lines(items, "", "")) for items in columns if not (items and "actions" in items[0])]
             quoted = (values.dumps(cell) if "|" in cell else cell for cell in cells)
             yield start + (": ".join(cells) if len(cells) == 2 else " | ".join(quoted))
         elif "items" in element:

@@ -18,7 +18,7 @@ RUN rm -rf /flow/.env /flow/.approval-bot /flow/.venv /flow/.git \
     && /opt/venv/bin/pip check
 
 FROM python:3.11-slim
-RUN useradd --uid 10001 --create-home --home-dir /data bot
+RUN useradd --uid 10001 --create-home --home-dir /data bot && install -d -o bot /files
 COPY --from=build /opt/venv /opt/venv
 COPY --from=build /flow /flow
 ENV PATH=/opt/venv/bin:$PATH PYTHONUNBUFFERED=1

@@ -27,6 +27,9 @@ param openAiName string = ''
 @secure()
 param archivePassword string = ''
 
+@description('For a flow with attachments: a storage account, which the bot uses by its own identity.')
+param withFiles bool = false
+
 param location string = resourceGroup().location
 param archiveSku object = { name: 'Standard_B1ms', tier: 'Burstable' }
 param redisSku string = 'Balanced_B1'
@@ -36,6 +39,8 @@ param replicas int = 2
 
 var acrPull = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '7f951dda-4ed3-4680-a7ca-43fe172d538d')
 var openAiUser = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', '5e0bd9bd-7b93-4f28-af87-19fc36ad61bd')
+var blobContributor = subscriptionResourceId('Microsoft.Authorization/roleDefinitions', 'ba92f5b4-2d11-453d-a403-e96b0029c9fe')
+var storageName = 'files${uniqueString(resourceGroup().id, name)}'
 var hasArchive = !empty(archivePassword)
 var archiveUrl = 'postgresql://bot:${uriComponent(archivePassword)}@${name}.postgres.database.azure.com/audit?sslmode=require'
 var secretSettings = map(items(union(settings, hasArchive ? { APPROVAL_BOT_ARCHIVE_URL: archiveUrl } : {})), each => {
@@ -125,6 +130,32 @@ resource archive 'Microsoft.DBforPostgreSQL/flexibleServers@2024-08-01' = if (ha
   }
 }
 
+resource storage 'Microsoft.Storage/storageAccounts@2023-01-01' = if (withFiles) {
+  name: storageName
+  location: location
+  kind: 'StorageV2'
+  sku: { name: 'Standard_GRS' }
+  properties: { minimumTlsVersion: 'TLS1_2', allowBlobPublicAccess: false, allowSharedKeyAccess: false }
+
+  resource blobs 'blobServices' = {
+    name: 'default'
+
+    resource files 'containers' = {
+      name: 'files'
+    }
+  }
+}
+
+resource useStorage 'Microsoft.Authorization/roleAssignments@2022-04-01' = if (withFiles) {
+  name: guid(storageName, identity.id, blobContributor)
+  scope: storage
+  properties: {
+    roleDefinitionId: blobContributor
+    principalId: identity.properties.principalId
+    principalType: 'ServicePrincipal'
+  }
+}
+
 resource logs 'Microsoft.OperationalInsights/workspaces@2022-10-01' = {
   name: name
   location: location
@@ -188,7 +219,15 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
               { name: 'MicrosoftAppTenantId', value: identity.properties.tenantId }
               { name: 'REDIS_URL', secretRef: 'redis-url' }
               { name: 'APPROVAL_BOT_AUDIT_KEY', secretRef: 'audit-key' }
+              { name: 'APPROVAL_BOT_PUBLIC_URL', value: 'https://${name}.${environment.properties.defaultDomain}' }
             ],
+            withFiles
+              ? [
+                  { name: 'APPROVAL_BOT_FILES_URL', value: 'az://files' }
+                  { name: 'AZURE_STORAGE_ACCOUNT_NAME', value: storageName }
+                  { name: 'AZURE_CLIENT_ID', value: identity.properties.clientId }
+                ]
+              : [],
             map(secretSettings, each => { name: each.variable, secretRef: each.secret })
           )
           probes: [

@@ -122,6 +122,10 @@ def spelled(value: object) -> str:
     return value if isinstance(value, str) else dumps(value)
 
 
+def is_empty(value: object) -> bool:
+    return value is None or value in ("", [], {})
+
+
 def at(value: Any, path: str) -> Any:
     """The value at a path such as args.amount, or None."""
     for name in path.split("."):

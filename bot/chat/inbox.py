@@ -2,17 +2,20 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from bot.chat.commands import Commands
 from flows import values
 from flows.agent.typed import Typed, is_typed
+from flows.core.model.files import Attachment
 from flows.core.model.people import Chat, Person
-from flows.core.signals.jobs import AnswerCommand, Job, SendReply, say
+from flows.core.model.run import conversation_key
+from flows.core.signals.jobs import AnswerCommand, FetchFiles, Job, SendReply, say
 from flows.engine.commands.requesters import ALL, Requesters
 from flows.engine.engine import Engine
 from flows.messages import chat as said
-from flows.messages.language import span
+from flows.messages.files import NOT_GIVEN, ONLY_IN_PRIVATE
+from flows.messages.language import Sentence, span
 
 _COMMAND = re.compile(
     r"/?(?:(help|reset|whoami)|(pending|status)(?:\s+([0-9]{1,5}))?|(pending)\s+([0-9a-f]{16}-[0-9]{1,6})"
@@ -39,13 +42,24 @@ class MessageText:
     text: str
     quotes: tuple[str, ...] = ()
     links: tuple[tuple[str, str], ...] = ()  # Each label with its address, where the text has only the label.
-    has_attachments: bool = False  # Pictures or files, which the bot cannot read.
+    has_attachments: bool = False  # Pictures or files came with it, whether or not they can be fetched.
+    files: tuple[Attachment, ...] = ()
+    service_url: str = ""
+    quoted: tuple[str, ...] = ()  # The quotes in full. Some clients repeat them in the text.
+
+    @property
+    def own_words(self) -> str:
+        words = " ".join(self.text.split())
+        for quote in self.quoted:
+            for line in filter(None, (" ".join(line.split()) for line in quote.splitlines())):
+                words = words.replace(line, "\n")
+        return words.strip() if self.quoted else self.text.strip()
 
     @property
     def for_the_model(self) -> str:
         quotes = [f'(In reply to "{quote}")' for quote in self.quotes]
         links = [f'("{label}" links to {address})' for label, address in self.links]
-        unread = ["(A picture or file came with this. You cannot see it.)"] if self.has_attachments else []
+        unread = ["(A picture or file came with this. You cannot see it.)"] * (self.has_attachments and not self.files)
         return "\n".join([self.text.strip(), *quotes, *links, *unread])
 
 
@@ -80,12 +94,26 @@ class Inbox:
             await self.enqueue_once(person, SendReply(chat=chat, text=refusal), seconds=2)
         elif command:
             await self.enqueue_once(twin or key, *first, command)
-        elif jobs := await self._without_agent(chat, by, text):
-            await self.enqueue_once(twin or key, *first, *jobs)
         else:
-            task = text if isinstance(self.engine.agent, Typed) else message.words.for_the_model
-            unread = [SendReply(chat=chat, text=said.ATTACHMENTS_UNREAD())] if message.words.has_attachments else []
-            await self.requesters.message(key, chat, by, task, twin, [*first, *unread])
+            takes_files = self.engine.flow.spec.attachments
+            await self._pass_on(
+                message if takes_files else replace(message, words=replace(message.words, files=())), key, twin, first
+            )
+
+    async def _pass_on(self, message: IncomingMessage, key: str, twin: str, first: Sequence[Job]) -> None:
+        chat, by, words, jobs = message.chat, message.by, message.words, [*first]
+        if words.files:
+            conversation = conversation_key(chat, by.id)
+            fetch = FetchFiles(
+                run=key, conversation=conversation, service_url=words.service_url, attachments=words.files
+            )
+            jobs.append(fetch)
+        elif answers := await self._without_agent(chat, by, words.text.strip()):
+            return await self.enqueue_once(twin or key, *jobs, *answers)
+        elif words.has_attachments:
+            jobs.append(self._no_file(chat, said.ATTACHMENTS_UNREAD))
+        task = words.text.strip() if isinstance(self.engine.agent, Typed) else words.for_the_model
+        await self.requesters.message(key, chat, by, task, words.own_words, twin, jobs)
 
     async def _names_a_request(self, command: AnswerCommand) -> bool:
         """`cancel 1042` and `cancel beef` are tasks for the agent, unless an ID of theirs starts like that."""
@@ -106,6 +134,10 @@ class Inbox:
         seconds = min(seconds, self.engine.flow.spec.retain_for)
         await self.engine.outbox.send_once(key, seconds, *jobs)
 
+    def _no_file(self, chat: Chat, if_it_takes_none: Sentence) -> SendReply:
+        what_to_do = ONLY_IN_PRIVATE if chat.shared else NOT_GIVEN
+        return SendReply(chat=chat, text=what_to_do() if self.engine.flow.spec.attachments else if_it_takes_none())
+
     async def _without_agent(self, chat: Chat, by: Person, text: str) -> list[Job]:
         if (
             _VERDICT.fullmatch(_bare(text))
@@ -113,7 +145,7 @@ class Inbox:
         ):
             return [SendReply(chat=chat, text=said.USE_THE_CARD()), AnswerCommand(chat=chat, by=by, name="pending")]
         if not text:
-            return [SendReply(chat=chat, text=said.NO_TEXT())]
+            return [self._no_file(chat, said.NO_TEXT)]
         if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
             return [AnswerCommand(chat=chat, by=by, name="help")]
         return []

@@ -16,6 +16,7 @@ from redis.exceptions import ResponseError
 from bot import logs
 from bot.agents import model_for, signs_in_to_azure
 from bot.app import new_session
+from bot.auth.certificate import read_certificate
 from bot.auth.signing_keys import KeysUnavailable
 from bot.directory.graph import PermissionMissing
 from bot.directory.sources import graph_for
@@ -44,7 +45,7 @@ from flows.loading.flow import Flow
 from flows.messages import chat as said
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
-from flows.text import listed, one_line, sentence, span
+from flows.text import listed, moment, one_line, sentence, span
 
 _INSTALL = "Have them install the app, or add it to a team of theirs, or have an admin install it for them."
 _CHECK_THE_MODEL = "Check OPENAI_API_KEY, OPENAI_MODEL and OPENAI_BASE_URL, which usually ends in /v1."
@@ -54,6 +55,7 @@ _SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
     "credentials": "MicrosoftApp",
     "model": "OPENAI_",
     "mcp": (),
+    "files": ("APPROVAL_BOT_FILES_URL", "APPROVAL_BOT_PUBLIC_URL"),
     "entra": "MicrosoftApp",
 }
 _PING = Offer("connection_test", "Tests the connection.", {"type": "object", "properties": {}})
@@ -78,7 +80,7 @@ async def examine(flow: Flow, settings: Settings, test_address: str, only: str =
     async def all_of(findings: AsyncIterator[Finding]) -> list[Finding]:
         return [finding async for finding in findings]
 
-    faults = settings.missing_for_serving(flow.has_agent)
+    faults = settings.missing_for_serving(flow)
     unset = [Finding("FAIL", *fault.message.split(": ", 1)) for fault in faults]
     async with new_session() as session:
         checks = {
@@ -86,6 +88,7 @@ async def examine(flow: Flow, settings: Settings, test_address: str, only: str =
             "credentials": _credentials(settings, session),
             "model": _model(flow, settings),
             "mcp": _servers(flow),
+            "files": _files(flow, settings),
             "entra": _entra(flow, settings, session),
         }
         found = await asyncio.gather(*(all_of(check) for name, check in checks.items() if only in ("", name)))
@@ -225,11 +228,37 @@ async def _credentials(settings: Settings, session: aiohttp.ClientSession) -> As
     except NoToken as error:
         remedy = "Check MicrosoftAppId, MicrosoftAppTenantId, MicrosoftAppType and the secret's value and expiry."
         yield Finding("FAIL", "Credentials", f"the bot gets no token: {error}.", remedy)
+    if (
+        settings.app_certificate
+        and (end := read_certificate(settings.app_certificate).expires.timestamp()) < time.time() + 30 * 86400
+    ):
+        yield Finding(
+            "warn", "Certificate", f"its end is on {moment(end)}.", "Upload a new one to the app, and use that."
+        )
     try:
         await TeamsAuth(settings, session).keys.refresh()
         yield Finding("ok", "Signing keys", "Teams' tokens can be checked.")
     except KeysUnavailable as error:
         yield Finding("FAIL", "Signing keys", f"{error}.", "Let the bot reach that address through the firewall.")
+
+
+async def _files(flow: Flow, settings: Settings) -> AsyncIterator[Finding]:
+    if flow.spec.attachments and settings.signs_in_with_a_secret:
+        remedy = "Set APPROVAL_BOT_APP_CERTIFICATE, or use a managed identity."
+        yield Finding("warn", "Downloads", "Teams refuses a file to a bot that has only a client secret.", remedy)
+    if flow.spec.attachments and settings.files_url:
+        from flows.files.objects import Objects, ObjectStoreDown
+
+        objects, key = Objects(settings.files_url), "a-test-by-doctor"
+        try:
+            await objects.put(key, b"test")
+            await objects.get(key)
+            await objects.delete(key)
+            yield Finding("ok", "File store", "the bot can write, read and delete a file.")
+        except ObjectStoreDown as error:
+            yield Finding(
+                "FAIL", "File store", f"{error}.", "Check APPROVAL_BOT_FILES_URL, as docs/documents.md shows."
+            )
 
 
 async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Finding]:

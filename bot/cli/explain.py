@@ -3,7 +3,8 @@
 from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
-from typing import Any
+from pathlib import Path
+from typing import Any, get_args
 
 from bot.cli.common import Failure
 from bot.dev.local_redis import local_folder, redis_program
@@ -13,17 +14,21 @@ from flows import values
 from flows.actions.base import BadCall, Performer, Unavailable
 from flows.agent.typed import Typed
 from flows.core.model import request as requests
+from flows.core.model.files import File, Source, Trace
 from flows.core.model.people import Person
 from flows.engine.commands.operators import Operators
+from flows.engine.documents import Documents
 from flows.engine.engine import new_run
 from flows.engine.evaluating.directory import CachedDirectory
 from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
-from flows.policy.evaluation import LookUps, PolicyResult, ToolCall, evaluate
+from flows.messages.files import PROBLEMS, refused
+from flows.policy.evaluation import LookUps, PolicyResult, evaluate
+from flows.policy.functions import ToolCall
 from flows.policy.reviewers import ReviewerResolver
 from flows.policy.totals import TotalEntries
-from flows.text import nearest, sentence
+from flows.text import listed, nearest, sentence
 
 
 @dataclass(frozen=True)
@@ -31,8 +36,9 @@ class CallToExplain:
     name: str
     args: values.Args
     requester: str
-    facts: values.Args | None  # These two take the place of the real ones.
+    facts: values.Args | None  # These three take the place of the real ones.
     totals: values.Args | None
+    sources: values.Args | None
 
 
 async def explain(main: Flow, settings: Settings, question: CallToExplain) -> dict[str, Any]:
@@ -44,19 +50,23 @@ async def explain(main: Flow, settings: Settings, question: CallToExplain) -> di
     try:
         tool, args = _resolved(flow, name, question.args)
         _check_given(tool, question)
-        args = await tool.performer.validate(args)
+        run, documents = new_run(main, "", "", requester, "", None), Documents("memory:///")
+        run.files = await _local_files(documents, flow, tool, args)
+        args = await tool.validate(args, run)
         wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
         async with (
             _totals_reader(main, settings, bool(wanted)) as (reader, source),
             _directory(main, settings) as directory,
         ):
-            run = new_run(main, "", "", requester, "", None)
 
             async def count(total_entries: TotalEntries) -> values.Args:
                 return await reader.count(1, {}, total_entries) | (question.totals or {})
 
-            look_ups = LookUps(ReviewerResolver(flow, run, Typed(), directory), reader.key, count, question.facts)
-            result = await evaluate(flow, ToolCall(run, tool, args), look_ups)
+            traces = {name: Trace(sources=sources) for name, sources in (question.sources or {}).items()}
+            look_ups = LookUps(
+                ReviewerResolver(flow, run, Typed(), directory), reader.key, count, question.facts, traces
+            )
+            result = await evaluate(flow, ToolCall(run, tool, args, documents), look_ups)
     except (BadCall, Unavailable) as error:
         raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
     finally:
@@ -71,10 +81,30 @@ def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Ar
     return flow.resolve(name, args), args
 
 
+async def _local_files(documents: Documents, flow: Flow, tool: Tool, args: values.Args) -> tuple[File, ...]:
+    """Here a file's name is its path, from the current folder or from the flow's samples."""
+    files = []
+    for name in values.leaves([args.get(each) or [] for each in tool.performer.file_args]):
+        from flows.files.answers import Unreadable
+
+        if not (path := next((p for p in (Path(str(name)), flow.samples / str(name)) if p.is_file()), None)):
+            raise Failure(f"There is no file {name}. Give its path, or put it in {flow.samples}.")
+        try:
+            files.append((await documents.keep("", name, path.read_bytes()))[0])
+        except Unreadable as error:
+            raise Failure(refused(name, PROBLEMS[error.problem])) from None
+    return tuple(files)
+
+
 def _check_given(tool: Tool, question: CallToExplain) -> None:
     known = [total.name for total in tool.policy.totals]
     if question.facts is not None and not tool.policy.facts:
         raise Failure(f"{question.name} has no facts, so --facts would have no effect.")
+    for name, sources in (question.sources or {}).items():
+        if name not in tool.policy.trace:
+            raise Failure(f'--sources: {question.name} does not trace "{name}". {nearest(name, tool.policy.trace)}')
+        if not isinstance(sources, list) or any(each not in get_args(Source) for each in sources):
+            raise Failure(f"--sources: {name} must be a list, of {listed(get_args(Source), 'or')}.")
     for name, total in (question.totals or {}).items():
         if name not in known:
             raise Failure(f'--totals: {question.name} has no total "{name}". {nearest(name, known)}')
@@ -115,6 +145,7 @@ def _verdict(result: PolicyResult, requester: Person) -> dict[str, Any]:
         "args": evaluated.action.shown_args,
         "facts": evaluated.facts,
         "totals": evaluated.totals,
+        "sources": evaluated.sources,
         "tried": [{"rule": it.name, "when": it.spec.when or "", "matched": met} for it, met in result.tried],
         "rule": rule.path,
         "rule_name": rule.name,
@@ -144,6 +175,8 @@ def told(verdict: dict[str, Any]) -> Iterator[str]:
         yield f"Looked up: {values.dumps(verdict['facts'])}"
     if verdict["totals"]:
         yield f"Totals: {values.dumps(verdict['totals'])} ({verdict['totals_from']})"
+    if verdict["sources"]:
+        yield f"Sources: {values.dumps(verdict['sources'])}"
     for step in verdict["tried"]:
         because = f"{step['when']} is {str(step['matched']).lower()}" if step["when"] else "it has no condition"
         yield f"  {step['rule']} {'matches' if step['matched'] else 'does not match'}: {because}"

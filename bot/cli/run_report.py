@@ -9,14 +9,17 @@ from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry
 from flows.core.model import request as requests
 from flows.core.model import routing
+from flows.core.model.files import File
 from flows.core.model.run import Call, Run, Wait, next_step
 from flows.engine.queries.queries import Stored
 from flows.messages import actions, cards
+from flows.messages.files import described
 from flows.messages.shown import subject
 from flows.text import moment, one_line
 
 _UNTOLD = (
     "seq", "at", "event", "run", "flow", "request", "tool", "by", "by_id", "prev", "hash", "digest", "waited", "erased",
+    "files",
 )  # fmt: skip
 
 
@@ -41,7 +44,8 @@ def story(stored: Stored, entries: list[Entry]) -> dict[str, Any]:
     waiting = [line for call in run.open_calls() for line in _why_waiting(stored, call)]
     if not run.ended and not waiting:
         waiting = ["The agent is working on it, or no worker has taken it up yet."]
-    return {**row(run), "message": run.quote, "entries": entries, "waiting": waiting}
+    files = [file.model_dump() for file in run.files]
+    return {**row(run), "message": run.quote, "files": files, "entries": entries, "waiting": waiting}
 
 
 def from_the_audit(entries: list[Entry]) -> dict[str, Any]:
@@ -57,6 +61,7 @@ def from_the_audit(entries: list[Entry]) -> dict[str, Any]:
         "status": ended.get("status", "no longer in Redis"),
         "calls": [f"{call['tool']} ({call['status']})" for call in calls.values() if call],
         "message": ended.get("message", ""),
+        "files": ended.get("files", []),
         "entries": entries,
         "waiting": [],
     }
@@ -80,7 +85,11 @@ def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:
 def told(found: dict[str, Any]) -> Iterator[str]:
     yield f"Run {found['id']}: {found['status']}"
     quote = f': "{one_line(found["message"], 1000)}"' if found["message"] else "."
-    yield f"{found['requester']} asked{quote}\n"
+    yield f"{found['requester']} asked{quote}"
+    yield from (
+        f"File: {described(File(**file))}, SHA-256 {file['sha256']}, kept as {file['key']}" for file in found["files"]
+    )
+    yield ""
     for entry in found["entries"]:
         subject = f"{entry['tool']} #{entry['request'].rpartition('-')[2]}" if "tool" in entry else ""
         by = f"by {entry['by']}" if "by" in entry else ""

@@ -16,6 +16,7 @@ class DoctorPart(StrEnum):
     model = "model"
     mcp = "mcp"
     entra = "entra"
+    files = "files"
     store = "store"
     credentials = "credentials"
 
@@ -59,18 +60,21 @@ def check(
         str | None, typer.Option(metavar="JSON", help="The call's facts, in place of the real ones.")
     ] = None,
     totals: Annotated[str | None, typer.Option(metavar="JSON", help="Its totals, in place of the real ones.")] = None,
+    sources: Annotated[
+        str | None, typer.Option(metavar="JSON", help='Where its values stand, like {"amount": ["document"]}.')
+    ] = None,
     as_json: JsonOption = False,
 ) -> None:
     """Validate a flow, and show who approves what."""
-    if not call and (args or requester or facts or totals):
-        raise Failure("--args, --requester, --facts and --totals go with --call NAME. Add it.")
+    if not call and (args or requester or facts or totals or sources):
+        raise Failure("--args, --requester, --facts, --totals and --sources go with --call NAME. Add it.")
     loaded, settings = load(flow)
     if call:
         from bot.cli.explain import CallToExplain, explain, told
 
         given = [
             None if text is None else common.parse_object(flag, text)
-            for flag, text in (("--facts", facts), ("--totals", totals))
+            for flag, text in (("--facts", facts), ("--totals", totals), ("--sources", sources))
         ]
         verdict = run(
             explain(

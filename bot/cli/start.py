@@ -41,7 +41,7 @@ def serve(
     Any number of replicas can share one Redis.
     """
     loaded, settings = load(flow)
-    if faults := list(settings.missing_for_serving(loaded.has_agent)):
+    if faults := list(settings.missing_for_serving(loaded)):
         raise Failure("\n".join(map(str, faults)))
     from bot import process
 

@@ -14,14 +14,16 @@ from aiohttp import web
 from bot import policy_report
 from bot.auth.sign_in import TEAMS_JS_INTEGRITY, SignIn
 from bot.console import views
+from bot.viewer.links import Links
 from flows import values
 from flows.audit import export, insights
 from flows.audit.calls import Row
 from flows.audit.chain import Broken, Keys, Verifier
-from flows.audit.entries import timestamp
+from flows.audit.entries import Entry, timestamp
 from flows.audit.errors import ArchiveError
 from flows.audit.search import LAST, Search, key_of
 from flows.core.model import routing
+from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import split_request_id
 from flows.core.signals.jobs import AnswerCommand
@@ -29,6 +31,7 @@ from flows.engine.engine import Engine
 from flows.engine.queries.stuck import why_stuck
 from flows.engine.record.audit_log import AuditLog
 from flows.messages import actions
+from flows.messages.files import described
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
 
@@ -51,7 +54,8 @@ Query = Callable[[Reader], Awaitable[dict[str, Any] | web.Response]]
 
 
 class Console:
-    def __init__(self, engine: Engine, audit: AuditLog, keys: Keys, sign_in: SignIn) -> None:
+    def __init__(self, engine: Engine, audit: AuditLog, keys: Keys, sign_in: SignIn, links: Links) -> None:
+        self._links = links
         self._engine, self._audit, self._keys, self._sign_in = engine, audit, keys, sign_in
 
     def add_to(self, parent: web.Application) -> None:
@@ -75,6 +79,9 @@ class Console:
         for path, query in (for_all | for_auditors).items():
             app.router.add_get(f"/api/{path}", self._answering(query, path in for_auditors))
         app.router.add_post(f"/api/requests/{_REQUEST}/card", self._answering(self._send_card, False))
+        app.router.add_post(
+            f"/api/requests/{_REQUEST}/files/{{index:[0-9]{{1,2}}}}", self._answering(self._open, False)
+        )
         parent.add_subapp("/console/", app)
 
     async def _add_headers(self, request: web.Request, response: web.StreamResponse) -> None:
@@ -175,15 +182,30 @@ class Console:
         await export.write_calls(rows(), text := io.StringIO(newline=""))
         return web.Response(text=text.getvalue(), content_type="text/csv")
 
-    async def _request(self, reader: Reader) -> dict[str, Any]:
+    async def _readable(self, reader: Reader) -> tuple[Row, list[Entry], list[Entry], Person | None]:
+        """The request, its entries, its run's, and its reader unless they are an auditor."""
         request_id, person = reader.request.match_info["id"], reader.person
         of_the_run = await self._audit.entries_of(split_request_id(request_id)[0])
         row, entries = views.of_one_request(of_the_run, request_id)
         limited_to = None if await self._is_surely_an_auditor(reader) else person
         if not row or (limited_to and not (row["requester_id"] == limited_to.id or views.reviews(row, limited_to))):
             raise web.HTTPNotFound(text="There is no such request, or it is not yours to see.")
+        return row, entries, of_the_run, limited_to
+
+    async def _open(self, reader: Reader) -> dict[str, Any]:
+        row, entries, _, _ = await self._readable(reader)
+        files, index = entries[0].get("files", []), int(reader.request.match_info["index"])
+        if not 1 <= index <= len(files):
+            raise web.HTTPNotFound(text="There is no such file.")
+        by = reader.person or Person(id="dev", name="An auditor")
+        await self._engine.outbox.note_opened(row["request"], row["tool"], by, File(**files[index - 1]), time.time())
+        return {"url": self._links.to(row["request"], index)}
+
+    async def _request(self, reader: Reader) -> dict[str, Any]:
+        row, entries, of_the_run, limited_to = await self._readable(reader)
         return views.timeline(row, entries, limited_to, await self._names(reader.tenant, row["asked"])) | {
             "message": next((each.get("message", "") for each in of_the_run if each["event"] == "ended"), ""),
+            "files": [described(File(**file)) for file in entries[0].get("files", ())],
             "is_theirs": await self._waits_for(reader),
         }
 

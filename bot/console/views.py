@@ -47,6 +47,7 @@ _FOR_AUDITORS = {
     "delivered": "Card delivered to {to}",
     "delivery_failed": "No card reached {to}",
     "click_refused": "A click by {by} did not count",
+    "opened": "{by} opened {file}",
     "retried": "Tried again",
     "handed_off": "Handed over",
 }
@@ -110,13 +111,14 @@ def timeline(row: Row, entries: Sequence[Entry], reader: Person | None, names: M
         parts = {name: entry.get(name, "") for name in ("person", "substitute")} | {
             "by": entry.get("caller") or entry.get("by", "") + behalf,
             "to": ", ".join(names.get(address, address) for address in to) or "nobody",
+            "file": entry.get("file", {}).get("name", "a file"),
             "status": STATUSES.get(entry.get("status", ""), ""),
         }
         shown = entry.get("args", {}) if entry["event"] in ("proposed", "edited") and not is_hidden else {}
         details = [(readable(name), value) for name, value in shown.items()]
         if not reader:
             details += [(label, entry[name]) for name, label in _GROUNDS.items() if name in entry]
-            for root in "facts", "totals":
+            for root in "facts", "totals", "sources":
                 details += [(f"{root}.{name}", value) for name, value in entry.get(root, {}).items()]
         steps.append(
             {

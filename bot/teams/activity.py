@@ -54,6 +54,8 @@ class QuotedReply(Wire):
 class Attachment(Wire):
     content_type: str | None = None
     content: Any = None
+    content_url: str | None = None
+    name: str | None = None
 
 
 class Entity(Wire):

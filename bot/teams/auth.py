@@ -11,12 +11,14 @@ from botframework.connector.auth import (
     AuthenticateRequestResult,
     AuthenticationConstants,
     BotFrameworkAuthentication,
+    CertificateAppCredentials,
     ChannelValidation,
     ClaimsIdentity,
     JwtTokenExtractor,
     SimpleCredentialProvider,
 )
 
+from bot.auth.certificate import read_certificate
 from bot.auth.signing_keys import KeysUnavailable, SigningKeys
 from bot.dev.loopback import is_loopback_url
 from bot.settings import Settings
@@ -95,17 +97,9 @@ class Credentials:
     """The bot's own token for one service, fetched off the event loop."""
 
     def __init__(
-        self, settings: Settings, scope: str = AuthenticationConstants.TO_CHANNEL_FROM_BOT_OAUTH_SCOPE
+        self, settings: Settings, scope: str = AuthenticationConstants.TO_CHANNEL_FROM_BOT_OAUTH_SCOPE, tenant: str = ""
     ) -> None:
-        self._app_id, self._scope, self._threads = settings.app_id, scope, Threads()
-        self._factory = ConfigurationServiceClientCredentialFactory(
-            SimpleNamespace(
-                APP_TYPE=settings.app_type,
-                APP_ID=settings.app_id,
-                APP_PASSWORD=settings.app_password,
-                APP_TENANTID=settings.tenant,
-            )
-        )
+        self._settings, self._scope, self._tenant, self._threads = settings, scope, tenant or settings.tenant, Threads()
         self._sdk: Any = None
         self._token, self._fetched_at = "", float("-inf")
         self._fetch: asyncio.Task[str] | None = None
@@ -119,10 +113,25 @@ class Credentials:
             raise NoToken(problem)
         return self._token
 
-    async def _load(self) -> str:
-        self._sdk = self._sdk or await self._factory.create_credentials(
-            self._app_id, self._scope, AuthenticationConstants.TO_CHANNEL_FROM_BOT_LOGIN_URL_PREFIX, True
+    async def _from_the_sdk(self) -> Any:
+        settings = self._settings
+        if settings.app_certificate:
+            certificate = read_certificate(settings.app_certificate)
+            return CertificateAppCredentials(
+                settings.app_id, certificate.thumbprint, certificate.private_key, self._tenant, self._scope
+            )
+        named = SimpleNamespace(
+            APP_TYPE=settings.app_type,
+            APP_ID=settings.app_id,
+            APP_PASSWORD=settings.app_password,
+            APP_TENANTID=self._tenant,
         )
+        return await ConfigurationServiceClientCredentialFactory(named).create_credentials(
+            settings.app_id, self._scope, AuthenticationConstants.TO_CHANNEL_FROM_BOT_LOGIN_URL_PREFIX, True
+        )
+
+    async def _load(self) -> str:
+        self._sdk = self._sdk or await self._from_the_sdk()
         try:
             self._token = await self._threads.call(self._sdk.get_access_token, 15)
         except (TimeoutError, NotStarted):

@@ -5,7 +5,8 @@ import asyncio
 from bot.teams.activity import Inbound
 from bot.teams.connector import Target, TeamsError
 from bot.teams.members import Members
-from cards.click import Answer, Pressed, Reassign, Ticked
+from bot.viewer.links import Links
+from cards.click import Answer, OpenFile, Pressed, Reassign, Ticked
 from cards.elements import Card
 from cards.question import question_card
 from cards.request import request_card
@@ -15,11 +16,12 @@ from flows.core.model.people import Chat, Person
 from flows.core.model.run import Wait, next_step
 from flows.core.signals.events import Click, QuestionAnswered
 from flows.core.signals.jobs import say
+from flows.engine.commands.attachments import Attachments
 from flows.engine.commands.requesters import Requesters
 from flows.engine.commands.reviewers import Accepted, Reviewers
 from flows.engine.engine import Engine
 from flows.engine.worker.retry import Later
-from flows.messages import absences, clicks
+from flows.messages import absences, clicks, files
 from flows.messages import chat as said
 from flows.messages.language import quoted, speaking
 from flows.policy.errors import DirectoryError
@@ -28,7 +30,8 @@ _LOOK_UP_SECONDS = 1.5
 
 
 class Buttons:
-    def __init__(self, engine: Engine, members: Members) -> None:
+    def __init__(self, engine: Engine, members: Members, links: Links) -> None:
+        self._links = links
         self._engine, self._members, self._reviewers = engine, members, Reviewers(engine)
 
     async def executed(self, inbound: Inbound, pressed: Pressed | None) -> Card | str:
@@ -55,17 +58,36 @@ class Buttons:
         if answer:
             await self._engine.outbox.send(*say(inbound.chat, answer))
 
+    async def dialog(self, inbound: Inbound, pressed: Pressed | None) -> dict[str, object]:
+        """The answer to Open. Only the person who pressed it gets the link."""
+        by = await self._presser(inbound) if isinstance(pressed, OpenFile) else clicks.NOT_A_BUTTON()
+        if isinstance(by, str) or not isinstance(pressed, OpenFile):
+            return {"type": "message", "value": by}
+        if not (url := await self._link(inbound.chat, by, pressed)):
+            return {"type": "message", "value": files.NOT_YOURS()}
+        size = {"height": "large", "width": "large"}
+        return {"type": "continue", "value": {"title": self._engine.flow.name, "url": url, "fallbackUrl": url, **size}}
+
+    async def _link(self, chat: Chat, by: Person, pressed: OpenFile) -> str:
+        may_see = await Attachments(self._engine).open(chat, by, pressed.run, pressed.call, pressed.index)
+        return self._links.to(f"{pressed.run}-{pressed.call}", pressed.index) if may_see else ""
+
     async def _take(self, inbound: Inbound, pressed: Pressed | None) -> tuple[Person | None, Accepted | str]:
         if not pressed:
             return None, clicks.NOT_A_BUTTON()
+        by = await self._presser(inbound)
+        return (None, by) if isinstance(by, str) else (by, await self._pass_on(inbound.chat, by, pressed))
+
+    async def _presser(self, inbound: Inbound) -> Person | str:
+        """Or why that is not known."""
         by, jobs = await self._members.arrive(inbound)
         if not by:
-            return None, said.NOT_IDENTIFIED()
+            return said.NOT_IDENTIFIED()
         if jobs:
             await self._engine.outbox.send(*jobs)
             if not by.aliases:  # A flow may name them by e-mail, and a card in a channel reaches strangers too.
-                by = await self._looked_up(inbound, by)
-        return by, await self._pass_on(inbound.chat, by, pressed) if by else clicks.NOT_LOOKED_UP()
+                return await self._looked_up(inbound, by) or clicks.NOT_LOOKED_UP()
+        return by
 
     async def _pass_on(self, chat: Chat, by: Person, pressed: Pressed) -> Accepted | str:
         match pressed:
@@ -73,6 +95,9 @@ class Buttons:
                 return await self._reviewers.click(chat, by, pressed)
             case Ticked(given):
                 return await self._count_ticked(chat, by, given) if given else clicks.NOTHING_SELECTED()
+            case OpenFile():  # The Emulator has no dialogs. Where others can read the answer, it must have no link.
+                url = "" if chat.shared else await self._link(chat, by, pressed)
+                return files.OPEN_LINK(url=url) if url else files.NOT_YOURS()
             case Reassign():
                 return await self._reassign(chat, routing.decider(chat, by, pressed.played), pressed)
             case Answer(run_id, number, question, text):

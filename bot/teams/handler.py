@@ -1,6 +1,7 @@
 """`POST /api/messages`. It authenticates, commits and answers: Teams allows a click five seconds."""
 
 import secrets
+from dataclasses import replace
 from typing import Any
 
 import structlog
@@ -11,12 +12,13 @@ from botbuilder.schema import Activity, ChannelAccount, ConversationAccount
 from pydantic import ValidationError
 
 from bot.auth.signing_keys import KeysUnavailable
-from bot.chat.inbox import Inbox, IncomingMessage, MessageText
+from bot.chat.inbox import Inbox, IncomingMessage
 from bot.teams.activity import Inbound
 from bot.teams.auth import Forbidden, OpenAuth
 from bot.teams.buttons import Buttons
 from bot.teams.members import Members
 from bot.teams.message_text import text_in
+from bot.viewer.links import Links
 from cards.click import read_click, suggestion
 from flows import values
 from flows.config.errors import dotted
@@ -33,9 +35,9 @@ _ANSWER_SECONDS = 4
 
 
 class Handler(ActivityHandler):
-    def __init__(self, auth: OpenAuth, engine: Engine, inbox: Inbox, members: Members) -> None:
+    def __init__(self, auth: OpenAuth, engine: Engine, inbox: Inbox, members: Members, links: Links) -> None:
         self._adapter = CloudAdapter(auth)
-        self.engine, self.inbox, self.members, self.buttons = engine, inbox, members, Buttons(engine, members)
+        self.engine, self.inbox, self.members, self.buttons = engine, inbox, members, Buttons(engine, members, links)
         self.outbox = engine.outbox
 
     async def route(self, request: web.Request) -> web.Response:
@@ -77,7 +79,8 @@ class Handler(ActivityHandler):
 
     async def on_message_activity(self, turn_context: TurnContext) -> None:
         inbound: Inbound = turn_context.activity.channel_data
-        chat, words = inbound.chat, MessageText(clicked) if (clicked := suggestion(inbound.value)) else text_in(inbound)
+        chat, words = inbound.chat, text_in(inbound)
+        words = replace(words, text=suggestion(inbound.value) or words.text)
         async with self.engine.within(_ANSWER_SECONDS):
             if read_click(inbound.value) or (inbound.value is not None and not words.text):
                 return await self.buttons.submitted(inbound, read_click(inbound.value))
@@ -93,8 +96,12 @@ class Handler(ActivityHandler):
 
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
         inbound: Inbound = turn_context.activity.channel_data
+        if inbound.name == "task/fetch":
+            async with self.engine.within(_ANSWER_SECONDS):
+                task = await self.buttons.dialog(inbound, read_click(values.at(inbound.value, "data")))
+            return InvokeResponse(status=200, body=values.dumps({"task": task}))
         if inbound.name != "adaptiveCard/action":
-            return InvokeResponse(status=400, body=values.dumps({"error": "Only adaptiveCard/action is handled."}))
+            return InvokeResponse(status=400, body=values.dumps({"error": "Only a card's buttons are handled."}))
         action = inbound.value.get("action") if isinstance(inbound.value, dict) else None
         if not isinstance(action, dict):
             raise web.HTTPBadRequest(text="value.action is missing.")

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from bot.settings import GUID, Settings
+from bot.settings import GUID, NO_PUBLIC_URL, Settings
 from flows.config.errors import Fault, Faults
 from flows.loading.flow import Flow
 from flows.messages import chat as said
@@ -30,11 +30,16 @@ class AppListing:
 
 def write_package(path: Path, flow: Flow, settings: Settings, listing: AppListing) -> None:
     """Raises Faults."""
-    if faults := [*_faults(settings, listing.website, listing.version), *_console_faults(settings, listing.console)]:
+    faults = [*_faults(settings, listing.website, listing.version), *_console_faults(settings, listing.console)]
+    if flow.spec.attachments and not settings.public_url:
+        faults.append(settings.fault("APPROVAL_BOT_PUBLIC_URL", NO_PUBLIC_URL))
+    if faults:
         raise Faults(faults)
     with speaking(flow.locale):
         manifest = _manifest(flow, settings.app_id, listing.developer, listing.website, listing.version)
     manifest |= _tab(settings.console_uri) if listing.console else {}
+    if flow.spec.attachments:  # A dialog shows only pages from these hosts.
+        manifest["validDomains"] = [*{*manifest["validDomains"], settings.public_url.partition("://")[2]}]
     with zipfile.ZipFile(path, "w", zipfile.ZIP_DEFLATED) as package:
         package.writestr("manifest.json", json.dumps(manifest, indent=2))
         for name in manifest["icons"].values():
@@ -97,7 +102,7 @@ def _manifest(flow: Flow, app_id: str, developer: str, website: str, version: st
             {
                 "botId": app_id,
                 "scopes": _SCOPES,
-                "supportsFiles": False,
+                "supportsFiles": bool(flow.spec.attachments),
                 "isNotificationOnly": False,
                 "commandLists": [{"scopes": _SCOPES, "commands": commands}],
             }

@@ -6,11 +6,19 @@ from contextlib import suppress
 from html.parser import HTMLParser
 
 from bot.chat.inbox import MessageText
+from bot.teams import activity
 from bot.teams.activity import Inbound
+from flows.core.model.files import Attachment
 from flows.text import one_line
 
 _QUOTE_MARK = re.compile(r"<quoted\s[^<>]*/>")
 _MOST_EXTRAS = 20
+_DOWNLOAD = "application/vnd.microsoft.teams.file.download.info"
+_NOT_FILES = (
+    "application/vnd.microsoft.card.",
+    "messageReference",
+    "forwardedMessageReference",
+)  # A card previews a link.
 
 
 class _Html(HTMLParser):
@@ -21,7 +29,7 @@ class _Html(HTMLParser):
 
         self.quotes: list[list[str]] = []
         self.links: list[tuple[list[str], str]] = []
-        self.has_attachments = self._in_link = False
+        self.attachments, self._in_link = 0, False
         self._quote_depth = 0
         with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
             self.feed(source)
@@ -38,8 +46,8 @@ class _Html(HTMLParser):
             self._in_link = True
         elif tag == "img" and kind == "Emoji":
             self.handle_data(named.get("alt", ""))
-        elif tag == "img":
-            self.has_attachments = True
+        elif tag in ("img", "attachment") and not self._quote_depth:
+            self.attachments += 1
         elif tag in ("br", "p", "div", "li"):
             self.handle_data("\n")
 
@@ -70,16 +78,29 @@ def text_in(inbound: Inbound) -> MessageText:
         for label, address in twin.links
         if address.removeprefix("mailto:").rstrip("/") not in written
     ]
-    files = any(
-        not (each.content_type or "").startswith(("text/html", "application/vnd.microsoft.card."))
-        for each in attachments  # A card is the preview of a link.
-    )
+    others = [each for each in attachments if each.content_type != "text/html"]
+    files = [each for each in others if not (each.content_type or "").startswith(_NOT_FILES)]
     return MessageText(
         text,
         tuple(one_line(quote, 1000) for quote in quotes[:_MOST_EXTRAS]),
         tuple(links[:_MOST_EXTRAS]),
-        files or twin.has_attachments,
+        has_attachments=bool(files) or twin.attachments > len(others) + len(quotes),
+        files=tuple(filter(None, map(_to_fetch, files[:_MOST_EXTRAS]))),
+        service_url=inbound.service_url,
+        quoted=tuple("".join(parts) for parts in twin.quotes),
     )
+
+
+def _to_fetch(given: activity.Attachment) -> Attachment | None:
+    """A pasted picture has no name. In a channel, a file comes as a reference to a page, or not at all."""
+    kind, content = given.content_type or "", given.content if isinstance(given.content, dict) else {}
+    if kind == _DOWNLOAD:
+        return Attachment(
+            name=given.name or "", url=str(content.get("downloadUrl") or ""), tenant=str(content.get("tenantId") or "")
+        )
+    if kind == "reference" or not given.content_url:
+        return None
+    return Attachment(name=given.name or ("picture" if kind.startswith("image/") else ""), url=given.content_url)
 
 
 def _without_prefix(text: str, prefix: str) -> str:

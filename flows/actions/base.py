@@ -3,12 +3,15 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
+from types import MappingProxyType
 from typing import Any, ClassVar
 
 from flows import values
-from flows.actions.schemas import BadCall, Parameters, Schema, argument_types
+from flows.actions.errors import BadCall, NoAnswer, Unavailable
+from flows.actions.file_args import Form, as_rules_see
+from flows.actions.schemas import Parameters, Schema, argument_types
 from flows.config.errors import Where
 from flows.config.schema import FlowSpec, Governed, Performed, Terms
 from flows.config.sources import Sources
@@ -18,18 +21,6 @@ from flows.core.signals.events import Result
 from flows.text import span
 
 __all__ = ["BadCall", "Context", "Kind", "NoAnswer", "Offer", "Performer", "Place", "Schema", "Subject", "Unavailable"]
-
-
-class Unavailable(Exception):
-    """The action has not begun, and will not begin later: its server cannot be reached, or it has no free thread."""
-
-
-class NoAnswer(Exception):
-    """The action may have begun, and its result is not known."""
-
-    def __init__(self, cause: str, late: Callable[[], Awaitable[Outcome]] | None = None) -> None:
-        super().__init__(cause)
-        self.late = late  # Waits for the result, if one can still come.
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,12 +34,13 @@ class Offer:
 
 @dataclass(frozen=True)
 class Context:
-    """What a Python tool can have filled in, by these names."""
+    """What an action gets besides its arguments. A Python tool can have each but the last filled in, by its name."""
 
     idempotency_key: str
     requester: dict[str, str]
     approvers: list[dict[str, str]]
     approved_facts: values.Args
+    contents: Mapping[str, bytes]  # Of its files, by their digests.
 
 
 @dataclass(frozen=True)
@@ -74,6 +66,7 @@ class Subject:
     schema: Schema | None = None  # Of its arguments, where that is known.
     stands_alone: tuple[str, ...] = ()  # The terms that have no effect on it.
     takes_facts: bool = False  # It is given the facts that were approved.
+    file_args: Sequence[str] = ()
 
 
 class Kind:
@@ -123,6 +116,7 @@ class Performer(Kind):
     remote = ""
     timeout = 60.0
     retry_safe = takes_facts = False
+    file_args: Mapping[str, Form] = MappingProxyType({})
 
     def __init__(self, key: str, spec: Any, place: Place) -> None:
         super().__init__(key, spec, place)
@@ -135,11 +129,9 @@ class Performer(Kind):
         return self.offer.name
 
     def subjects(self) -> list[Subject]:
-        schema, alone = self.offer.schema, ("wait_for_all",) if self.for_callers else ()
-        types = argument_types(schema)
-        return [
-            Subject(self.subject, self.spec, types, schema=schema, stands_alone=alone, takes_facts=self.takes_facts)
-        ]
+        schema, alone = as_rules_see(self.offer.schema, self.file_args), ("wait_for_all",) if self.for_callers else ()
+        subject = Subject(self.subject, self.spec, argument_types(schema), schema=schema, stands_alone=alone)
+        return [replace(subject, takes_facts=self.takes_facts, file_args=[*self.file_args])]
 
     def find(self, name: str, args: values.Args, remote: str = "") -> "Performer | None":
         return self if name == self.name else None
@@ -178,6 +170,7 @@ class Performer(Kind):
             binding=self.binding,
             args=args,
             sensitive=sensitive,
+            file_args=tuple(self.file_args),
         )
 
     async def perform(self, args: values.Args, context: Context) -> Result:

@@ -1,5 +1,6 @@
 """An HTTP request as a tool, declared in the flow."""
 
+import io
 import re
 from urllib.parse import quote
 
@@ -9,15 +10,17 @@ from yarl import URL
 from flows import limits, values
 from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema
 from flows.actions.results import failed, ran
-from flows.actions.schemas import Parameters, declared_properties
+from flows.actions.schemas import Parameters, declared_properties, dereferenced, types_of
 from flows.config.errors import Mistake
 from flows.config.schema import HttpSpec, Performed
 from flows.config.sources import Sources
+from flows.core.model import files
 from flows.core.model.evaluation import Traits
 from flows.core.model.run import Outcome
 from flows.text import nearest, one_line
 
 _ARGUMENT = re.compile(r"(?<!\$)\{(\w+)\}")
+_NAMES = (["string"], ["string", "null"])
 _MOST_BYTES = 8 * limits.RESULT_CHARS
 
 
@@ -47,6 +50,7 @@ class HttpTool(Performer):
         super().__init__(key, spec, place)
         (http, schema), sources = self.request(), place.sources
         self.parameters = Parameters(schema)
+        self.file_args = dict.fromkeys(getattr(spec, "files", None) or (), "bytes")
         self.offer = Offer(key, self.spec.description or "", self.parameters.schema)
         self._method, self._scrub = http.method, sources.scrub
         url, self._headers = expand_endpoint(http.url, http.headers, sources, "http")
@@ -64,6 +68,15 @@ class HttpTool(Performer):
                 raise Mistake(
                     f'"{argument}" is not among the parameters. {nearest(argument, properties)}', "http", "url"
                 )
+
+        for name in self.file_args:
+            own = dereferenced(properties.get(name), self.parameters.schema)
+            if types_of(dereferenced(own.get("items", own), self.parameters.schema)) not in _NAMES:
+                raise Mistake(f'add "{name}" to the parameters, as a string or a list of strings.', "files")
+            if self._rest_in_query or name in self._in_url:
+                raise Mistake("a file goes in the body of a POST, PUT or PATCH, and not in the URL.", "files")
+        if self.file_args and "content-type" in map(str.lower, self._headers):
+            raise Mistake("with files the body is multipart/form-data. Remove Content-Type.", "http", "headers")
 
     def request(self) -> tuple[HttpSpec, Schema | None]:
         """What to send, and the schema of its arguments."""
@@ -101,11 +114,21 @@ class HttpTool(Performer):
         rest = self._rest(args) if self._rest_in_query else {}
         return url.extend_query([(name, each) for name, value in rest.items() for each in _query_values(value)])
 
+    def _form(self, args: values.Args, context: Context) -> aiohttp.Payload:
+        form = aiohttp.FormData(default_to_multipart=True)
+        for name, value in self._rest(args).items():
+            for file in files.listed(value) if name in self.file_args else ():
+                content = io.BytesIO(context.contents[file["sha256"]])
+                form.add_field(name, content, content_type=file["type"], filename=re.sub(r"[/\\]", "_", file["name"]))
+            for text in () if name in self.file_args else _query_values(value):
+                form.add_field(name, text)
+        return form()
+
     async def perform(self, args: values.Args, context: Context) -> Outcome:
-        url, body = self._address(args), None
+        url, body = self._address(args), self._form(args, context) if self.file_args else None
         headers = {**self._headers, "Idempotency-Key": context.idempotency_key}
-        if not self._rest_in_query:
-            body, headers = values.dumps(self._rest(args)).encode(), {"Content-Type": "application/json", **headers}
+        if not (self._rest_in_query or self.file_args):
+            body = aiohttp.BytesPayload(values.dumps(self._rest(args)).encode(), content_type="application/json")
         try:
             async with (
                 self.in_time(),

@@ -17,6 +17,7 @@ from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import core_schema
 
 from flows import values
+from flows.actions import file_args
 from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema, Unavailable
 from flows.actions.lost_answers import lost_an_answer
 from flows.actions.results import ResultWriter, failed
@@ -24,11 +25,13 @@ from flows.actions.schemas import dereferenced
 from flows.config.errors import Mistake, dotted
 from flows.config.schema import ToolSpec
 from flows.config.sources import Function
+from flows.core.model.files import by_name
 from flows.core.model.reasons import Reason
 from flows.core.model.run import Outcome
+from flows.text import nearest
 from flows.threads import NotStarted, Raised, Threads, TimedOut
 
-_INJECTED = [field.name for field in dataclasses.fields(Context)]
+_INJECTED = [field.name for field in dataclasses.fields(Context)][:-1]
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True)
 
 
@@ -60,7 +63,9 @@ class PythonTool(Performer):
         if inspect.isgeneratorfunction(function.call) or inspect.isasyncgenfunction(function.call):
             raise Mistake(f"{function.label} yields, so calling it would do nothing. Have it return.", "python")
         try:
-            self._model = _model(function, [parameters[name] for name in self._names])
+            hints = _hints(function, [parameters[name] for name in self._names])
+            self.file_args = {name: _as_a_file(name, hints) for name in spec.files or ()}
+            self._model = _model(function, [parameters[name] for name in self._names], hints)
             schema = self._model.model_json_schema(schema_generator=_PlainSchema)
         except Mistake:
             raise
@@ -98,15 +103,15 @@ class PythonTool(Performer):
         return shown
 
     def typed(self, args: values.Args) -> values.Args:
-        return dict(zip(self._names, vars(self._validated(args)).values(), strict=True))
+        return dict(zip(self._names, vars(self._validated(by_name(args, self.file_args))).values(), strict=True))
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         injected = {name: getattr(context, name) for name in self._injected}
         result = ResultWriter()
         try:
-            await self._threads.call(
-                partial(self._function, **self.typed(args), **injected), self.timeout, result.write
-            )
+            async with file_args.opened(args, self.file_args, context.contents) as files:
+                function = partial(self._function, **self.typed(args) | files, **injected)
+                await self._threads.call(function, self.timeout, result.write)
         except Raised as raised:
             if (outcome := _outcome_of(raised)).status == "unknown":
                 raise NoAnswer(outcome.detail) from None
@@ -153,12 +158,25 @@ def _with_float_choices(value: Any, schema: Any, root: Schema) -> Any:
     return next((each for each in choices if type(each) in (int, float) and Decimal(repr(each)) == value), value)
 
 
-def _model(function: Function, parameters: list[inspect.Parameter]) -> type[BaseModel]:
+def _hints(function: Function, parameters: list[inspect.Parameter]) -> dict[str, Any]:
     written = SimpleNamespace(
         __annotations__={each.name: each.annotation for each in parameters if each.annotation is not each.empty}
     )
     home = inspect.getmodule(inspect.unwrap(getattr(function.call, "func", function.call)))  # A partial has no module.
-    hints = typing.get_type_hints(written, vars(home) if home else {}, include_extras=True)
+    return typing.get_type_hints(written, vars(home) if home else {}, include_extras=True)
+
+
+def _as_a_file(name: str, hints: dict[str, Any]) -> file_args.Form:
+    """Its hint becomes that of a name, which is what the model writes."""
+    if name not in hints:
+        raise Mistake(f'the function has no parameter "{name}" with a type hint. {nearest(name, hints)}', "files")
+    if not (found := file_args.as_names(hints[name])):
+        raise Mistake(f"{name} is a file, so its type hint must be Path, bytes or a list of either.", "files")
+    hints[name] = Annotated[found[0], file_args.HINT]
+    return found[1]
+
+
+def _model(function: Function, parameters: list[inspect.Parameter], hints: dict[str, Any]) -> type[BaseModel]:
     fields: dict[str, Any] = {}
     for index, parameter in enumerate(parameters):
         name, default = parameter.name, parameter.default

@@ -10,18 +10,11 @@ from typing import Any
 import regex
 
 from flows import values
+from flows.actions.errors import BadCall
 from flows.config.errors import Mistake, dotted
 
 Schema = dict[str, Any]
 _PATTERN_SECONDS = 0.1
-
-
-class BadCall(Exception):
-    """No such tool, or arguments that it does not take. The message names the cause and repeats no value."""
-
-    def __init__(self, message: str, fields: tuple[str, ...] = ()) -> None:
-        super().__init__(message)
-        self.fields = fields
 
 
 def texts(**described: str) -> Schema:

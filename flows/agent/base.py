@@ -1,7 +1,7 @@
 """What the runner asks of an agent."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 from flows.actions.base import Offer
@@ -33,15 +33,33 @@ class RawCall:
 
 
 @dataclass(frozen=True)
+class Document:
+    """A file as a model reads it."""
+
+    text: str = ""
+    pictures: Sequence[bytes] = ()  # As JPEG.
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class Background:
+    """What an agent knows besides its run."""
+
+    history: Sequence[Message] = ()
+    documents: Mapping[str, Document] = field(default_factory=dict)  # By their files' keys.
+
+
+@dataclass(frozen=True)
 class Response:
     text: str = ""
     calls: Sequence[RawCall] = ()
     cut_off: bool = False  # The model reached its limit of output.
     provider_data: ProviderData | None = None
+    missed_pictures: bool = False  # The model takes none.
 
 
 class Agent(Protocol):
-    async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[Message]) -> Response:
+    async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], background: Background) -> Response:
         """The next turn of the run's top frame. Raises AgentFailed."""
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:

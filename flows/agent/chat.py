@@ -56,21 +56,27 @@ class _Completion(BaseModel):
 
 
 def encode(prompt: Prompt, messages: Sequence[Message]) -> Body:
-    encoded = [each for message in messages for each in _encoded(message, prompt.waive_signatures)]
+    encoded = [each for message in messages for each in _encoded(message, prompt)]
     body: Body = {"messages": [{"role": "system", "content": prompt.instructions}, *encoded]}
     if prompt.offers:
         body["tools"] = [{"type": "function", "function": quirks.function(offer)} for offer in prompt.offers]
     return body
 
 
-def _encoded(message: Message, waive_signatures: bool) -> Iterator[Body]:
+def _part(kind: str, text: str) -> Body:
+    return {"type": "text", "text": text} if kind == "text" else {"type": "image_url", "image_url": {"url": text}}
+
+
+def _encoded(message: Message, prompt: Prompt) -> Iterator[Body]:
     data = values.loads(message.provider_data.content) if message.provider_data else {}
     encoded: Body = {"role": message.role, "content": message.text or None, **data.get("message", {})}
+    if message.files:
+        encoded["content"] = [_part(*each) for each in prompt.parts(message)]
     if message.calls:
         attached = iter(data.get("calls", ()))
         encoded["tool_calls"] = []
         for call in message.calls:
-            own = {**(quirks.WAIVED_SIGNATURE if waive_signatures else {}), **next(attached, {})}
+            own = {**(quirks.WAIVED_SIGNATURE if prompt.waive_signatures else {}), **next(attached, {})}
             function = {"name": call.name, "arguments": own.pop("arguments", call.arguments)}
             encoded["tool_calls"].append({**own, "id": call.id, "type": "function", "function": function})
     yield encoded

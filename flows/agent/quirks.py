@@ -167,6 +167,11 @@ _FILTERED = re.compile(r"content.?(filter|management policy|policy)|invalid_prom
 _NO_RESPONSES = re.compile(
     r"(not.?supported|unsupported|not enabled|does not work).*respons|OperationNotSupported", re.I
 )
+_NO_PICTURES = re.compile(
+    r"(image|vision|multi.?modal).{0,60}(not.?supported|only supported|unsupported|not enabled)"
+    r"|(not support|not a|missing data required for|unknown variant|no endpoints).{0,30}(image|vision|multi.?modal)",
+    re.I,
+)
 _KEYS = re.compile(r"\b(?:sk|gsk|xai)[-_][\w*-]+|\bAIza[\w-]+|\beyJ[\w.-]+|(?<=Bearer )\S+")
 _QUOTED = re.compile(r"""(?<!\w)(['"`])((?:(?!\1).){3,})\1""")
 _ECHO_CHARS = 16  # A stretch of this length that is also in the prompt was copied from it.
@@ -215,6 +220,8 @@ def error_in(status: int, body: object) -> ProviderError:
 
 def repaired(prompt: Prompt, error: ProviderError) -> Prompt | None:
     """A plainer request that the provider may take, if there is one."""
+    if prompt.has_pictures and _NO_PICTURES.search(error.text):  # Local servers say this under a 500.
+        return replace(prompt, send_pictures=False)
     if error.too_long or error.filtered:  # Azure's filter reads the history, too.
         return replace(prompt, history=()) if prompt.history else None
     if error.status not in (400, 404, 422):
@@ -233,6 +240,7 @@ def scrubbed(cause: str, prompt: Prompt, key: str) -> str:
     cause = re.sub(r"\\u([0-9a-cefA-CEF][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), cause[:2000])
     cause = _KEYS.sub("…", cause.replace(key, "…") if len(key) >= 8 else cause)
     texts = [prompt.instructions, *(text for each in (*prompt.history, *prompt.messages) for text in each.texts)]
+    texts += [each.text for each in prompt.documents.values()]
     whole, names = "\n".join(texts), {offer.name for offer in prompt.offers}
     cause = _QUOTED.sub(lambda found: "…" if found[2] in whole and found[2] not in names else found[0], cause)
     for text in texts:

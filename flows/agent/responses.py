@@ -39,7 +39,7 @@ class _Response(BaseModel):
 
 
 def encode(prompt: Prompt, messages: Sequence[Message]) -> Body:
-    items = [item for message in messages for item in _items(message)]
+    items = [item for message in messages for item in _items(message, prompt)]
     body: Body = {"instructions": prompt.instructions, "input": items, "store": False}
     if prompt.ask_for_reasoning:
         body["include"] = ["reasoning.encrypted_content"]
@@ -48,13 +48,21 @@ def encode(prompt: Prompt, messages: Sequence[Message]) -> Body:
     return body
 
 
-def _items(message: Message) -> Iterator[Body]:
+def _part(kind: str, text: str) -> Body:
+    if kind == "text":
+        return {"type": "input_text", "text": text}
+    return {"type": "input_image", "image_url": text, "detail": "auto"}
+
+
+def _items(message: Message, prompt: Prompt) -> Iterator[Body]:
     calls = iter(message.calls)
     if message.provider_data:
         for item in values.loads(message.provider_data.content):
             if item["type"] == "function_call":
                 item = {**_call_item(call := next(calls)), **item, "call_id": call.id, "name": call.name}
             yield item
+    elif message.files:
+        yield {"type": "message", "role": message.role, "content": [_part(*each) for each in prompt.parts(message)]}
     elif message.text:
         yield {"type": "message", "role": message.role, "content": message.text}
     yield from map(_call_item, calls)

@@ -6,6 +6,7 @@ from typing import Literal
 from msgspec import Raw
 
 from flows import values
+from flows.core.model.files import File, by_name
 from flows.core.model.records import Frozen
 from flows.core.model.run import Call, Frame, ProviderData, Run
 from flows.messages import chat, reasons
@@ -40,6 +41,7 @@ class ToolUse(Frozen):
 class Message(Frozen):
     role: Literal["user", "assistant"]
     text: str = ""
+    files: tuple[File, ...] = ()
     calls: tuple[ToolUse, ...] = ()
     provider_data: ProviderData | None = None
 
@@ -56,7 +58,10 @@ def shortened(whole: Sequence[Message], most: int) -> list[Message]:
     """One run within that many characters: its message and its reply, and then as many of its last turns as fit."""
     if sum(message.length for message in whole) <= most:
         return list(whole)
-    ends = [Message(role=each.role, text=clip(each.text or _LEFT_OUT, most // 4)) for each in (whole[0], whole[-1])]
+    ends = [
+        Message(role=each.role, text=clip(each.text or _LEFT_OUT, most // 4), files=each.files)
+        for each in (whole[0], whole[-1])
+    ]
     room, turns = most - sum(message.length for message in ends), list[Message]()
     for message in reversed([message for message in whole if message.calls]):
         calls = tuple(call.but(result=clip(call.result, 500)) for call in message.calls)
@@ -68,6 +73,9 @@ def shortened(whole: Sequence[Message], most: int) -> list[Message]:
 
 def messages(run: Run, frame: Frame, for_history: bool = False) -> list[Message]:
     found = [Message(role="user", text=frame.task)]
+    if not frame.path and (run.files or run.unkept_files):
+        notes = (f"(The bot has told the user: {values.dumps(note)})" for note in run.unkept_files)
+        found = [Message(role="user", text="\n".join([frame.task, *notes]).strip(), files=tuple(run.own_files))]
     for turn in frame.turns:
         calls, data = [run.call(number) for number in turn.calls], turn.provider_data
         if for_history and any(
@@ -87,7 +95,7 @@ def messages(run: Run, frame: Frame, for_history: bool = False) -> list[Message]
 def _tool_use(run: Run, call: Call) -> ToolUse:
     """The call as it was proposed, because a provider may have signed it. Its result tells of any edit."""
     proposed = call.request.versions[0] if call.request else call.plan
-    arguments = values.dumps(proposed.action.args) if proposed else call.raw
+    arguments = values.dumps(by_name(proposed.action.args, proposed.action.file_args)) if proposed else call.raw
     return ToolUse(id=call.model_id, name=call.name, arguments=arguments, result=values.dumps(account(run, call)))
 
 

@@ -9,13 +9,12 @@ from typing import Any
 from flows import values
 from flows.actions.base import Offer, Schema
 from flows.actions.schemas import declared_properties, dereferenced, types_of
-from flows.agent import transcript
-from flows.agent.base import AgentFailed, RawCall, Response
+from flows.agent.base import AgentFailed, Background, RawCall, Response
 from flows.core.model.evaluation import Action
 from flows.core.model.run import Call, Run
 from flows.loading.flow import Flow
 from flows.messages import reasons
-from flows.text import clip
+from flows.text import clip, listed
 
 _COMMAND = re.compile(r"^\s*/(\S+)[^\S\n]*(.*?)\s*(?=^\s*/\S|\Z)", re.MULTILINE | re.DOTALL)
 _AS_PHONES_TYPE = str.maketrans({"\u201c": '"', "\u201d": '"', "\u00a0": " "})
@@ -27,11 +26,10 @@ def is_typed(text: str) -> bool:
 
 
 class Typed:
-    async def respond(
-        self, flow: Flow, run: Run, offers: Sequence[Offer], history: Sequence[transcript.Message]
-    ) -> Response:
+    async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], background: Background) -> Response:
         if not (commands := _COMMAND.findall(run.frame.task)):
-            return Response(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.")
+            files = f" One can name {listed([file.name for file in run.files], 'or')}." if run.files else ""
+            return Response(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.{files}")
         calls = [run.call(number) for turn in run.frame.turns for number in turn.calls]
         wanted = [(name, rest) for name, rest in commands if name not in ("reply", "to")]
         if wanted and not calls:

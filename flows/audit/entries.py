@@ -7,6 +7,7 @@ from flows import values
 from flows.core.model import masking
 from flows.core.model.display import Locale
 from flows.core.model.evaluation import Action
+from flows.core.model.files import File
 from flows.core.model.people import Person
 from flows.core.model.reasons import Refused
 from flows.core.model.run import Call, Outcome, Run
@@ -59,6 +60,8 @@ def _written(run: Run, call: Call | None, name: str, value: object) -> object:
             return clip(run.mask(values.dumps(masking.mask_deep(values.loads(value.detail), run.secrets))), 500)
         case Outcome():
             return clip(run.mask(reasons.cause(value)), 500)
+        case [File(), *_]:
+            return [file.model_dump() for file in value if isinstance(file, File)]
         case Refused() if call:
             with speaking(Locale()):
                 return run.mask(clicks.refusal(run, call, value))

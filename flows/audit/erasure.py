@@ -11,8 +11,8 @@ _BOTS_OWN = {
     "idempotency_key", "granted_by", "approved_by_rule", "prev", "hash", "erased", "because",
 }  # fmt: skip
 _PEOPLE = ("by", "on_behalf_of", "person", "substitute")  # Each has its ID beside it.
-_OWN_WORDS = ("message", "comment", "draft")
-_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "earlier_facts", "detail")
+_OWN_WORDS = ("message", "comment", "draft", "files")
+_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "earlier_facts", "detail", "file")
 
 
 @dataclass

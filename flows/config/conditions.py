@@ -1,18 +1,20 @@
-"""A rule's `when`: a CEL expression over `args`, `facts`, `totals` and `requester`."""
+"""A rule's `when`: a CEL expression over `args`, `facts`, `totals`, `sources` and `requester`."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
+from typing import get_args
 
 from flows import values
 from flows.config.errors import Mistake
+from flows.core.model.files import Source
 from flows.text import nearest, one_line
 
-_ROOTS = ("args", "facts", "totals", "requester")
+_ROOTS = ("args", "facts", "totals", "sources", "requester")
 _TYPES = {"int", "uint", "double", "bool", "string", "bytes", "list", "map", "null_type", "type"}
 _STRING = r"""(?:"(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*')"""
 _REFERENCE = re.compile(
-    rf"{_STRING}|(?<![\w.])(args|facts|totals|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
+    rf"{_STRING}|(?<![\w.])(args|facts|totals|sources|requester)\s*(?:\.\s*(\w+)\b(?!\s*\()|\[\s*({_STRING})\s*\])"
 )
 _FIELD = r"(?<![\w.])(?P<root>args|facts|totals)\.(?P<field>\w+)\b"
 _LITERAL = rf"(?P<literal>{_STRING}|-?[0-9][0-9.]*\b|true\b|false\b)"
@@ -24,6 +26,7 @@ _COMPARISONS = [  # Of a field with a literal, where that is a whole operand of 
         (_LITERAL, _OPERATOR, _FIELD),
     ]
 ]
+_SOURCE = re.compile(rf"({_STRING})\s*in\s+sources\b(?=\s*[.\[])")
 _CALLED = {"string": "text", "number": "a number", "integer": "a number", "boolean": "true or false"}
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 
@@ -44,6 +47,8 @@ class Condition:
             raise Mistake(f'it does not compile ({cause}). Write CEL, like "args.amount > 500".') from None
         for name in set(self._program.variables()) - {*_ROOTS, *_TYPES, *_BOUND.findall(source)}:
             raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
+        for word in (found[1][1:-1] for found in _SOURCE.finditer(source) if found[1][1:-1] not in get_args(Source)):
+            raise Mistake(f'"{word}" is not a source. {nearest(word, get_args(Source))}')
         self.reads_facts = "facts" in self._program.variables()
         self._comparisons = [found for each in _COMPARISONS for found in each.finditer(source) if found["root"]]
         named = [field for root, field in self.references() if root == "args"]

@@ -138,7 +138,7 @@ class RuleSpec(Terms):
     name: Annotated[str, Field(min_length=1, max_length=100)] | None = None
     """What the audit calls it."""
     when: Text | None = None
-    """A CEL condition over args, facts, totals and requester."""
+    """A CEL condition over args, facts, totals, sources and requester."""
     do: Do = "ask"
     """allow runs it, log runs it as approved by this rule, ask sends a card, deny refuses."""
     reason: Text | None = None
@@ -208,6 +208,8 @@ class Governed(Part):
     """file.py:function, which looks up values for the card and the rules."""
     sensitive: Names | None = None
     """The arguments that are masked on cards and in receipts and the audit."""
+    trace: Names | None = None
+    """The arguments for which the card says where their value stands. Conditions read that as sources.NAME."""
     totals: dict[scalars.TotalName, TotalSpec] = {}
     """Running sums and counts across runs, for conditions to read as totals.NAME."""
     one_at_a_time: Annotated[OneAtATime | None, BeforeValidator(_turns, json_schema_input_type=OneAtATime | bool)] = (
@@ -242,6 +244,8 @@ class ToolSpec(Performed):
     """What the model is told. For a Python tool the default is its docstring."""
     parameters: dict[str, Any] | None = None
     """The JSON Schema of an HTTP tool's arguments."""
+    files: Names | None = None
+    """The arguments that are files which the requester has sent."""
 
 
 class McpSpec(Performed):
@@ -309,6 +313,15 @@ class WorkingHours(Part):
     """Such as "08:00-18:00", in the flow's time_zone. The default is the whole day."""
 
 
+class AttachmentsSpec(Part):
+    keep_for: Span | None = None
+    """How long a file is kept once a request has shown it. The default is retain_for."""
+
+
+def _switch(value: object) -> object:
+    return {} if value is True else _off(value)
+
+
 class CallbackSpec(Part):
     url: Text
     secret: Text
@@ -365,6 +378,10 @@ class FlowSpec(Part):
     """The groups and people who see everything in the console."""
     retain_for: Span = 30 * UNITS["d"]
     """How long finished runs and idle history are kept. Paused runs and the audit stay."""
+    attachments: Annotated[
+        AttachmentsSpec | None, BeforeValidator(_switch, json_schema_input_type=AttachmentsSpec | bool)
+    ] = None
+    """true: people can send the agent files and pictures."""
     default_approval: Rules | None = None
     """For an action that names no rule. The default is allow."""
     reviewers: dict[Name, Group] = {}

@@ -5,9 +5,9 @@ import inspect
 import os
 import re
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -26,11 +26,17 @@ class Function:
     label: str
     threads: Threads = field(default_factory=Threads)
 
+    @cached_property
+    def _parameters(self) -> Mapping[str, inspect.Parameter]:
+        return inspect.signature(self.call).parameters
+
+    def takes(self, name: str) -> bool:
+        parameters = self._parameters
+        return name in parameters or any(each.kind == each.VAR_KEYWORD for each in parameters.values())
+
     async def look_up(self, available: values.Args, timeout: float, most_chars: int) -> Any:
         """Calls it with as many of these values as it takes, and returns plain data. Raises as `Threads.call` does."""
-        parameters = inspect.signature(self.call).parameters
-        if not any(parameter.kind == parameter.VAR_KEYWORD for parameter in parameters.values()):
-            available = {name: value for name, value in available.items() if name in parameters}
+        available = {name: value for name, value in available.items() if self.takes(name)}
         # A copy, or a function that sorts a list would change what is approved and run.
         call = partial(self.call, **copy.deepcopy(available))
         return await self.threads.call(call, timeout, partial(values.plain, room=values.Room(most_chars)))

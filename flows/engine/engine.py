@@ -16,6 +16,7 @@ from flows.core.model.run import Call, Caller, Frame, Run
 from flows.core.signals.events import Event, FreshEvaluation, Invalid, Reevaluated
 from flows.engine.commits import Commits, NotInForce, StaleRead
 from flows.engine.contacts import Contacts
+from flows.engine.documents import Documents
 from flows.engine.evaluating.directory import CachedDirectory, Source
 from flows.engine.evaluating.evaluator import Depth, Evaluator, Fits
 from flows.engine.evaluating.totals_reader import TotalsReader
@@ -35,13 +36,20 @@ _QUICK_SECONDS = 1
 
 class Engine:
     def __init__(
-        self, flow: Flow, store: Store, agent: Agent, fits: Fits, open_requests: int, source: Source | None = None
+        self,
+        flow: Flow,
+        store: Store,
+        agent: Agent,
+        fits: Fits,
+        open_requests: int,
+        source: Source | None = None,
+        files_url: str = "",
     ) -> None:
         self.flow = flow  # `dev` replaces it when the file changes.
         self.store, self.agent, self.open_requests = store, agent, open_requests
         self.queries, self.outbox, self.contacts = Queries(store), Outbox(store), Contacts(store)
-        self.directory = CachedDirectory(source, store)
-        self.commits, self.evaluator = Commits(store), Evaluator(agent, fits, self.directory)
+        self.directory, self.documents = CachedDirectory(source, store), Documents(files_url, store)
+        self.commits, self.evaluator = Commits(store), Evaluator(agent, fits, self.directory, self.documents)
         self.totals, self.waiters = Totals(store), Waiters(store)
         self.within, self.pace = store.within, store.pace  # A time limit for work that someone waits on; rate limits.
 
@@ -164,4 +172,5 @@ def new_run(
         retain_for=flow.spec.retain_for,
         locale=flow.locale,
         frames=[Frame(task=text)],
+        keep_files_for=flow.spec.attachments.keep_for if flow.spec.attachments else None,
     )

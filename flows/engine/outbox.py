@@ -6,7 +6,9 @@ from functools import partial
 from flows.audit import entries
 from flows.core.model.deliveries import Delivery
 from flows.core.model.destinations import Destination
-from flows.core.model.run import Call, Run
+from flows.core.model.files import File
+from flows.core.model.people import Person
+from flows.core.model.run import Call, Run, split_request_id
 from flows.core.signals.jobs import Job
 from flows.core.transitions.change import Recorded
 from flows.store import checklists, inboxes
@@ -41,6 +43,13 @@ class Outbox:
 
     async def note_reviewer_unreached(self, run: Run, call: Call, to: Destination, problem: str) -> None:
         await Commit(self._store).record([_entry(run, call, to, problem)]).send()
+
+    async def note_opened(self, request_id: str, tool: str, by: Person, file: File, now: float) -> None:
+        run_id, _ = split_request_id(request_id)
+        opened = entries.entry("opened", now, by, run=run_id, request=request_id, tool=tool, file=file.described)
+        commit = Commit(self._store, run_id).guard("kept", 1, "EXISTS", self._store.key("run", run_id))
+        if await commit.record([opened]).send(durable=True):  # The file has outlived its run.
+            await Commit(self._store).record([opened]).send(durable=True)
 
     async def note_requester_unreached(self, run_id: str, problem: str) -> None:
         failure = entries.entry("delivery_failed", time.time(), run=run_id, to="the requester", detail=problem)

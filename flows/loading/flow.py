@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Literal
 
 from flows import values
+from flows.actions import file_args
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
 from flows.config.scalars import WaitTime, is_address
@@ -17,6 +18,8 @@ from flows.config.sources import Function
 from flows.config.templates import Element
 from flows.core.model.calendar import Calendar
 from flows.core.model.display import Display, Locale
+from flows.core.model.files import by_name
+from flows.core.model.run import Run
 from flows.text import nearest
 
 GATEWAY_TOOLS = WAIT, WITHDRAW = "wait_for_approval", "withdraw_request"  # Its own.
@@ -80,6 +83,7 @@ class Policy:
     one_at_a_time: list[str] | None = None  # What its key is made of.
     display: Display = field(default_factory=Display)
     warnings: tuple[tuple[Condition, str], ...] = ()
+    trace: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -95,6 +99,11 @@ class Policy:
 class Tool:
     performer: Performer
     policy: Policy
+
+    async def validate(self, args: values.Args, run: Run) -> values.Args:
+        """The arguments as they will run. Raises BadCall or Unavailable."""
+        names = self.performer.file_args
+        return file_args.described(await self.performer.validate(by_name(args, names)), names, run)
 
 
 @dataclass(frozen=True)
@@ -138,6 +147,11 @@ class Flow:
     def scope(self) -> str:
         """Keeps its totals and keys apart from those of the rest of its family, wherever its file is."""
         return self.name if self.label else ""
+
+    @property
+    def samples(self) -> Path:
+        """The folder of files to try it with."""
+        return self.path.parent / "samples"
 
     @cached_property
     def locale(self) -> Locale:

@@ -99,6 +99,12 @@ class _Loader:
                 for name in names:
                     if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
                         raise Mistake(f"{name} is computed for each call, so it cannot name the {key}. List people.")
+        if spec.attachments and "instructions" not in self.document.data:
+            self.document.mistake(("attachments",), "only an agent is sent files, and there is none. Remove this.")
+        takers = [name for flow in self.flow.family() for name, tool in flow.spec.tools.items() if tool.files]
+        if takers and not (self.above or spec.attachments):
+            where = ("tools", takers[0], "files") if takers[0] in spec.tools else ("handoffs",)
+            self.document.mistake(where, f"{takers[0]} takes files, and nobody can send any. Add attachments: true.")
         if spec.working_hours and not self.above and not self.document.faults and not self._has_a_clock():
             remedy = "Add remind_every, escalate or expires_after, or remove this."
             self.document.mistake(("working_hours",), f"no rule has a clock that it would apply to. {remedy}")
@@ -151,7 +157,9 @@ class _Loader:
         other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
-        for key in sorted(other.spec.model_fields_set & {"locale", "time_zone", "working_hours", "auditors"}):
+        for key in sorted(
+            other.spec.model_fields_set & {"locale", "time_zone", "working_hours", "auditors", "attachments"}
+        ):
             if getattr(other.spec, key) != getattr(self.spec, key):
                 raise Mistake(
                     f"{file} sets {key} differently, and only this flow's counts. Make them the same.", "flow"

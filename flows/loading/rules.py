@@ -31,7 +31,7 @@ class RuleBook:
         self.folder: Path = flow.path.parent
 
     def policy(self, entry: Where, given: Subject, can_take_turns: bool) -> Policy:
-        subject = Scope((*entry, *given.where), given.governed, given.parameters, given.stands_alone)
+        subject = Scope((*entry, *given.where), given.governed, given.parameters, given.stands_alone, given.file_args)
         governed, default, terms = given.governed, given.default, given.terms
         origin, specs = self._source(subject, default)
         if specs[-1].when:
@@ -52,8 +52,9 @@ class RuleBook:
         with self.document.at(*subject.where, "one_at_a_time"):
             one_at_a_time = _one_at_a_time(subject, rules, [each for each, _ in warnings], can_take_turns)
         with self.document.at(*subject.where):
-            for name in governed.sensitive or ():
-                subject.check_argument(name, "sensitive")
+            for key in "sensitive", "trace":
+                for name in getattr(governed, key) or ():
+                    subject.check_plain_argument(name, key)
         with self.document.at(*subject.where, "facts"):
             facts = self._facts(subject)
         if given.takes_facts and not governed.facts:
@@ -68,6 +69,7 @@ class RuleBook:
             one_at_a_time,
             appearance.display(rules, given.takes_facts),
             warnings,
+            tuple(governed.trace or ()),
         )
 
     def _totals(self, subject: Scope, action: str) -> Iterator[Total]:
@@ -118,7 +120,7 @@ class RuleBook:
             if ANYONE in merged.substitutes and ANYONE in self.flow.spec.reviewers:
                 raise Mistake(f'"{ANYONE}" is also the name of a group. Give the group another name.')
         for argument in own.editable or ():
-            subject.check_argument(argument, "editable")
+            subject.check_plain_argument(argument, "editable")
             if argument in (subject.governed.sensitive or ()):
                 raise Mistake(f"{argument} is sensitive, so a reviewer cannot see it to edit it.", "editable")
         template: tuple[Element, ...] = ()

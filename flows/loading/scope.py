@@ -21,10 +21,16 @@ class Scope:
     governed: Governed
     parameters: Mapping[str, Sequence[str]] | None  # With their types. None where only a server knows them.
     stands_alone: tuple[str, ...] = ()
+    file_args: Sequence[str] = ()
 
     def check_argument(self, name: str, *at: str | int) -> None:
         if self.parameters is not None and name not in self.parameters:
             raise Mistake(f'{self.where[-1]} has no argument "{name}". {nearest(name, self.parameters)}', *at)
+
+    def check_plain_argument(self, name: str, key: str) -> None:
+        self.check_argument(name, key)
+        if name in self.file_args:
+            raise Mistake(f"{name} is a file, so it cannot be listed under {key}. Remove it.", key)
 
     def check_reference(self, root: str, field: str, *at: str) -> None:
         if root == "args":
@@ -33,6 +39,8 @@ class Scope:
             raise Mistake(f"it uses facts, but {self.where[-1]} has none. Add facts: file.py:function.", *at)
         elif root == "totals" and field not in self.governed.totals:
             raise Mistake(f'{self.where[-1]} has no total "{field}". {nearest(field, self.governed.totals)}', *at)
+        elif root == "sources" and field not in (self.governed.trace or ()):
+            raise Mistake(f"it uses sources.{field}, which is not traced. Add {field} to trace.", *at)
         elif root == "requester" and field not in REQUESTER_FIELDS:
             raise Mistake(f'the requester has no "{field}". {nearest(field, REQUESTER_FIELDS)}', *at)
 

@@ -68,6 +68,7 @@ OWN_CARD = Sentence("It has left this list.")
 
 _MAY_COUNT_TWICE = Sentence("If you are among those too, your approval also counts there.")
 _ASKS, _PROGRAM_ASKS = Sentence("{name} asks: {quote}"), Sentence("The program {name} asks.")
+_SENT = Sentence("{name} sent {files}.")
 _ON_BEHALF = Sentence("It says that this is for {name}; that is not verified.")
 _AGENT_OF = Sentence("It works for {name}.")
 _ITS_REASON = Sentence("Its reason: {quote}")
@@ -86,6 +87,8 @@ _THE_REQUESTER = "the requester"  # In a stage's label.
 
 def asking(run: Run, most: int = 1000) -> str:
     quote = quoted(run.quote, most)
+    if not run.quote and run.own_files:
+        return _SENT(name=asker(run), files=listed(file.name for file in run.own_files))
     if not run.caller:
         return _ASKS(name=asker(run), quote=quote)
     whose = _AGENT_OF if run.has_a_known_requester else _ON_BEHALF

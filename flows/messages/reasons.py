@@ -10,7 +10,9 @@ from flows.text import listed, span
 
 _NOT_NEEDED = Sentence("The agent had stopped before it came to this.")
 _NO_RESULT = Sentence("It was started, but no result came.")
+SAID_FILE_CHANGED = Sentence("A file is no longer the one that was sent.")
 _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
+    "file_changed": ("{detail}", SAID_FILE_CHANGED),
     "duplicate": ("the same call is already waiting", Sentence("The same request is already waiting.")),
     "holds_a_secret": (
         "There is a sensitive value in {names}, which a reviewer must see whole. Leave it out",
@@ -88,6 +90,8 @@ DIRECTORY_FAILED = "The group {group} could not be looked up: {cause}"
 NO_MANAGER = "The group {group} has nobody in it: Entra names no manager of the requester who has an active account"
 NO_MEMBERS = "The group {group} has nobody in it: it has no members in Entra, other than guests and disabled accounts"
 TOO_MANY_PEOPLE = "It would ask {count:,} people from Entra, and {most} is the most. Give the group a channel"
+FILE_STORE_FAILED = "A file could not be read from the file store: {cause}"
+FILE_CHANGED = "A file in the file store no longer has the digest that it came with"
 NO_REASON_GIVEN = "no reason given"
 SAID_NO_MANAGER = Sentence("The directory names no manager who could approve it.")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from flows import values
 from flows.config.placeholders import PLACEHOLDER
-from flows.core.model import masking
+from flows.core.model import files, masking
 from flows.core.model.display import Shown
 from flows.core.model.evaluation import Evaluation
 from flows.core.model.run import Call, Run
@@ -76,9 +76,9 @@ class Values:
 
     def __init__(self, run: Run, evaluated: Evaluation) -> None:
         self._run, self._show = run, evaluated.display.show
-        self.args = evaluated.action.shown_args
+        self.args = files.by_name(shown := evaluated.action.shown_args, evaluated.action.file_args)
         self._scope = {
-            "args": self.args,
+            "args": shown,
             "facts": masking.mask_deep(evaluated.facts, run.secrets),
             "totals": masking.mask_deep(evaluated.totals, run.secrets),
             "requester": run.requester.as_dict(),
@@ -102,7 +102,7 @@ class Values:
 
     def text(self, path: str, value: object, beside: values.Args | None = None) -> str:
         """Whole and exact. `beside` is the object that holds it, which may have its own currency."""
-        if value is None or value in ("", [], {}):
+        if values.is_empty(value):
             return NOT_SET() if value is None else EMPTY()
         if isinstance(value, bool):
             return YES() if value else NO()

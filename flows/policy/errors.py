@@ -20,5 +20,9 @@ class LookUpFailed(Exception):
         self.emptied = emptied  # A stage that needs a group which has nobody in it, with the people who are left.
 
 
+class FileChanged(LookUpFailed):
+    """A file's bytes are not those that were sent. This one does not pass."""
+
+
 class DirectoryError(Exception):
     """The directory cannot say, or not now. The message is for the engineer."""

@@ -1,7 +1,7 @@
 """Applies a flow's rules to one call. The engine, `check` and `replay` differ only in the look-ups that they give."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 from flows import values
@@ -11,28 +11,19 @@ from flows.config.errors import Mistake
 from flows.config.schema import Terms
 from flows.core.model.display import CardWarning
 from flows.core.model.evaluation import Evaluation, Lock, ResolvedRule, TotalEntry
+from flows.core.model.files import Trace
 from flows.core.model.people import Person
 from flows.core.model.reasons import Reason
-from flows.core.model.run import Run
-from flows.loading.flow import Flow, Rule, Tool
+from flows.loading.flow import Flow, Rule
 from flows.messages import reasons
-from flows.policy import inputs
+from flows.policy import inputs, sources
 from flows.policy.errors import Denied, LookUpFailed, NoValue
-from flows.policy.functions import look_up_facts
+from flows.policy.functions import ToolCall, look_up_facts
 from flows.policy.reviewers import ReviewerResolver
 from flows.policy.totals import Count, Key, amount_at, comparable, value_at
 
 _SHARED_TERMS = Terms.model_fields.keys() & ResolvedRule.model_fields.keys()
 _TYPES = {str: ["string"], bool: ["boolean"], int: ["number"], Decimal: ["number"]}
-
-
-@dataclass(frozen=True)
-class ToolCall:
-    """A call whose arguments have validated."""
-
-    run: Run
-    tool: Tool
-    args: values.Args
 
 
 @dataclass(frozen=True)
@@ -43,6 +34,8 @@ class LookUps:
     key: Key
     count: Count
     facts: values.Args | LookUpFailed | None = None  # Without them, the flow's function is called.
+    traces: Mapping[str, Trace] = field(default_factory=dict)  # Those that are known. The others are looked for.
+    edited: Collection[str] = ()  # The arguments that a reviewer has just changed.
 
 
 @dataclass(frozen=True)
@@ -70,7 +63,7 @@ async def evaluate(flow: Flow, call: ToolCall, look_ups: LookUps) -> PolicyResul
 class _RuleFinder:
     def __init__(self, flow: Flow, call: ToolCall, look_ups: LookUps) -> None:
         self._flow, self._call, self._look_ups, self._policy = flow, call, look_ups, call.tool.policy
-        self._action = call.tool.performer.action(call.args, call.run, self._policy.sensitive)
+        self._action = call.action
         self._scope: values.Args = {"args": call.args, "facts": {}, "requester": call.run.requester.as_dict()}
         self.tried: list[tuple[Rule, bool]] = []
 
@@ -86,6 +79,8 @@ class _RuleFinder:
         """Raises LookUpFailed."""
         scope, reviewers = self._scope, self._look_ups.reviewers
         scope["facts"], reviewers.computed = await self._facts(), False
+        traces = await self._traces()
+        scope["sources"] = {name: [*trace.sources] for name, trace in traces.items()}
         try:
             total_entries, lock = await self._total_entries(), await self._lock()
         except NoValue as error:
@@ -101,6 +96,7 @@ class _RuleFinder:
             facts=scope["facts"],
             totals=scope["totals"],
             total_entries=total_entries,
+            traces=traces,
             lock=lock,
             display=self._policy.display,
             warnings=tuple(self._warnings()),
@@ -112,7 +108,13 @@ class _RuleFinder:
         call, given = self._call, self._look_ups.facts
         if isinstance(given, LookUpFailed):
             raise given
-        return await look_up_facts(call.tool, call.args, call.run.requester) if given is None else given
+        return await look_up_facts(call) if given is None else given
+
+    async def _traces(self) -> dict[str, Trace]:
+        call, known = self._call, self._look_ups.traces
+        if missing := [name for name in self._policy.trace if name not in known]:
+            known = {**known, **await sources.trace(call.run, self._action, missing, self._look_ups.edited, call.files)}
+        return {name: known[name] for name in self._policy.trace}
 
     def _first_match(self) -> Rule:
         for rule in self._policy.rules:

@@ -1,13 +1,18 @@
 """Calls the Python functions that a flow names for facts and reviewers."""
 
+from dataclasses import dataclass
 from typing import Any
 
 from flows import limits, values
+from flows.actions import file_args
+from flows.actions.base import Unavailable
 from flows.config.sources import Function
-from flows.core.model.people import Person
+from flows.core.model.evaluation import Action
+from flows.core.model.run import Run
 from flows.loading.flow import Tool
 from flows.messages import reasons
 from flows.policy.errors import LookUpFailed
+from flows.policy.sources import Files
 from flows.text import one_line
 from flows.threads import NotStarted, Raised
 
@@ -26,11 +31,33 @@ async def look_up(function: Function, available: values.Args, most_chars: int) -
         raise LookUpFailed(cause, one_line(error.message)) from None
 
 
-async def look_up_facts(tool: Tool, args: values.Args, requester: Person) -> values.Args:
+@dataclass(frozen=True)
+class ToolCall:
+    """A call whose arguments have validated."""
+
+    run: Run
+    tool: Tool
+    args: values.Args
+    files: Files
+
+    @property
+    def action(self) -> Action:
+        return self.tool.performer.action(self.args, self.run, self.tool.policy.sensitive)
+
+
+async def look_up_facts(call: ToolCall) -> values.Args:
     """Raises LookUpFailed."""
-    if not (function := tool.policy.facts):
+    if not (function := call.tool.policy.facts):
         return {}
-    given = {**tool.performer.typed(args), "requester": requester.as_dict()}
-    if not isinstance(found := await look_up(function, given, limits.FACT_CHARS), dict):
+    performer = call.tool.performer
+    wanted = {name: form for name, form in performer.file_args.items() if function.takes(name)}
+    contents = await call.files.contents(call.run.files_taken(call.action)) if wanted else {}
+    try:
+        async with file_args.opened(call.args, wanted, contents) as files:
+            given = {**performer.typed(call.args), **files, "requester": call.run.requester.as_dict()}
+            found = await look_up(function, given, limits.FACT_CHARS)
+    except Unavailable as error:
+        raise LookUpFailed(str(error)) from None
+    if not isinstance(found, dict):
         raise LookUpFailed(reasons.FACTS_NOT_A_DICT.format(function=function.label))
     return found

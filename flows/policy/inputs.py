@@ -10,20 +10,14 @@ from datetime import date, datetime
 from decimal import Decimal
 from typing import Any
 
-from flows import values
+from flows import numerals, values
 from flows.actions.schemas import Schema, declared_properties, dereferenced, types_of
 from flows.core.model.evaluation import Editable
 from flows.messages import clicks
 from flows.messages.language import Sentence, decimal_mark, listed, quoted
 from flows.text import as_written, one_line, visible
 
-_ONE_MARK_THEN_THREE_DIGITS = re.compile(r"[1-9][0-9]{0,2}[.,][0-9]{3}")  # A thousand here, and one elsewhere.
-_NUMBER = re.compile(
-    r"(?P<whole>[0-9]*|[1-9][0-9]{0,2}(?P<group>[.,' ])[0-9]{3}(?:(?P=group)[0-9]{3})*)"
-    r"(?:(?!(?P=group))[.,](?P<fraction>[0-9]+))?"
-)
 _LIKE_A_NUMBER = re.compile(r"[+-]?[0-9.,' ]+")
-_AS_KEYBOARDS_TYPE = str.maketrans({"\u2212": "-", "\u00a0": " ", "\u202f": " ", "\u2009": " ", "\u2019": "'"})
 _CURLY_QUOTES = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"'))
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _LEFT_OUT = object()
@@ -148,24 +142,19 @@ def _value(text: str, schema: Schema, before: object) -> object:
             return text.lower() in ("true", "yes")
         case ["array"], _ if not text.startswith("["):
             return _list(text, dereferenced(schema.get("items"), schema.get("$root", {})), before)
-        case _ if _LIKE_A_NUMBER.fullmatch(text.translate(_AS_KEYBOARDS_TYPE)):  # JSON would read 1.500 as 1.5.
+        case _ if _LIKE_A_NUMBER.fullmatch(text.translate(numerals.AS_KEYBOARDS_TYPE)):  # JSON would read 1.500 as 1.5.
             return _number(text)
         case _:
             return _json(text, before)
 
 
 def _number(text: str) -> int | Decimal:
-    text = text.translate(_AS_KEYBOARDS_TYPE)
-    sign, digits = ("-", text[1:]) if text.startswith("-") else ("", text.removeprefix("+"))
-    if _ONE_MARK_THEN_THREE_DIGITS.fullmatch(digits):
-        whole, fraction = re.split("[.,]", digits)
-        exact = fraction.rstrip("0") if fraction.endswith("0") else fraction + "0"
-        readings = [f"{sign}{whole}{fraction}", f"{sign}{whole}.{exact}".rstrip(".")]
-        raise _Unreadable(clicks.AMBIGUOUS_NUMBER, readings=listed(readings, any_one=True))
-    if not digits or not (parts := _NUMBER.fullmatch(digits)):
-        raise _Unreadable(clicks.NOT_A_NUMBER)
-    whole = sign + (re.sub(r"\D", "", parts["whole"]) or "0")
-    return Decimal(f"{whole}.{parts['fraction']}") if parts["fraction"] else int(whole)
+    try:
+        return numerals.read_number(text)
+    except numerals.Ambiguous as error:
+        raise _Unreadable(clicks.AMBIGUOUS_NUMBER, readings=listed(error.readings, any_one=True)) from None
+    except ValueError:
+        raise _Unreadable(clicks.NOT_A_NUMBER) from None
 
 
 def read_date(text: str) -> date | None:

@@ -35,20 +35,25 @@ def cycle(size):
     yield "Two replicas against one", ratios(bot["serve, two replicas"], bot["serve"]), "times"
 
 
+async def timed_clicks(bench, people):
+    seconds = []
+    for user in people:
+        ((order, card),) = (await bench.pause(user)).items()
+        await asyncio.sleep(0.01)  # The card's delivery is noted meanwhile, as it is before any person clicks.
+        started = time.perf_counter()
+        await bench.approve(order, card)
+        seconds.append(time.perf_counter() - started)
+        await bench.reply(user)
+    return [each * 1000 for each in seconds]
+
+
+def p99(figures):
+    return statistics.quantiles(figures, n=100, method="inclusive")[-1]
+
+
 def click(size):
     def with_blocking_tool(site):
         site.edit("tools:\n", "tools:\n  block: {python: tools.py}\n")
-
-    async def timed_clicks(bench, people):
-        seconds = []
-        for user in people:
-            ((order, card),) = (await bench.pause(user)).items()
-            await asyncio.sleep(0.01)  # The card's delivery is noted meanwhile, as it is before any person clicks.
-            started = time.perf_counter()
-            await bench.approve(order, card)
-            seconds.append(time.perf_counter() - started)
-            await bench.reply(user)
-        return [each * 1000 for each in seconds]
 
     def busy(bench):
         latch, gate = Latch(), bench.site.folder / f"gate-{time.time()}"
@@ -66,7 +71,7 @@ def click(size):
         latch.release()
         gate.touch()
         bench.each(waiting, bench.reply)
-        return statistics.quantiles(figures, n=100, method="inclusive")[-1]
+        return p99(figures)
 
     with rig(with_blocking_tool) as bench:
         idle, loaded = in_turns(
@@ -77,18 +82,22 @@ def click(size):
     yield "That p99 against the idle median", ratios(loaded, idle), "times"
 
 
+def growth_of_redis(bench, count, work):
+    def used():
+        bench.sealed()
+        if passing := bench.site.redis.client.keys(bench.site.key("pace:*")):  # They last for a minute.
+            bench.site.redis.client.delete(*passing)
+        info = bench.site.redis.client.info("memory")
+        return info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
+
+    people, before = bench.people(count), used()
+    bench.each(people, work)
+    return (used() - before) / count / 1000
+
+
 def memory(size):
     def growth(bench, work):
-        def used():
-            bench.sealed()
-            if passing := bench.site.redis.client.keys(bench.site.key("pace:*")):  # They last for a minute.
-                bench.site.redis.client.delete(*passing)
-            info = bench.site.redis.client.info("memory")
-            return info["used_memory"] - info["mem_clients_normal"] - info["mem_aof_buffer"]
-
-        people, before = bench.people(size.paused), used()
-        bench.each(people, work)
-        return (used() - before) / size.paused / 1000
+        return growth_of_redis(bench, size.paused, work)
 
     def audit_entries(bench):
         key = bench.site.key("audit:chain")

@@ -23,3 +23,7 @@ def block(gate: str):
     """Block until a file called `gate` exists."""
     while not Path(gate).exists():
         time.sleep(0.25)
+
+
+def pay(amount: Decimal, invoice: bytes | None):
+    """Pay an invoice."""

@@ -9,7 +9,8 @@ from flows.agent.typed import Typed
 from flows.core.model.people import Person
 from flows.core.model.run import Frame, Run
 from flows.loading.load import load_flow
-from flows.policy.evaluation import LookUps, ToolCall, evaluate
+from flows.policy.evaluation import LookUps, evaluate
+from flows.policy.functions import ToolCall
 from flows.policy.reviewers import ReviewerResolver
 from flows.policy.totals import unkeyed
 
@@ -44,7 +45,9 @@ def evaluated(tmp_path):
         (tmp_path / "flow.yaml").write_text(f"name: a\ninstructions: b\nreviewers: {groups}\ntools: {{refund: {tool}}}")
         flow, args = load_flow(tmp_path), {"amount": amount, "payee": "Globex"} | args
         fields = {"format": 3, "id": "r", "salt": "s", "flow": "f", "tenant": "t", "started_at": 0, "retain_for": 1}
-        call = ToolCall(Run(**fields, requester=requester, frames=[Frame(task="")]), flow.resolve("refund", args), args)
+        call = ToolCall(
+            Run(**fields, requester=requester, frames=[Frame(task="")]), flow.resolve("refund", args), args, None
+        )
 
         async def count(entries):
             return {name: before + Decimal(entry.amount) for name, entry in entries.items()}

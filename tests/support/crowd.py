@@ -32,7 +32,7 @@ class Crowd:
         """Without a body it is a GET."""
         method, url = "GET" if body is None else "POST", f"{bot.url}/{path}"
         async with self.session.request(method, url, json=body, headers=headers or bot.headers) as response:
-            return Response(response.status, response.headers, await response.text())
+            return Response(response.status, response.headers, await response.read())
 
     async def __aenter__(self):
         self.session = aiohttp.ClientSession(connector=aiohttp.TCPConnector(limit=0))

@@ -74,12 +74,23 @@ def _text(content):
     return content if isinstance(content, str) else content[0]["text"]
 
 
+def _content(item):
+    if item["role"] != "user" or isinstance(item["content"], str):
+        return _text(item["content"])
+    return [
+        {"type": "text", "text": part["text"]}
+        if part["type"] == "input_text"
+        else {"type": "image_url", "image_url": {"url": part["image_url"]}}
+        for part in item["content"]
+    ]
+
+
 def _as_chat(body):
     """So that a test reads what the model was sent in one form, whichever API carried it."""
     messages = [{"role": "system", "content": body.get("instructions", "")}]
     for item in body["input"]:
         if item.get("type", "message") == "message":
-            messages.append({"role": item["role"], "content": _text(item["content"])})
+            messages.append({"role": item["role"], "content": _content(item)})
         elif item["type"] == "function_call":
             if messages[-1]["role"] != "assistant":
                 messages.append({"role": "assistant", "content": None})
@@ -136,7 +147,7 @@ class Model(Server):
         messages = body["messages"]
         asked = max(index for index, message in enumerate(messages) if message["role"] == "user")
         taken = sum(message["role"] == "assistant" for message in messages[asked:])
-        return await self.answer(messages[asked]["content"], taken, body)
+        return await self.answer(_text(messages[asked]["content"]).partition("\n(The bot has told")[0], taken, body)
 
     async def answer(self, text, taken, body):
         self.bodies[text].append(body)

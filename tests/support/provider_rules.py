@@ -98,7 +98,9 @@ def check_calls(messages, longest_id):
             unanswered.remove(message["tool_call_id"])
         elif unanswered:
             raise Refusal("A call has no result straight after it.")
-        if not isinstance(message.get("content"), str) and not message.get("tool_calls"):
+        if isinstance(message.get("content"), list):
+            _check_parts(message)
+        elif not isinstance(message.get("content"), str) and not message.get("tool_calls"):
             raise Refusal("A message has no content.")
         for each in message.get("tool_calls", ()):
             if not 0 < len(each["id"]) <= longest_id or each["id"] in seen:
@@ -106,6 +108,16 @@ def check_calls(messages, longest_id):
             seen.add(each["id"])
             unanswered.append(each["id"])
             _check_name(each["function"]["name"])
+
+
+def _check_parts(message):
+    """The API reference, and OpenAI's guide to images."""
+    for part in message["content"]:
+        is_a_picture = part["type"] == "image_url" and message["role"] == "user"
+        if is_a_picture and not re.match(r"data:image/(png|jpeg|webp|gif);base64,.", part["image_url"]["url"]):
+            raise Refusal("You uploaded an unsupported image.", code="invalid_image_format")
+        if not is_a_picture and not (part["type"] == "text" and part["text"]):
+            raise Refusal(f"Invalid value: '{part['type']}'.")
 
 
 def check_signatures(messages):

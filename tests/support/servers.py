@@ -125,7 +125,11 @@ class Receiver(Server):
 class Response:
     status: int
     headers: dict
-    text: str
+    body: bytes
+
+    @property
+    def text(self):
+        return self.body.decode()
 
     @property
     def json(self):
@@ -140,7 +144,7 @@ def fetch(url, body=None, headers=None, method=None):
         sent = {"Content-Type": "application/json", **(headers or {})}
         connection.request(method or ("GET" if body is None else "POST"), path, data, sent)
         response = connection.getresponse()
-        return Response(response.status, response.headers, response.read().decode())
+        return Response(response.status, response.headers, response.read())
 
 
 def at_once(*functions):

@@ -19,6 +19,7 @@ from tests.support.waiting import until
 
 ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "flows" / "examples"
+PUBLIC_URL = "https://bot.example.com"
 STAFF = ("Megan Bowen", "Diego Siciliani", "Adele Vance", "Lee Gu", "Nestor Wilke")
 
 
@@ -36,6 +37,8 @@ class Site:
             "APPROVAL_BOT_NAMESPACE": self.namespace,
             "APPROVAL_BOT_AUDIT_KEY": "an audit key for the tests",
             "APPROVAL_BOT_SEND_RATE": 0,
+            "APPROVAL_BOT_FILES_URL": (folder / "files").as_uri(),
+            "APPROVAL_BOT_PUBLIC_URL": PUBLIC_URL,
             "LEDGER": folder / "ledger.jsonl",
             **settings,
         }
@@ -132,6 +135,9 @@ class Site:
         path = self.settings["LEDGER"]
         entries = [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
         return [entry for entry in entries if not about or entry["requester"] == about.name]
+
+    def files(self):
+        return sorted((self.folder / "files").glob("*"))
 
     def effects(self, about=None):
         return [f"{entry['tool']} {entry['what']}" for entry in self.ledger(about)]

@@ -26,6 +26,7 @@ class Teams(Server):
         self.chats, self.typing, self.calls = defaultdict(list), set(), []
         self.fault = None  # An async function of the request and its body. It returns a response, or None.
         self.on_message = lambda message: None
+        self.attachments = {}  # Each is bytes, or an async function of the request.
         self._ids, self._by_id = itertools.count(1), {}
 
     def routes(self):
@@ -37,7 +38,20 @@ class Teams(Server):
             ("GET", base + "/{chat}/members/{who}", self._member),
             ("GET", base + "/{chat}/pagedmembers", self._members),
         ]
-        return [web.route(method, path, self._guarded(handler)) for method, path, handler in handlers]
+        download = web.get("/{region}/v3/attachments/{id}/views/original", self._download)
+        return [download, *(web.route(method, path, self._guarded(handler)) for method, path, handler in handlers)]
+
+    def attachment(self, name, content):
+        """As a pasted picture or a file from the Emulator comes."""
+        self.attachments[key := str(next(self._ids))] = content
+        url = f"{self.service_url}v3/attachments/{key}/views/original"
+        return {"contentType": "application/octet-stream" if name else "image/*", "name": name, "contentUrl": url}
+
+    async def _download(self, request):
+        if request.headers.get("Authorization") != (self.token and f"Bearer {self.token}"):
+            return refusal(401)
+        content = self.attachments[request.match_info["id"]]
+        return await content(request) if callable(content) else web.Response(body=content)
 
     def _guarded(self, handler):
         async def guarded(request):

@@ -102,13 +102,15 @@ class User(Reader):
         self.send(self.activity("installationUpdate", chat, action="add"))
         return self
 
-    def say(self, text, chat=None, via=None):
-        self.send(self.activity("message", chat, text=text), via)
+    def say(self, text, chat=None, via=None, files=()):
+        """A file is its name with its content, or an attachment."""
+        attached = [self.site.teams.attachment(*each) if isinstance(each, tuple) else each for each in files]
+        self.send(self.activity("message", chat, text=text, **({"attachments": attached} if files else {})), via)
 
-    def ask(self, *turns, text=None, chat=None, via=None):
+    def ask(self, *turns, text=None, chat=None, via=None, files=()):
         """Writes a message, which the model answers with these turns. Returns its text."""
         self.asked = self.site.model.script(text or f"Please see to case {secrets.token_hex(4)}", *turns)
-        self.say(self.asked, chat, via)
+        self.say(self.asked, chat, via, files)
         return self.asked
 
     def results(self, count=1):
@@ -124,6 +126,14 @@ class User(Reader):
     def click(self, card, button, via=None, **inputs):
         """Returns what the clicker then reads: the new card's words, or a message."""
         return answer_in(self.send(self.click_activity(card, button, **inputs), via))
+
+    def opens(self, card, chat=None, **changes):
+        """Presses Open. Returns the address of the dialog, or the message in its place."""
+        value = {"data": card.buttons["Open"]["data"] | changes}
+        task = self.send(self.activity("invoke", chat, name="task/fetch", value=value)).json["task"]
+        if task["type"] == "message":
+            return task["value"]
+        return task["value"]["url"].replace(self.site.settings["APPROVAL_BOT_PUBLIC_URL"], self.site.bot.url)
 
     def approve(self, marker, **inputs):
         return self._decide(marker, "Approve", inputs)

@@ -59,10 +59,12 @@ export async function request({id = ""}, me) {
   const step = ({at, title, comment, details, erased}) =>
     el("li", {}, el("p", {}, el("strong", {}, title), " ", when(at), erased && el("span", {class: "badge"}, "Partly erased")), comment && el("blockquote", {}, comment), facts(details));
   const sendCard = () => send(`${path}/card`, {}, "POST").then(() => "The card is on its way to your chat.");
+  const open = (index) => async () => location.assign((await (await send(`${path}/files/${index + 1}`, {}, "POST")).json()).url);
   return [el("section", {},
     el("h2", {}, call.subject, " ", badge(call.status, me)),
     hint(call.id),
     call.message && el("blockquote", {}, call.message),
+    call.files.map((file, index) => button(`Open ${file}`, open(index))),
     call.is_theirs && button("Send me its card", sendCard),
     el("ol", {class: "timeline"}, call.steps.map(step)))];
 }

@@ -14,6 +14,7 @@ from bot.dev.playground import people, renderer
 from bot.dev.playground.chats import Chats
 from bot.dev.playground.connector import PATH, LoopbackConnector
 from bot.dev.playground.trail import trail
+from bot.dev.playground.uploads import Uploads
 from bot.dev.reload import Reloader
 from bot.settings import Settings
 from flows import values
@@ -29,6 +30,11 @@ _HEADERS = {
 }
 
 
+class Attached(BaseModel):
+    name: str
+    upload: Annotated[str, Field(pattern=r"^[0-9a-f]*$")] = ""
+
+
 class Act(BaseModel):
     """With nothing but `by`, that person installs the app."""
 
@@ -38,6 +44,7 @@ class Act(BaseModel):
     verb: str = ""
     zone: str = ""
     data: dict[str, Any] | None = None
+    files: list[Attached] = []
 
 
 class Playground:
@@ -54,9 +61,11 @@ class Playground:
         self.chats = chats
         self._renderer: asyncio.Task[bytes | None] | None = None
         self._closing = False
+        self._uploads = Uploads(url, lambda: engine.flow.samples if engine.flow.spec.attachments else None)
 
     def add_to(self, app: web.Application) -> None:
         app.add_routes(LoopbackConnector(self.engine, self.chats).routes())
+        app.add_routes(self._uploads.routes())
         app.router.add_get("/", self._page)
         app.router.add_get("/playground/renderer.js", self._script)
         app.router.add_get("/playground/events", self._events)
@@ -99,6 +108,7 @@ class Playground:
         return {
             "flow": flow.name,
             "model": (flow.spec.model or self.settings.openai_model) if self.settings.has_model else "",
+            "samples": [*self._uploads.samples()] if flow.spec.attachments else None,
             "error": self.reloader.error or "\n".join(flow.problems()),
             "people": [{"address": address, "name": people.name_of(address)} for address in everyone],
             "first_reviewers": flow.people(flow.spec.human_in_the_loop.to or [])[:2] or flow.reviewers()[:1],
@@ -128,10 +138,19 @@ class Playground:
             )
             said = answer["value"] if isinstance(answer["value"], str) else answer["value"].get("message", "")
             return web.json_response({"said": said})  # The bot also updates the card, which is what the page draws.
-        if act.text or act.data:
+        if act.data and "msteams" in act.data:
+            return web.json_response(
+                await self._send(act.by, chat, type="invoke", name="task/fetch", value={"data": act.data})
+            )
+        if act.text or act.data or act.files:
             shown = act.text or str((act.data or {}).get("say", ""))
-            await self.chats.put({"id": self.chats.new_id(), "chat": chat, "text": shown, "by": act.by})
-            await self._send(act.by, chat, type="message", text=act.text, value=act.data, localTimezone=act.zone)
+            named = [Attached(name=name) for name in self._uploads.samples() if act.data and name in shown]
+            files = [self._uploads.attachment(each.name, each.upload) for each in act.files or named]
+            message = {"id": self.chats.new_id(), "chat": chat, "text": shown, "by": act.by}
+            await self.chats.put(message | {"files": [each["name"] for each in files]})
+            await self._send(
+                act.by, chat, type="message", text=act.text, value=act.data, attachments=files, localTimezone=act.zone
+            )
         else:
             await self._send(act.by, people.TEAM, type="installationUpdate", action="add")
             if not any(message["chat"] == chat for message in await self.chats.all()):

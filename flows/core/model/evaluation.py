@@ -6,8 +6,10 @@ from typing import Any, Literal
 from pydantic import Field
 
 from flows import values
+from flows.core.model import files
 from flows.core.model.calendar import Calendar
 from flows.core.model.display import CardWarning, Display
+from flows.core.model.files import Source, Trace
 from flows.core.model.masking import mask_named
 from flows.core.model.people import Person
 from flows.core.model.reasons import Reason
@@ -36,6 +38,11 @@ class Action(Frozen):
     binding: str = ""  # A digest of the part of the target that cannot be shown.
     args: Exact
     sensitive: tuple[str, ...] = ()
+    file_args: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> list[values.Args]:
+        return [file for name in self.file_args for file in files.listed(self.args.get(name))]
 
     @property
     def called(self) -> str:
@@ -159,11 +166,20 @@ class Evaluation(Frozen):
     facts: Exact = Field(default_factory=dict)
     totals: Exact = Field(default_factory=dict)  # With this call, and those before it.
     total_entries: dict[str, TotalEntry] = Field(default_factory=dict, alias="shares")
+    traces: dict[str, Trace] = Field(default_factory=dict)
     lock: Lock | None = None
     display: Display = Field(default=Display(), alias="looks")
     warnings: tuple[CardWarning, ...] = ()
     computed: bool = False  # Some of the reviewers are looked up, and may be others next time.
     chosen: str = ""  # The group that the model chose for `to: auto`.
+
+    @property
+    def sources(self) -> dict[str, list[Source]]:
+        return {name: [*trace.sources] for name, trace in self.traces.items()}
+
+    @property
+    def has_a_value_from_nowhere(self) -> bool:
+        return any(not t.sources and not values.is_empty(self.action.args.get(n)) for n, t in self.traces.items())
 
     def denied(self, reason: str, because: Reason) -> "Evaluation":
         rule = ResolvedRule(path=self.rule.path, do="deny", reason=reason, because=because, title=self.rule.title)

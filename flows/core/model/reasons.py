@@ -13,7 +13,7 @@ ReasonCode = Literal[
     "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
     "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable", "raised",
-    "never_began", "unsteady",
+    "never_began", "unsteady", "file_changed",
 ]  # fmt: skip
 
 Why = Literal[

@@ -82,6 +82,18 @@ def can_be_answered_from(chat: Chat, run: Run, number: int) -> bool:
     return same_world and 1 <= number <= len(run.calls) and run.call(number).request is not None
 
 
+def was_asked(run: Run, call: Call, person: Person) -> bool:
+    """Whether they have had its card as one of its reviewers, and have not been taken off it since."""
+    request = call.request
+    if not request or any(person.same_as(each.by) for each in request.decisions):
+        return bool(request)
+    if (refused := requests.refusal(request, run.requester, person)) and refused.why in ("stranger", "not_yet"):
+        return False
+    seats = [seat for rule in request.rules for stage in rule.stages for seat in (*stage.seats, *stage.escalate_to)]
+    theirs = [*(seat for seat in seats if person.has(seat.address)), Seat(address=person.id)]
+    return any(to in call.audience for to in destinations(run, theirs))
+
+
 def is_verified(run: Run) -> bool:
     """Whether the requester has an identity that a flow's list of requesters could name."""
     return not _plays_everyone(run)

@@ -11,7 +11,8 @@ from flows import limits, values
 from flows.core.model import facts, masking
 from flows.core.model.destinations import Destination
 from flows.core.model.display import Locale
-from flows.core.model.evaluation import Evaluation, ResolvedRule
+from flows.core.model.evaluation import Action, Evaluation, ResolvedRule
+from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
 from flows.core.model.reasons import Reason
 from flows.core.model.records import Frozen, Record
@@ -155,6 +156,10 @@ class Run(Record):
     retain_for: float
     locale: Locale = Locale()
     frames: list[Frame]
+    own_words: str | None = None  # Where the message also has what the requester quoted or forwarded.
+    files: tuple[File, ...] = ()  # Those of its message, and earlier ones that a call has named.
+    unkept_files: tuple[str, ...] = ()  # What the model is told about each that was refused.
+    keep_files_for: float | None = None
     calls: list[Call] = Field(default_factory=list)
     secrets: list[str] = Field(default_factory=list)
     untold: list[int] = Field(default_factory=list)  # Calls that have ended, and wait for the next receipt.
@@ -213,6 +218,22 @@ class Run(Record):
         is_settled = self.collected and not self.has_an_unknown_outcome
         return self.ended_at + (limits.REPEAT_SECONDS if is_settled else limits.UNCOLLECTED_REPEAT_SECONDS)
 
+    @property
+    def own_files(self) -> list[File]:
+        return [file for file in self.files if file.key.startswith(self.id)]
+
+    def files_taken(self, action: Action) -> list[File]:
+        return [*{next(f for f in self.files if f.described == each): None for each in action.files}]
+
+    def files_shown(self, action: Action) -> list[File]:
+        return self.files_taken(action) or self.own_files
+
+    def keeps_until(self, file: File) -> float:
+        if not self.ended or self.kept_until == math.inf:
+            return math.inf
+        is_shown = any(call.request and file in self.files_shown(call.evaluation.action) for call in self.calls)
+        return self.ended_at + (self.keep_files_for if is_shown and self.keep_files_for else self.retain_for)
+
     def may_retry(self, call: Call) -> bool:
         """If its tool is safe to retry."""
         return call.tries < limits.TRIES_OF_A_SAFE_CALL and not (call.last_try or self.stopping)
@@ -263,7 +284,8 @@ class Run(Record):
         """Whatever carries a warning is read on a card of its own."""
         request = call.request
         allowed = request and all(rule.batch for rule in request.rules) and not request.changed_facts
-        return bool(allowed) and not call.evaluation.warnings and not self.has_run_before(call)
+        has_a_warning = call.evaluation.warnings or call.evaluation.has_a_value_from_nowhere
+        return bool(allowed) and not has_a_warning and not self.has_run_before(call)
 
     def approvers(self, call: Call) -> list[Person]:
         request = (self.call(call.granted_by) if call.granted_by else call).request

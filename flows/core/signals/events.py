@@ -6,8 +6,9 @@ from typing import Literal
 
 from flows.core.model.display import Locale
 from flows.core.model.evaluation import Evaluation, Stage, Substitution
+from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
-from flows.core.model.reasons import Refused
+from flows.core.model.reasons import ReasonCode, Refused
 from flows.core.model.request import Verdict
 from flows.core.model.run import Call, Outcome, ProviderData, Run
 from flows.core.signals.jobs import Job
@@ -20,6 +21,7 @@ class Invalid:
     reason: str
     unavailable: bool = False  # Nothing is known to be wrong with the call: its server cannot be reached.
     passing: bool = False  # The same question may get an answer later.
+    because: ReasonCode = "flow_changed"  # Unless it is passing.
     emptied: Stage | None = None  # One of its groups has nobody in it now. These people are left.
 
 
@@ -108,6 +110,15 @@ class Identified:
 
 
 @dataclass(frozen=True)
+class Attached:
+    """The files of the run's message have been fetched."""
+
+    files: Sequence[File]
+    unkept: Sequence[str]  # For the model and the audit.
+    replies: Sequence[Job]
+
+
+@dataclass(frozen=True)
 class Proposed:
     """The agent, or a caller, wants these calls."""
 
@@ -118,6 +129,7 @@ class Proposed:
     waiting: Collection[str] = ()  # The fingerprints of the owner's open requests.
     text: str = ""
     secrets: Sequence[str] = ()  # From earlier runs of the conversation.
+    files: Sequence[File] = ()  # Likewise.
     provider_data: ProviderData | None = None
 
 
@@ -260,7 +272,7 @@ class Abandoned:
 Event = (
     Received | Identified | Proposed | Answered | Reevaluated | Clicked | ClickedAll | QuestionAnswered | Started
     | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
-    | Reassigned | Collected
+    | Reassigned | Collected | Attached
 )  # fmt: skip
 
 

@@ -6,6 +6,7 @@ from pydantic import Field
 
 from flows import limits
 from flows.core.model.destinations import Destination, Requester, SameChat
+from flows.core.model.files import Attachment
 from flows.core.model.people import Chat, Person
 from flows.core.model.records import Exact, Frozen
 from flows.core.model.run import Run
@@ -26,6 +27,19 @@ class Job(Frozen):
 class AdvanceRun(Job):
     run: str
     conversation: str
+
+    @property
+    def lane(self) -> tuple[Queue, str]:
+        return "work", self.conversation
+
+
+class FetchFiles(Job):
+    """It comes just before its run's first AdvanceRun."""
+
+    run: str
+    conversation: str
+    service_url: str
+    attachments: tuple[Attachment, ...]
 
     @property
     def lane(self) -> tuple[Queue, str]:
@@ -200,6 +214,6 @@ class SendCallback(Job):
 KINDS: dict[str, type[Job]] = {
     "Advance": AdvanceRun, "Forget": Forget, "Sweep": Sweep, "Say": SendReply, "Typing": SendTyping,
     "Command": AnswerCommand, "Announce": SayWhoIsAsked, "Show": SyncCards, "Nudge": NotifyReviewer,
-    "Tell": NotifyPerson, "Meet": LookUpMembers, "Callback": SendCallback,
+    "Tell": NotifyPerson, "Meet": LookUpMembers, "Callback": SendCallback, "FetchFiles": FetchFiles,
 }  # fmt: skip
 STORED_AS = {kind: name for name, kind in KINDS.items()}

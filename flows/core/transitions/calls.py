@@ -19,6 +19,15 @@ from flows.core.transitions.change import Change
 from flows.values import dumps
 
 
+def attach(change: Change, event: events.Attached) -> None:
+    run = change.run
+    if not (run.ended or run.files or run.unkept_files):
+        run.files, run.unkept_files = tuple(event.files), tuple(event.unkept)
+        change.outbox += event.replies
+        for note in event.unkept:
+            change.record("file_refused", by=run.requester, message=note)
+
+
 def propose(change: Change, event: events.Proposed) -> None:
     """Add a turn."""
     run = change.run
@@ -39,6 +48,8 @@ def propose(change: Change, event: events.Proposed) -> None:
             conclude(change, call, Outcome(status=status, detail=proposal.evaluated.reason))
             continue
         call.plan = proposal.evaluated
+        named = (file for file in event.files if file.described in call.evaluation.action.files)
+        run.files += tuple(file for file in named if file not in run.files)
         _record_proposal(change, call)
         if repeated := _final_answer(earlier, call.plan):
             conclude(change, call, repeated, tell=False)
@@ -86,6 +97,7 @@ def _record_proposal(change: Change, call: Call) -> None:
         remote=evaluated.action.remote,
         target=evaluated.action.target,
         args=evaluated.action,
+        files=run.files_shown(evaluated.action),
         **grounds(evaluated),
         do=evaluated.rule.do,
     )
@@ -97,6 +109,7 @@ def grounds(evaluated: Evaluation) -> dict[str, Any]:
     return {
         "facts": evaluated.facts or None,
         "totals": evaluated.totals or None,
+        "sources": evaluated.sources or None,
         "rule": rule.path,
         "rule_name": rule.name,
         "condition": rule.condition,
@@ -139,6 +152,7 @@ def _covers(run: Run, earlier: Call, evaluated: Evaluation) -> bool:
         and {stage.position for stage in evaluated.rule.stages} <= {stage.position for stage in granted.rule.stages}
         and not requests.chain(earlier.request, evaluated.rule, run.requester).need()
         and not facts.binding_changes(granted, evaluated)
+        and granted.action.files == evaluated.action.files
     )
 
 
@@ -370,5 +384,5 @@ def end(change: Change, ending: Ending, reply: str = "") -> None:
                 _skip(change, [call], "run_ended")
     run.ended, run.ended_at, run.reply, run.deadline = ending, change.now, reply, None
     # Only now is every sensitive value in the message known, and so masked.
-    change.record("ended", by=run.requester, status=ending, message=run.quote)
+    change.record("ended", by=run.requester, status=ending, message=run.quote, files=run.own_files)
     change.outbox.append(Notice("reply"))

@@ -31,6 +31,8 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             change.outbox += [SendTyping(chat=run.chat), *first, AdvanceRun(run=run.id, conversation=run.conversation)]
         case events.Identified(requester):
             run.requester = requester
+        case events.Attached():
+            calls.attach(change, event)
         case events.Proposed():
             calls.propose(change, event)
         case events.Answered():

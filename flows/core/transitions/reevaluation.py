@@ -51,7 +51,7 @@ def _not_evaluated(change: Change, call: Call, found: Invalid) -> None:
         call.request = revising.unseated(call.request, change.run.requester, found.emptied)
     was_asked = call.granted_by or (call.request and call.request.status != "unsent")
     if not (found.passing and was_asked):
-        reason = Reason(code="look_up_failed" if found.passing else "flow_changed")
+        reason = Reason(code="look_up_failed" if found.passing else found.because)
         outcome = Outcome(status="failed" if found.unavailable else "denied", detail=found.reason, reason=reason)
         calls.conclude(change, call, outcome)
     elif not call.delay:

@@ -34,9 +34,12 @@ class Requesters:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
 
-    async def message(self, run_id: str, chat: Chat, by: Person, text: str, once: str, first: Sequence[Job]) -> None:
+    async def message(
+        self, run_id: str, chat: Chat, by: Person, text: str, own_words: str, once: str, first: Sequence[Job]
+    ) -> None:
         """Start a run, unless this message has started one already."""
         run = new_run(self._engine.flow, run_id, chat.tenant, by, text, chat)
+        run.own_words = None if own_words == text else own_words
         await self._engine.commits.create(run, events.Received(first), once)
 
     async def cancel(self, chat: Chat, by: Person, which: str) -> Cancelled | WhichOne | TooLate:

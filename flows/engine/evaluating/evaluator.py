@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Literal
 
@@ -12,6 +12,7 @@ from flows.actions.base import BadCall, Unavailable
 from flows.agent.base import Agent
 from flows.core.model import facts
 from flows.core.model.evaluation import Action, Evaluation
+from flows.core.model.files import Trace
 from flows.core.model.reasons import Reason
 from flows.core.model.run import Call, Run
 from flows.core.signals.events import FreshEvaluation, Invalid
@@ -19,10 +20,11 @@ from flows.engine.evaluating.directory import CachedDirectory
 from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
-from flows.policy.errors import LookUpFailed
-from flows.policy.evaluation import LookUps, ToolCall, evaluate
-from flows.policy.functions import look_up_facts
+from flows.policy.errors import FileChanged, LookUpFailed
+from flows.policy.evaluation import LookUps, evaluate
+from flows.policy.functions import ToolCall, look_up_facts
 from flows.policy.reviewers import ReviewerResolver
+from flows.policy.sources import Files
 from flows.policy.totals import TotalEntries
 
 Fits = Callable[[Run, Evaluation], bool]  # Whether a card can show it whole.
@@ -41,6 +43,7 @@ class Prepared:
     facts: values.Args | LookUpFailed
     reviewers: ReviewerResolver
     unsteady: Sequence[str] = ()
+    traces: dict[str, Trace] = field(default_factory=dict)  # From its first evaluation.
 
 
 def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
@@ -54,26 +57,34 @@ def tool_for(flow: Flow | None, run: Run, action: Action) -> Tool:
 
 
 class Evaluator:
-    def __init__(self, agent: Agent, fits: Fits, directory: CachedDirectory) -> None:
+    def __init__(self, agent: Agent, fits: Fits, directory: CachedDirectory, files: Files) -> None:
+        self._files = files
         self._fits, self._resolver = fits, partial(ReviewerResolver, agent=agent, directory=directory)
 
     async def prepare(self, flow: Flow, run: Run, tool: Tool, args: values.Args) -> Prepared:
         """Raises BadCall or Unavailable."""
-        call, reviewers = ToolCall(run, tool, await tool.performer.validate(args)), self._resolver(flow, run)
+        call, reviewers = ToolCall(run, tool, await tool.validate(args, run), self._files), self._resolver(flow, run)
         unsteady: list[str] = []
         try:
-            found = await look_up_facts(tool, call.args, run.requester)
+            await self._check_files(call)
+            found = await look_up_facts(call)
             if any(map(tool.policy.display.pin, found)):
-                second = await look_up_facts(tool, call.args, run.requester)
+                second = await look_up_facts(call)
                 unsteady = [name for name in facts.differing(found, second) if name in found and name in second]
             return Prepared(flow, call, found, reviewers, unsteady)
         except LookUpFailed as error:
             return Prepared(flow, call, error, reviewers)
 
+    async def _check_files(self, call: ToolCall) -> None:
+        """That they are still there, and unchanged. Raises LookUpFailed."""
+        if call.tool.performer.file_args:
+            await self._files.contents(call.run.files_taken(call.action))
+
     async def first(self, new: Prepared, number: int, reader: TotalsReader) -> Evaluation:
         """Nobody has been asked about it yet, so a failed look-up denies it."""
-        look_ups = LookUps(new.reviewers, reader.key, partial(reader.count, number, {}), new.facts)
+        look_ups = LookUps(new.reviewers, reader.key, partial(reader.count, number, {}), new.facts, new.traces)
         evaluated = (await evaluate(new.flow, new.call, look_ups)).evaluation
+        new.traces.update(evaluated.traces)
         return self._if_it_fits(
             new.call.run, _if_steady(evaluated, new.unsteady) if evaluated.rule.do == "ask" else evaluated
         )
@@ -82,9 +93,12 @@ class Evaluator:
         self, flow: Flow, run: Run, call: Call, tool: Tool, args: values.Args, reader: TotalsReader
     ) -> Evaluation:
         """Raises BadCall, Unavailable or LookUpFailed."""
-        old, edited = call.evaluation, ToolCall(run, tool, await tool.performer.validate(args))
+        old, edited = call.evaluation, ToolCall(run, tool, await tool.validate(args, run), self._files)
         reviewers = self._resolver(flow, run, chosen=old.chosen, hurried=True)
-        look_ups = LookUps(reviewers, reader.key, partial(reader.count, call.number, old.total_entries))
+        changed = facts.differing(old.action.args, edited.args)
+        known = {name: trace for name, trace in old.traces.items() if name not in changed}
+        count = partial(reader.count, call.number, old.total_entries)
+        look_ups = LookUps(reviewers, reader.key, count, traces=known, edited=changed)
         return self._if_it_fits(run, (await evaluate(flow, edited, look_ups)).unless_it_failed())
 
     def _if_it_fits(self, run: Run, evaluated: Evaluation) -> Evaluation:
@@ -117,16 +131,20 @@ class Evaluator:
             reviewers = self._resolver(
                 flow, run, chosen=last.chosen, going_by=earlier, hurried=depth in ("approve", "reject")
             )
-            args = await tool.performer.validate(last.action.args) if depth == "server" else last.action.args
-            found, unsteady = await _facts_again(ToolCall(run, tool, args), call, depth)
-            look_ups = LookUps(reviewers, reader.key, count, found)
-            fresh = (await evaluate(flow, ToolCall(run, tool, args), look_ups)).unless_it_failed()
+            now = ToolCall(run, tool, last.action.args, self._files)
+            if depth == "server":
+                await self._check_files(now := replace(now, args=await tool.validate(now.args, run)))
+            found, unsteady = await _facts_again(now, call, depth)
+            look_ups = LookUps(reviewers, reader.key, count, found, last.traces)
+            fresh = (await evaluate(flow, now, look_ups)).unless_it_failed()
             versions = [
                 await _on_its_own_facts(
-                    flow, ToolCall(run, tool, args if old is last else old.action.args), look_ups, old, fresh
+                    flow, now if old is last else replace(now, args=old.action.args), look_ups, old, fresh
                 )
                 for old in (call.request.versions if call.request else ())
             ]
+        except FileChanged as error:
+            return Invalid(str(error), because="file_changed")
         except BadCall as error:
             return Invalid(reasons.FLOW_CHANGED.format(cause=error))
         except Unavailable as error:
@@ -154,7 +172,7 @@ class Evaluator:
             return True
         with suppress(BadCall, LookUpFailed):
             tool = tool_for(main.at(run.frame_of(call).path), run, last.action)
-            found = await look_up_facts(tool, last.action.args, run.requester)
+            found = await look_up_facts(ToolCall(run, tool, last.action.args, self._files))
             return not facts.binding_changes(last, last.but(facts=found), call.request.unsteady)
         return False
 
@@ -182,13 +200,14 @@ async def _on_its_own_facts(
     known = {**fresh.facts, **old.facts} if call.tool.policy.facts else {}
     removed = [total for name, total in old.totals.items() if name not in fresh.totals]
     totals = {name: old.totals.get(name, max([total, *removed])) for name, total in fresh.totals.items()}
-    if (call.args, known, totals) == (fresh.action.args, fresh.facts, fresh.totals):
+    if (call.args, known, totals) == (fresh.action.args, fresh.facts, fresh.totals) and old.traces == look_ups.traces:
         return fresh
 
     async def as_counted(total_entries: TotalEntries) -> values.Args:
         return totals
 
-    return (await evaluate(flow, call, replace(look_ups, facts=known, count=as_counted))).unless_it_failed()
+    look_ups = replace(look_ups, facts=known, count=as_counted, traces=old.traces)
+    return (await evaluate(flow, call, look_ups)).unless_it_failed()
 
 
 async def _facts_again(now: ToolCall, call: Call, depth: Depth) -> tuple[values.Args, list[str]]:
@@ -201,10 +220,10 @@ async def _facts_again(now: ToolCall, call: Call, depth: Depth) -> tuple[values.
         return found, unsteady
     try:
         async with asyncio.timeout(_QUICK_SECONDS if depth == "approve" else None):
-            found = await look_up_facts(now.tool, now.args, now.run.requester)
+            found = await look_up_facts(now)
             today = last.but(facts=found, display=now.tool.policy.display)
             if call.request and facts.binding_changes(last, today, call.request.unsteady):
-                second = await look_up_facts(now.tool, now.args, now.run.requester)
+                second = await look_up_facts(now)
                 unsteady = facts.never_the_same(last.but(display=today.display), found, second)
                 if facts.binding_changes(last, today.but(facts=second), [*call.request.unsteady, *unsteady]):
                     found = second

@@ -8,6 +8,7 @@ from flows import values
 from flows.audit.chain import Keys
 from flows.audit.entries import Entry
 from flows.audit.errors import ArchiveDown, ArchiveError, Gap
+from flows.core.model.files import File
 from flows.store.audit import BEGINNING, Audit, position
 from flows.store.runs.runs import Runs
 from flows.store.store import Store
@@ -85,6 +86,12 @@ class AuditLog:
                 raise gaps[0]
             else:
                 return
+
+    async def files_of(self, request_id: str) -> list[File]:
+        """Those that its card shows. They can be kept for longer than its run. Raises ArchiveError."""
+        entries = await self.entries_of(request_id.partition("-")[0])
+        proposed = [each for each in entries if (each["event"], each.get("request")) == ("proposed", request_id)]
+        return [File(**file) for each in proposed[-1:] for file in each.get("files", ())]
 
     async def entries_of(self, run_id: str) -> list[Entry]:
         """Also those that are not sealed yet. Raises ArchiveError if some are out of reach."""

@@ -19,6 +19,7 @@ from flows.messages import absences
 from flows.messages.language import speaking
 from flows.store.absences import Absences
 from flows.store.audit import BEGINNING, Audit
+from flows.store.files import FileTimes
 from flows.store.people import People
 from flows.store.redis.commit import Commit
 from flows.store.traces import Traces
@@ -37,6 +38,7 @@ class Plan:
     erasure: Erasure
     seqs: list[int] = field(default_factory=list)  # The entries that change.
     runs: set[str] = field(default_factory=set)  # Those that any of it is about.
+    files: set[str] = field(default_factory=set)  # The keys of those that were sent in the run, or by the person.
     entries_read: int = 0
     is_known: bool = False  # The bot has met them, or an erasure of them was cut short.
 
@@ -88,6 +90,8 @@ class Eraser:
             if plan.erasure.is_in(line):
                 plan.erasure.learn(found := values.loads(line))
                 changes = self._changed(plan.erasure, line) != line
+                if found["event"] == "ended" and "files" not in plan.erasure.applied(found):
+                    plan.files |= {file["key"] for file in found.get("files", ())}
                 plan.seqs += [found["seq"]] if changes else []
                 plan.runs |= {found["run"]} if "run" in found and (changes or "erased" in found) else set()
 
@@ -143,6 +147,8 @@ class Eraser:
         if isinstance(erasure, OfAPerson):
             about = {"pseudonym": [erasure.pseudonym], "addresses": [*erasure.addresses], "names": [*erasure.names]}
             await self._traces.begin(name, about)
+        for key in plan.files:  # A replica deletes them.
+            await FileTimes(self._log.store).give_up(key)
         for run_id in stored_runs:
             await self._traces.remove_run(run_id)
         await self._traces.remove_copies(erasure.is_in, plan.runs)

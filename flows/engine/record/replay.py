@@ -19,11 +19,14 @@ from flows.audit.entries import Entry
 from flows.audit.export import Wanted
 from flows.core.model import masking
 from flows.core.model.evaluation import Action, Evaluation, Stage, Substitution
+from flows.core.model.files import Trace
 from flows.core.model.people import Person
+from flows.engine.documents import Documents
 from flows.engine.engine import new_run
 from flows.engine.evaluating.directory import CachedDirectory
 from flows.loading.flow import Flow, Policy, Rule, RuleStage
-from flows.policy.evaluation import LookUps, ToolCall, evaluate
+from flows.policy.evaluation import LookUps, evaluate
+from flows.policy.functions import ToolCall
 from flows.policy.reviewers import ReviewerResolver
 from flows.policy.totals import TotalEntries, unkeyed
 from flows.values import EXACT
@@ -180,10 +183,14 @@ class Replay:
         async def count(total_entries: TotalEntries) -> values.Args:
             return self._totals.count(proposed["seq"], total_entries, now)
 
-        look_ups = LookUps(
-            _Nobody(flow, run, Typed(), CachedDirectory()), unkeyed, count, facts if tool.policy.facts else {}
-        )
-        evaluated = (await evaluate(flow, ToolCall(run, tool, args), look_ups)).evaluation
+        sources = entry.get("sources", {})
+        for name in tool.policy.trace:
+            if name not in sources and _reads(_conditions(tool.policy), "sources", name):
+                raise _CannotEvaluate(f"the flow reads sources.{name}, which is not on record")
+        traces = {name: Trace(sources=sources.get(name, ())) for name in tool.policy.trace}
+        reviewers = _Nobody(flow, run, Typed(), CachedDirectory())
+        look_ups = LookUps(reviewers, unkeyed, count, facts if tool.policy.facts else {}, traces)
+        evaluated = (await evaluate(flow, ToolCall(run, tool, args, Documents()), look_ups)).evaluation
         for total in (total for total in tool.policy.totals if self._in_doubt.get(total.id, 0) > now):
             if _reads(_conditions(tool.policy), "totals", total.name):
                 raise _CannotEvaluate(f"totals.{total.name} may count a call whose arguments were erased")

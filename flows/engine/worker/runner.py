@@ -3,22 +3,23 @@
 import asyncio
 import copy
 import time
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import structlog
 
 from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
-from flows.agent.base import AgentFailed, Filtered, RawCall, Response
+from flows.agent.base import AgentFailed, Background, Filtered, RawCall, Response
 from flows.core.model import routing
+from flows.core.model.evaluation import Action
 from flows.core.model.reasons import Reason, Refused
 from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
 from flows.core.signals import events
 from flows.core.signals.events import Answered, Event
-from flows.core.signals.jobs import SendTyping
+from flows.core.signals.jobs import SendTyping, say
 from flows.engine.commits import StaleRead
 from flows.engine.engine import Engine
 from flows.engine.evaluating.evaluator import Depth, tool_for
@@ -27,7 +28,9 @@ from flows.engine.worker import proposals
 from flows.engine.worker.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat
-from flows.policy.errors import DirectoryError
+from flows.messages.files import NO_PICTURES
+from flows.messages.language import listed
+from flows.policy.errors import DirectoryError, LookUpFailed
 from flows.store.errors import LeaseLost
 from flows.store.redis.lanes import Lanes, Lease
 from flows.store.runs import history, queues
@@ -124,7 +127,7 @@ class Runner:
             return Answered(chat.OUT_OF_TURNS(turns=flow.spec.max_turns), failed=True)
         past = await history.recall(self.engine.store, run) if len(run.frames) == 1 else history.History()
         try:
-            response = await self.engine.agent.respond(flow, run, await flow.offers(), past.messages)
+            response = await self._respond(flow, past)
             if len(response.calls) > limits.CALLS_IN_A_TURN:
                 raise AgentFailed(chat.TOO_MANY_CALLS(most=limits.CALLS_IN_A_TURN))
         except AgentFailed as error:
@@ -133,9 +136,19 @@ class Runner:
         if not response.calls and (arguments := draft.submission(review, run, text)):
             response = Response(calls=[RawCall("", draft.SUBMIT, arguments)], provider_data=response.provider_data)
         if response.calls:
-            await self._propose(flow, response, past.secrets)
+            await self._propose(flow, response, past)
             return None
         return Answered(text, secrets=past.secrets, provider_data=response.provider_data)
+
+    async def _respond(self, flow: Flow, past: history.History) -> Response:
+        """Raises AgentFailed."""
+        run, engine = self.run, self.engine
+        documents = await engine.documents.for_the_model([] if run.frame.path else [*run.own_files, *past.files])
+        response = await engine.agent.respond(flow, run, await flow.offers(), Background(past.messages, documents))
+        unseen = [file.name for file in run.own_files if response.missed_pictures and documents[file.key].pictures]
+        if unseen and run.chat and not run.calls:
+            await engine.outbox.send(*say(run.chat, NO_PICTURES(names=listed(unseen)), run.id))
+        return response
 
     async def _admits(self, flow: Flow) -> bool:
         """By now the requester has been looked up, if they were new."""
@@ -147,14 +160,11 @@ class Runner:
             return True
         return await self.engine.is_among(flow, names, run.tenant, self.run.requester)
 
-    async def _propose(self, flow: Flow, response: Response, secrets: Sequence[str]) -> None:
-        engine = self.engine
-        calls = await asyncio.gather(
-            *(proposals.prepare(engine, flow, self.run, each, secrets) for each in response.calls)
-        )
-        turn = events.Proposed(
-            (), self.flow.digest, text=response.text, secrets=secrets, provider_data=response.provider_data
-        )
+    async def _propose(self, flow: Flow, response: Response, past: history.History) -> None:
+        engine, run = self.engine, self.run.model_copy(update={"files": (*self.run.files, *past.files)})
+        calls = await asyncio.gather(*(proposals.prepare(engine, flow, run, c, past.secrets) for c in response.calls))
+        turn = events.Proposed((), self.flow.digest, text=response.text, provider_data=response.provider_data)
+        turn = replace(turn, secrets=past.secrets, files=past.files)
         while True:
             event, reads = await proposals.evaluated(engine, self.run, calls, turn)
             with suppress(StaleRead):
@@ -162,15 +172,27 @@ class Runner:
                 return
 
     async def _start(self, call: Call) -> None:
+        contents: dict[str, bytes] = {}
+
         async def started(reader: TotalsReader) -> events.Started:
-            return events.Started(call.number, await self._reevaluated({call.number: "server"}, reader))
+            found = await self._reevaluated({call.number: "server"}, reader)
+            if isinstance(evaluated := found.calls.get(call.number), events.FreshEvaluation):
+                contents.update(await self._contents(evaluated.fresh.action))
+            return events.Started(call.number, found)
 
         if not await self.engine.evaluate_and_apply(self.stored, started, self.lease, durable=True):
             self._refused_starts = 0
-            return await self._perform(self.run.call(call.number))
+            return await self._perform(self.run.call(call.number), contents)
         self._refused_starts += next_step(self.run) == Start(call.number)
         if self._refused_starts > _MOST_REFUSED_STARTS:
             raise Later("a call's facts or key keep changing just before it starts")
+
+    async def _contents(self, action: Action) -> dict[str, bytes]:
+        """They are in hand before the intent is committed. Raises Later."""
+        try:
+            return await self.engine.documents.contents(self.run.files_taken(action))
+        except LookUpFailed as error:
+            raise Later(str(error)) from None
 
     async def _recover(self, call: Call, lost: NoAnswer | None = None) -> None:
         """Tries again if that is safe. Otherwise the outcome is unknown."""
@@ -183,9 +205,13 @@ class Runner:
                 return await self._finish(call.number, ended, call.tries)
             retry = bool(ended)
         retry = retry and await self.engine.evaluator.still_holds(self.flow, self.run, call)
+        try:
+            contents = await self._contents(call.evaluation.action) if retry else {}
+        except Later:
+            retry, contents = False, {}
         event = events.Interrupted(call.number, retry, str(lost or ""), self.flow.digest if retry else "")
         if not await self._commit(event, durable=True):
-            await self._perform(self.run.call(call.number))
+            await self._perform(self.run.call(call.number), contents)
 
     def _performer(self, call: Call) -> Performer | None:
         """None if the flow no longer has the very target that was evaluated."""
@@ -196,7 +222,7 @@ class Runner:
                 return performer
         return None
 
-    async def _perform(self, call: Call) -> None:
+    async def _perform(self, call: Call, contents: Mapping[str, bytes]) -> None:
         run, performer, tries = self.run, self._performer(call), call.tries
         assert performer
         if not await self._may_begin(call):
@@ -204,7 +230,7 @@ class Runner:
             raise LeaseLost
         approvers = [person.as_dict() for person in run.approvers(call)]
         context = Context(
-            run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts)
+            run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts), contents
         )
         try:
             perform = performer.relay if run.is_from_the_gateway else performer.perform

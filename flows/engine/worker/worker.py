@@ -61,7 +61,7 @@ class Worker:
             _every(_TICK, self._fire_timers),
             _every(1, self._seal),
             *([_every(1, self._archive)] if self._archiver else []),
-            _every(min(self.lease_seconds, 30), self._tidy),
+            *(_every(min(self.lease_seconds, 30), each) for each in (self._tidy, self.engine.documents.sweep)),
         ]
 
     async def stop(self, grace: float) -> None:

@@ -1,12 +1,26 @@
 name: invoices
 instructions: >
   You help accounts payable to pay suppliers' invoices. Pass on each invoice exactly as it is written,
-  with its lines. The suppliers are Fabrikam, Northwind and Müller & Söhne.
+  with its lines, its IBAN and its file. The suppliers are Fabrikam, Northwind and Müller & Söhne.
+
+attachments: {keep_for: 3650d}
 
 examples:
+  # The playground attaches the file from samples/ that an example names.
+  - Please pay Fabrikam-F-200.pdf, for the office
   - Pay Fabrikam's invoice F-100 over 490 euros, for the office
   - Pay Northwind's invoice N-7 over 8,000 dollars, for engineering
-  # Typed calls, offered when there is no model. Try the first one twice, and then the second.
+  # Typed calls, offered when there is no model. An ordinary invoice, one with another IBAN, and a scan:
+  - >-
+    /pay_invoice invoice=Fabrikam-F-200.pdf supplier=Fabrikam invoice_no=F-200 amount=1190 currency=EUR
+    iban=DE02120300000000202051 cost_centre=office
+  - >-
+    /pay_invoice invoice=Fabrikam-F-201.pdf supplier=Fabrikam invoice_no=F-201 amount=2380 currency=EUR
+    iban=DE89370400440532013000 cost_centre=office
+  - >-
+    /pay_invoice invoice=Northwind-N-20-scan.pdf supplier=Northwind invoice_no=N-20 amount=714 currency=EUR
+    iban=GB33BUKB20201555555555 cost_centre=office
+  # With no file. Try the first one twice, and then the second.
   - /pay_invoice supplier=Fabrikam invoice_no=F-100 amount=490 currency=EUR cost_centre=office
   - /pay_invoice supplier=Fabrikam invoice_no=F-101 amount=490 currency=EUR cost_centre=office
   - /pay_invoice supplier=Northwind invoice_no=N-7 amount=8000 currency=USD cost_centre=engineering
@@ -34,14 +48,24 @@ tools:
   pay_invoice:
     python: tools.py
     facts: tools.py:invoice_facts
+    files: [invoice]
+    trace: [invoice_no, amount, iban]
     one_at_a_time: {per: facts.supplier_id}
     totals:
       today: {sum: facts.eur, per: facts.supplier_id, within: 1d}
       copies: {per: [facts.supplier_id, facts.invoice_key], within: 400d}
+      same_file: {per: facts.document, within: 400d}
     approval:
-      - {name: Duplicate, when: totals.copies > 1, do: deny, reason: This invoice was already submitted.}
+      - name: Duplicate
+        when: totals.copies > 1 || totals.same_file > 1
+        do: deny
+        reason: This invoice was already submitted.
       - {name: Lines, when: "!facts.lines_cover_it", do: deny, reason: That is more than its lines come to.}
-      - {name: Small sums, when: totals.today < 500 && !facts.bank_changed, do: log}
+      - name: Small sums
+        when: >-
+          totals.today < 500 && !facts.bank_changed && !facts.other_iban
+          && (args.invoice == null || 'document' in sources.amount)
+        do: log
       - name: Delegation of authority
         title: Pay ${args.amount} to ${facts.supplier}
         editable: [amount]
@@ -50,7 +74,7 @@ tools:
         stages:
           - {to: manager, escalate: {after: 2d, to: treasury}}
           - {to: owner, when: facts.eur > 5000, if_already_approved: skip}
-          - {to: treasury, when: facts.bank_changed}
+          - {to: treasury, when: facts.bank_changed || facts.other_iban}
           - {to: cfo, when: totals.today > 50000}
     label: Pay an invoice
     show:
@@ -59,11 +83,16 @@ tools:
       facts.eur: {label: In euros, currency: EUR, pin: false}  # It follows the amount, which a reviewer may edit.
       totals.today: {label: "Today, in all", currency: EUR}
       facts.supplier_id: {hidden: true, pin: true}
+      args.iban: {label: IBAN on the invoice}
       facts.invoice_key: false
+      facts.document: false
+      facts.other_iban: false
       facts.bank_changed: false
       facts.lines_cover_it: false
       totals.copies: false
+      totals.same_file: false
     warnings:
       - {when: facts.bank_changed, text: The supplier's bank details have changed.}
+      - {when: facts.other_iban, text: "The invoice gives another IBAN than the supplier's. The payment goes to ${facts.iban}."}
     links:
       - {title: Open the invoice, url: "https://erp.contoso.com/invoices/${args.invoice_no}"}

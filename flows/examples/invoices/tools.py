@@ -1,5 +1,6 @@
 """Accounts payable on a SQLite ledger in INVOICES_FOLDER. The ledger takes any payment: only the flow protects it."""
 
+import hashlib
 import os
 import re
 import sqlite3
@@ -19,6 +20,7 @@ SETUP = """
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS suppliers (id TEXT PRIMARY KEY, name TEXT, iban TEXT, last_paid_iban TEXT);
 CREATE TABLE IF NOT EXISTS payments (supplier_id TEXT, invoice_no TEXT, amount TEXT, currency TEXT, iban TEXT);
+CREATE TABLE IF NOT EXISTS documents (payment INTEGER, sha256 TEXT);
 INSERT OR IGNORE INTO suppliers VALUES
     ('S-1', 'Fabrikam', 'DE02120300000000202051', 'DE02120300000000202051'),
     ('S-2', 'Northwind Traders', 'GB33BUKB20201555555555', 'GB33BUKB20201555555555'),
@@ -62,16 +64,25 @@ def owner(args: dict[str, Any]) -> str:
 
 
 def invoice_facts(
-    supplier: str, invoice_no: str, amount: Decimal, currency: str, lines: list[Line] | None
+    supplier: str,
+    invoice_no: str,
+    amount: Decimal,
+    currency: str,
+    lines: list[Line] | None,
+    iban: str | None,
+    invoice: bytes | None,
 ) -> dict[str, Any]:
     """The keys of the totals come from here, so that a short name, or other case and punctuation, is no way round."""
     with _ledger() as db:
         row = _supplier(db, supplier)
+    invoice_key = re.sub(r"[\W_]", "", invoice_no).upper()
     return {
         "supplier": row["name"],
         "supplier_id": row["id"],
         "iban": row["iban"],
-        "invoice_key": re.sub(r"[\W_]", "", invoice_no).upper(),
+        "invoice_key": invoice_key,
+        "document": hashlib.sha256(invoice).hexdigest() if invoice else f"none, for {row['id']} {invoice_key}",
+        "other_iban": bool(iban and iban.replace(" ", "").upper() != row["iban"]),
         "eur": round(amount * EUROS_FOR_ONE[currency], 2),
         "bank_changed": row["iban"] != row["last_paid_iban"],
         "lines_cover_it": not lines or amount <= sum(line.quantity * line.unit_price for line in lines),
@@ -86,13 +97,18 @@ def pay_invoice(
     cost_centre: Literal["office", "engineering"],
     approved_facts: dict[str, Any],
     lines: list[Line] | None = None,
+    iban: Annotated[str | None, "As it is printed on the invoice."] = None,
+    invoice: bytes | None = None,
 ) -> dict[str, str]:
     """Pay a supplier's invoice."""
-    supplier_id, iban = approved_facts["supplier_id"], approved_facts["iban"]  # As approved, not as they are now.
+    # The supplier's account as it was approved. An invoice can be forged, so its own IBAN is never paid.
+    supplier_id, account = approved_facts["supplier_id"], approved_facts["iban"]
     with _ledger() as db:
-        payment = [supplier_id, invoice_no, str(amount), currency, iban]
+        payment = [supplier_id, invoice_no, str(amount), currency, account]
         number = db.execute("INSERT INTO payments VALUES (?, ?, ?, ?, ?)", payment).lastrowid
-        db.execute("UPDATE suppliers SET last_paid_iban = ? WHERE id = ?", [iban, supplier_id])
+        db.execute("UPDATE suppliers SET last_paid_iban = ? WHERE id = ?", [account, supplier_id])
+        if invoice:
+            db.execute("INSERT INTO documents VALUES (?, ?)", [number, hashlib.sha256(invoice).hexdigest()])
     return {"reference": f"PAY-{number:04}"}
 
 

@@ -3,6 +3,7 @@
 from flows import limits
 from flows.agent import transcript
 from flows.core.model import masking
+from flows.core.model.files import File
 from flows.core.model.records import Frozen
 from flows.core.model.run import Run
 from flows.store.redis.commit import Commit
@@ -16,6 +17,11 @@ _MARK = "r"  # Starts a field's name from format 2 on. Format 1's reader then ta
 class History(Frozen):
     messages: tuple[transcript.Message, ...] = ()
     secrets: tuple[str, ...] = ()
+
+    @property
+    def files(self) -> list[File]:
+        """The newest first."""
+        return [file for message in reversed(self.messages) for file in message.files]
 
 
 def _name(run: Run) -> str:

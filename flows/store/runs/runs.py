@@ -16,6 +16,7 @@ from flows.core.model.request import Request, asked
 from flows.core.model.run import Call, Done, Outcome, Run, Wait, owner_key, split_request_id
 from flows.core.transitions import contributions, timers
 from flows.core.transitions.change import Change
+from flows.store import files
 from flows.store.redis.commit import READ, Commit
 from flows.store.redis.connection import pairs
 from flows.store.runs import history, migrations, queues, repeats, status_stream, totals
@@ -127,7 +128,7 @@ class Runs:
             index[key("runs_of", owner_key(run.tenant, run.requester)), run.id] = run.started_at
         if (due := timers.next_timer(run)) is not None:
             index[key("timers"), run.id] = due
-        return index
+        return index | files.index(self.store, run)
 
     def _request_index(self, run: Run, call: Call, request: Request | None, outcome: Outcome | None) -> Index:
         """For a call as it is, or as it was before a change."""

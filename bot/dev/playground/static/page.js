@@ -38,6 +38,7 @@ function drawChats() {
     if (asks && $("#panes").firstElementChild !== pane.element) $("#panes").prepend(pane.element);
     pane.element.classList.toggle("asks", asks);
     pane.role.textContent = asks ? "Asks the agent" : pane.address ? "Reviews" : "Only its group can decide";
+    pane.attachments.offer(pane.address ? state.samples : null, asks);
     const members = state.channels[chat]?.members ?? [];
     fillSelect(pane.actor, state.people.toSorted((a, b) => members.includes(b.address) - members.includes(a.address)));
     const grew = pane.show(state.messages.filter((message) => room(message) === chat), state.typing.includes(chat));

@@ -1,6 +1,7 @@
 // One chat: a person's private chat with the bot, or a channel.
 
 import { drawCard, htmlOf } from "./cards.js";
+import { Attachments, chip, showDialog } from "./files.js";
 
 export async function act(body) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -33,6 +34,7 @@ export class Pane {
     find(".avatar").style.setProperty("--hue", [...name].reduce((sum, char) => (sum * 31 + char.codePointAt(0)) % 360, 7));
     find(".who label").hidden = Boolean(address);
     find("form").hidden = !address;
+    this.attachments = new Attachments(this.element);
     const box = find("textarea");
     box.ariaLabel = `Message from ${name}`;
     box.onkeydown = (event) => {
@@ -42,15 +44,20 @@ export class Pane {
     };
     find("form").onsubmit = async (event) => {
       event.preventDefault();
-      const text = box.value.trim();
+      const [text, files] = [box.value.trim(), this.attachments.files];
       box.value = "";
-      if (text && !(await this.send({ text }))) box.value = text;
+      this.attachments.set([]);
+      if (!(text || files.length) || (await this.send({ text }, files))) return;
+      box.value = text;
+      this.attachments.set(files);
     };
   }
 
-  async send(body) {
+  async send(body, attached = []) {
     try {
-      this.tell((await act({ by: this.address ?? this.actor.value, ...body })).said);
+      const files = await Promise.all(attached.map(Attachments.uploaded));
+      const { said, task } = await act({ by: this.address ?? this.actor.value, ...body, files });
+      this.tell(task ? showDialog(task) : said);
       return true;
     } catch (error) {
       this.tell(error.message, true);
@@ -103,6 +110,7 @@ export class Pane {
     element.className = message.card ? "card" : message.by ? "text mine" : "text";
     if (message.markdown) element.innerHTML = htmlOf(message.text);
     else element.append(message.card ? drawCard(message.card, (action) => this.press(message, action)) : message.text);
+    element.append(...(message.files ?? []).map(chip));
     return element;
   }
 }

@@ -1,0 +1,1 @@
+"""The page that shows a file to someone who has pressed Open."""

@@ -1,0 +1,1 @@
+"""Keeping documents, and reading them. Only a flow with `attachments` imports this."""
