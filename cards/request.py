@@ -103,6 +103,7 @@ def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
     assert call.request
     terms, entered = call.terms, view.entered
     hint = words.COMMENT() if call.is_draft else words.COMMENT_FOR(name=actions.asker(run))
+    hint = words.COMMENT_NEEDED() if call.request.needs_a_comment else hint
     yield TextInput(id="comment", placeholder=hint, **({"value": entered.comment} if entered else {}))
     if terms.remember and len(call.request.versions) == 1:
         yield literal(words.COVERS_LATER_CALLS(name=label(call)), isSubtle=True)

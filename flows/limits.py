@@ -35,3 +35,5 @@ FILE_SECONDS, FILE_MEMORY = 15, 2**30  # To read one.
 PICTURE_PIXELS = 64_000_000
 TRACED_LEAVES, TRACED_CHARS = 500, 2000  # In one argument, and in one text of it.
 LINK_SECONDS = 600
+TABLE_BYTES, TABLE_ROWS, TABLE_KEYS = 4 * 2**20, 50_000, 6
+PEOPLE_CONCERNED = 50  # In one value of `concerns` or `of`.

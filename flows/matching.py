@@ -14,11 +14,12 @@ Span = tuple[int, int]
 _HYPHENS = "\\-\u00ad\u2010-\u2015"
 _GAPS = re.compile(rf"[\s{_HYPHENS}]+")
 _NUMERAL = re.compile(
-    r"(?:(?<![\w.,])[-\u2013](?:[$€£¥]|[A-Z]{3} ?)?)?"
+    r"(?:(?<![\w.,])[-\u2013](?:(?:[$€£¥]|[A-Z]{3}) ?)?)?"
     r"(?:[0-9]{1,3}(?: [0-9]{3})+(?![0-9])|[0-9]+)(?:[.,'][0-9]+)*"
+    r"(?:(?<=[.,][0-9]{2})-(?![\w-]))?"  # Accountants put a credit's sign last.
 )
 # What ties a token to more of the same word, number, date or time.
-_TIED_BEFORE = re.compile(rf"(?:\w|\w[{_HYPHENS}/@]|[0-9][.,:']|(?<![^\W\d])\.)\Z")
+_TIED_BEFORE = re.compile(rf"(?:\w|\w[{_HYPHENS}/@]|[0-9][.,:']|(?<![^\W\d])(?<!\.)\.)\Z")
 _TIED_TO_AN_ADDRESS = re.compile(r"\w[.+]\Z")
 _TIED_AFTER = re.compile(rf"\w|[{_HYPHENS}/@.]\w|(?<=[0-9])[,:'][0-9]")
 _CURRENCY_BEFORE, _CURRENCY_AFTER = (re.compile(each.format("(?:EUR|USD|GBP|CHF)")) for each in (r"\b{}\Z", r"{}\b"))
@@ -53,7 +54,7 @@ class Text:
             start, end = token.span()
             before = _CURRENCY_BEFORE.search(self._text, max(start - 3, 0), start)
             after = _CURRENCY_AFTER.match(self._text, end)
-            digits = re.sub(r"\A[^0-9]+", "-", token[0])
+            digits = re.sub(r"\A[^0-9]+", "-", "-" * token[0].endswith("-") + token[0].removesuffix("-"))
             is_an_id = re.match(r"-?0[0-9]", digits)
             if not is_an_id and self._is_whole(before.start() if before else start, after.end() if after else end):
                 with suppress(ValueError):  # Also for one that is ambiguous.
@@ -68,7 +69,11 @@ class Text:
         letters = _GAPS.sub("", value)
         if not letters or letters.lower() not in self._squeezed:
             return
-        pattern = re.compile(rf"[\s{_HYPHENS}]*+".join(map(re.escape, letters)), re.IGNORECASE)
+        if "@" in value or _GAPS.match(value := value.strip()):  # In an address or as a sign, a hyphen counts.
+            letters, gap = value, ""
+        else:  # Digits alone in two columns, or on two lines, are two numbers.
+            gap = rf"[ {_HYPHENS}]?" if letters.isdigit() else rf"[\s{_HYPHENS}]*+"
+        pattern = re.compile(gap.join(map(re.escape, letters)), re.IGNORECASE)
         for found in pattern.finditer(self._text):
             is_part = "@" in value and _TIED_TO_AN_ADDRESS.search(self._text, max(found.start() - 2, 0), found.start())
             if self._is_whole(*found.span()) and not is_part and not self._is_cut_from_groups(found, value):

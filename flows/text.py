@@ -46,6 +46,12 @@ def without_invisibles(text: str) -> str:
     return "".join(char for char in text if char.isspace() or not _hides(char))
 
 
+def folded(text: str) -> str:
+    """For comparing: without its case, surrounding spaces and invisible characters."""
+    plain = text if text.isascii() and text.isprintable() else unicodedata.normalize("NFKC", without_invisibles(text))
+    return plain.strip().casefold()
+
+
 def _hides(char: str) -> bool:
     return char not in " \n" and (unicodedata.category(char)[0] in "CZ" or char in _BLANK)
 

@@ -45,15 +45,11 @@ class MessageText:
     has_attachments: bool = False  # Pictures or files came with it, whether or not they can be fetched.
     files: tuple[Attachment, ...] = ()
     service_url: str = ""
-    quoted: tuple[str, ...] = ()  # The quotes in full. Some clients repeat them in the text.
+    unquoted: str | None = None  # What is left without quotes and forwards, if it has any.
 
     @property
     def own_words(self) -> str:
-        words = " ".join(self.text.split())
-        for quote in self.quoted:
-            for line in filter(None, (" ".join(line.split()) for line in quote.splitlines())):
-                words = words.replace(line, "\n")
-        return words.strip() if self.quoted else self.text.strip()
+        return self.text.strip() if self.unquoted is None else self.unquoted
 
     @property
     def for_the_model(self) -> str:

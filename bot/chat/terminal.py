@@ -101,6 +101,8 @@ class Terminal:
         print("\n" + "\n".join(f"| {line}" for line in lines_of([*statement.whole(), statement.footer()], "  ")))
         verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
         comment, remember = "", False
+        if verdict == "approve" and call.request.needs_a_comment:
+            comment = await _read("Why? It needs a comment: ") or ""
         if verdict == "approve" and call.terms.remember:
             remember = await _agrees(f"Also approve later calls to {call.evaluation.action.called} in this run? [y/N] ")
         if verdict == "reject" and call.terms.revisable and sys.stdin.isatty():

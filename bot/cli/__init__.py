@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import ask, audit, operate, replay, requests, setup, start
+from bot.cli import ask, audit, operate, policy, replay, requests, setup, start
 from bot.cli.common import Failure
 
 app = typer.Typer(
@@ -26,14 +26,15 @@ for command in (
     start.chat,
     setup.init,
     setup.check,
+    setup.run_cases,
     replay.replay,
     setup.doctor,
     setup.package,
     setup.schema,
     ask.ask,
 ):
-    app.command()(command)
-for group in (operate.runs, requests.requests, operate.people, operate.jobs, audit.audit):
+    app.command("test" if command is setup.run_cases else None)(command)
+for group in (operate.runs, requests.requests, operate.people, operate.jobs, audit.audit, policy.policy):
     app.add_typer(group)
 
 

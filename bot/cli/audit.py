@@ -1,7 +1,7 @@
 """audit export, verify and erase."""
 
 import sys
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -36,11 +36,11 @@ class Unit(StrEnum):
     call = "call"
 
 
-def wanted_between(since: str | None, until: str | None, run_id: str = "") -> "Wanted":
+def wanted_between(since: str | None, until: str | None, ids: Sequence[str] = ()) -> "Wanted":
     from flows.audit.export import Wanted, bound
 
     try:
-        return Wanted(bound(since, end=False), bound(until, end=True), run_id.partition("-")[0])
+        return Wanted(bound(since, end=False), bound(until, end=True), {each.strip().lower() for each in ids})
     except ValueError as error:
         raise Failure(f"{error} {_WHEN}") from None
 
@@ -66,7 +66,9 @@ def export(
     ] = Format.jsonl,
     since: Since = None,
     until: Until = None,
-    run_id: Annotated[str | None, typer.Option("--run", metavar="ID", help="Only this run.")] = None,
+    ids: Annotated[
+        list[str] | None, typer.Option("--run", metavar="ID", help="Only this run or request. It can be repeated.")
+    ] = None,
     by: Annotated[
         Unit, typer.Option(help="One row for each entry, each call, or each call that people were asked about.")
     ] = Unit.entry,
@@ -76,16 +78,17 @@ def export(
     from flows.audit import export as exports
     from flows.audit.errors import Gap
 
-    wanted = wanted_between(since, until, run_id or "")
+    wanted = wanted_between(since, until, ids or ())
 
     async def write(opened: "Opened") -> None:
         with opened.audit() as log:
             await log.head_of_its_own_archive()  # So that a fault comes before the first row.
-            keys, gaps = await opened.keys(), list[Gap]()
+            keys, gaps, unseen = await opened.keys(), list[Gap](), {*wanted.ids}
 
             async def all_there_is() -> AsyncIterator[str]:
                 try:
                     async for line in lines_with_progress(log, keys, "Exporting", shown=not sys.stdout.isatty()):
+                        unseen.difference_update([each for each in unseen if f'":"{each}"' in line])
                         yield line
                 except Gap as gap:
                     gaps.append(gap)
@@ -94,6 +97,10 @@ def export(
             await exports.write(all_there_is(), log.entries_of, sys.stdout, wanted, as_csv, by.value)
             if gaps:
                 raise gaps[0]
+            if unseen:
+                raise Failure(
+                    f"The audit has nothing about {', '.join(sorted(unseen))}. Give a run's whole ID, or a request's."
+                )
 
     with_store(flow, write)
 
@@ -145,16 +152,54 @@ def _in_file(file: Path, keys: "Keys", head: str) -> "Verifier":
     from flows.audit.chain import Broken, Verifier
 
     verifier = Verifier(keys, [head])
-    with explained(), file.open(encoding="utf-8-sig", errors="replace") as lines:
+    with explained(), file.open("rb") as lines:
         for number, line in enumerate(lines, start=1):
             try:
-                if line.strip():
-                    verifier.add(line)
+                if text := line.decode("utf-8-sig").strip():
+                    verifier.add(text)
+            except UnicodeDecodeError:
+                remedy = "PowerShell's > saves UTF-16. Save it as UTF-8"
+                raise Failure(f"{file}, line {number}: this is not UTF-8 text. {remedy}.") from None
             except Broken as broken:
                 raise Broken(f"{file}, line {number}: {broken}") from None
     if not verifier.seq:
         raise Broken(f"{file} is empty")
     return verifier
+
+
+@audit.command()
+def evidence(
+    wanted: Annotated[str, typer.Argument(metavar="ID", help="A request's ID, or a run's.")],
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="The default is evidence-ID.zip.")] = None,
+    flow: FlowOption = None,
+) -> None:
+    """Write a signed pack that tells one request's story to an auditor."""
+    from flows.engine.documents import Documents
+    from flows.engine.record.evidence import Evidence, NoEvidence
+
+    async def write(opened: "Opened") -> Path:
+        with opened.audit() as log:
+            pack = await Evidence(log, await opened.keys(), Documents(opened.files_url)).pack(
+                name := wanted.strip().lower()
+            )
+        (path := output or Path(f"evidence-{name}.zip")).write_bytes(pack)
+        return path
+
+    try:
+        print(f"Wrote {with_store(flow, write)}. Its index.html tells the story, and how to check it.")
+    except NoEvidence as error:
+        raise Failure(str(error)) from None
+
+
+@audit.command()
+def public_key(
+    every: Annotated[bool, typer.Option("--all", help="Also those of earlier audit keys.")] = False,
+    flow: FlowOption = None,
+) -> None:
+    """Print the key that checks an evidence pack's signature."""
+    from flows.audit.signature import Signer
+
+    print("".join(Signer(secret).public_key for secret in _keys(flow).secrets[: None if every else 1]), end="")
 
 
 @audit.command()

@@ -1,8 +1,8 @@
 """What `check --call` says about one call. It runs the call's facts and reviewer functions, and never its tool."""
 
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, get_args
 
@@ -14,8 +14,10 @@ from flows import values
 from flows.actions.base import BadCall, Performer, Unavailable
 from flows.agent.typed import Typed
 from flows.core.model import request as requests
+from flows.core.model.evaluation import Stage
 from flows.core.model.files import File, Source, Trace
 from flows.core.model.people import Person
+from flows.core.model.run import Run
 from flows.engine.commands.operators import Operators
 from flows.engine.documents import Documents
 from flows.engine.engine import new_run
@@ -24,6 +26,7 @@ from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
 from flows.messages.files import PROBLEMS, refused
+from flows.messages.shown import Values
 from flows.policy.evaluation import LookUps, PolicyResult, evaluate
 from flows.policy.functions import ToolCall
 from flows.policy.reviewers import ReviewerResolver
@@ -39,9 +42,17 @@ class CallToExplain:
     facts: values.Args | None  # These three take the place of the real ones.
     totals: values.Args | None
     sources: values.Args | None
+    reviewers: Mapping[str, Sequence[str]] = field(default_factory=dict)  # In place of a group's look-up.
 
 
 async def explain(main: Flow, settings: Settings, question: CallToExplain) -> dict[str, Any]:
+    try:
+        return await verdict_for(main, settings, question, with_store=True)
+    finally:
+        await main.close()
+
+
+async def verdict_for(main: Flow, settings: Settings, question: CallToExplain, with_store: bool) -> dict[str, Any]:
     *path, name = question.name.split(".")
     if not (flow := main.at(tuple(path))):
         raise Failure(f'There is no hand-off "{".".join(path)}".')
@@ -49,13 +60,13 @@ async def explain(main: Flow, settings: Settings, question: CallToExplain) -> di
     requester = Person(id=email or "someone", name=email or "Someone", email=email, aliases=(email,) if email else ())
     try:
         tool, args = _resolved(flow, name, question.args)
-        _check_given(tool, question)
+        _check_given(flow, tool, question)
         run, documents = new_run(main, "", "", requester, "", None), Documents("memory:///")
         run.files = await _local_files(documents, flow, tool, args)
         args = await tool.validate(args, run)
         wanted = {total.name for total in tool.policy.totals} - (question.totals or {}).keys()
         async with (
-            _totals_reader(main, settings, bool(wanted)) as (reader, source),
+            _totals_reader(main, settings, bool(wanted), with_store) as (reader, source),
             _directory(main, settings) as directory,
         ):
 
@@ -63,15 +74,13 @@ async def explain(main: Flow, settings: Settings, question: CallToExplain) -> di
                 return await reader.count(1, {}, total_entries) | (question.totals or {})
 
             traces = {name: Trace(sources=sources) for name, sources in (question.sources or {}).items()}
-            look_ups = LookUps(
-                ReviewerResolver(flow, run, Typed(), directory), reader.key, count, question.facts, traces
-            )
+            reviewers = ReviewerResolver(flow, run, Typed(), directory, given=question.reviewers)
+            look_ups = LookUps(reviewers, reader.key, count, question.facts, traces)
             result = await evaluate(flow, ToolCall(run, tool, args, documents), look_ups)
     except (BadCall, Unavailable) as error:
         raise Failure(f"{name} would be refused before any rule. {sentence(str(error))}") from None
-    finally:
-        await main.close()
-    return _verdict(result, requester) | {"totals_from": source if result.evaluation.totals else ""}
+    action = ".".join([*path, tool.performer.subject])
+    return _verdict(result, run) | {"action": action, "totals_from": source if result.evaluation.totals else ""}
 
 
 def _resolved(flow: Flow, name: str, args: values.Args) -> tuple[Tool, values.Args]:
@@ -96,7 +105,10 @@ async def _local_files(documents: Documents, flow: Flow, tool: Tool, args: value
     return tuple(files)
 
 
-def _check_given(tool: Tool, question: CallToExplain) -> None:
+def _check_given(flow: Flow, tool: Tool, question: CallToExplain) -> None:
+    looked_up = [name for name, group in flow.groups.items() if group.is_looked_up and not group.table]
+    for name in question.reviewers.keys() - {*looked_up}:
+        raise Failure(f'reviewers: "{name}" is not a group that is looked up. {nearest(name, looked_up)}')
     known = [total.name for total in tool.policy.totals]
     if question.facts is not None and not tool.policy.facts:
         raise Failure(f"{question.name} has no facts, so --facts would have no effect.")
@@ -113,8 +125,10 @@ def _check_given(tool: Tool, question: CallToExplain) -> None:
 
 
 @asynccontextmanager
-async def _totals_reader(flow: Flow, settings: Settings, wanted: bool) -> AsyncIterator[tuple[TotalsReader, str]]:
-    if wanted and (settings.redis_url or (redis_program() and local_folder(flow.name).is_dir())):
+async def _totals_reader(
+    flow: Flow, settings: Settings, wanted: bool, with_store: bool
+) -> AsyncIterator[tuple[TotalsReader, str]]:
+    if wanted and with_store and (settings.redis_url or (redis_program() and local_folder(flow.name).is_dir())):
         async with open_store(settings, flow.name, patience=3) as opened:
             yield Operators(opened.store).reader(), "this call and those in the store"
     else:
@@ -134,8 +148,12 @@ async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[CachedDire
         yield CachedDirectory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))
 
 
-def _verdict(result: PolicyResult, requester: Person) -> dict[str, Any]:
-    evaluated, rule = result.evaluation, result.evaluation.rule
+def _verdict(result: PolicyResult, run: Run) -> dict[str, Any]:
+    evaluated, rule, requester = result.evaluation, result.evaluation.rule, run.requester
+
+    def can_decide(stage: Stage, address: str) -> bool:
+        return not any(each.has(address) for each in (*evaluated.concerns, *(() if stage.allow_self else [requester])))
+
     applying = {stage.position for stage in rule.stages}
     of_the_rule = result.tried[-1][0].stages if applying else ()
     if reason := requests.shortfall(requests.Request(versions=(evaluated,)), requester):
@@ -151,11 +169,17 @@ def _verdict(result: PolicyResult, requester: Person) -> dict[str, Any]:
         "rule_name": rule.name,
         "do": rule.do,
         "reason": rule.reason,
+        "is_in_doubt": bool(rule.because and rule.because.code in ("look_up_failed", "undecidable")),
+        "concerns": [person.email or person.id for person in evaluated.concerns],
+        "warnings": [Values(run, evaluated).filled(each.text) for each in evaluated.warnings],
         "stages": [
             {
                 "to": "auto: the model chooses" if stage.label == evaluated.chosen else stage.label,
                 "quorum": stage.quorum,
                 "people": [seat.address for seat in stage.seats],
+                "can_decide": [seat.address for seat in stage.seats if can_decide(stage, seat.address)],
+                "rows": [*stage.rows],
+                "instead_of": stage.instead_of,
                 "when": condition.source if (condition := of_the_rule[stage.position].condition) else "",
                 "earlier_approval_counts": stage.counts_earlier,
             }
@@ -186,5 +210,10 @@ def told(verdict: dict[str, Any]) -> Iterator[str]:
         because = f", because {stage['when']}" if stage["when"] else ""
         counts = ". An earlier approval counts." if stage["earlier_approval_counts"] else ""
         yield f"  Stage {number}: {stage['quorum']} of {stage['to']} ({', '.join(stage['people'])}){because}{counts}"
+        yield from (f"    By the row {row}" for row in stage["rows"])
+        if stage["instead_of"]:
+            yield f"    In place of {stage['instead_of']}, where too few people are left"
+        if excluded := [each for each in stage["people"] if each not in stage["can_decide"]]:
+            yield f"    Cannot decide this one: {', '.join(excluded)}"
     for stage in verdict["stages_not_asked"]:
         yield f"  Not asked: {stage['to']}, because {stage['when']} is false"

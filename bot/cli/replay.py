@@ -55,6 +55,8 @@ def replay(
     print_rows(changes, False, "No call could be evaluated.")
     _print("Rejected by people, and would now run unasked", report.rejected_now_unasked)
     _print("Changed by people, and would now run unchanged", report.edited_now_unasked)
+    _print("Other people would be asked", report.other_reviewers)
+    _print("Cannot tell whether the same people would be asked", report.reviewers_not_known)
     _print("Cannot be evaluated", report.cannot_judge)
 
 

@@ -4,12 +4,15 @@ import json
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from bot.cli import common
 from bot.cli.common import Failure, FlowArgument, JsonOption, explained, load, print_json, run
+
+_CASES = "policy_tests.yaml"
+_ROWS_SHOWN = 200
 
 
 class DoctorPart(StrEnum):
@@ -33,7 +36,7 @@ def init(
     """Write a working flow and tools to start from."""
     files = {
         name: (common.EXAMPLES / "starter" / name).read_text(encoding="utf-8")
-        for name in ("flow.yaml", "tools.py", ".env.example")
+        for name in ("flow.yaml", "tools.py", _CASES, ".env.example")
     }
     name = re.sub(r"[^\w -]+", "-", folder.resolve().name)[:64].strip() or "support"
     files["flow.yaml"] = files["flow.yaml"].replace("name: starter", f"name: {json.dumps(name, ensure_ascii=False)}", 1)
@@ -72,7 +75,7 @@ def check(
     if call:
         from bot.cli.explain import CallToExplain, explain, told
 
-        given = [
+        given: list[Any] = [
             None if text is None else common.parse_object(flag, text)
             for flag, text in (("--facts", facts), ("--totals", totals), ("--sources", sources))
         ]
@@ -85,18 +88,49 @@ def check(
         )
         print_json(verdict) if as_json else print("\n".join(told(verdict)))
         return
-    from bot import policy_report as report
+    from flows.policy import report
 
     rules, limits, warnings = report.table(loaded), report.limits(loaded), report.warnings(loaded)
+    rows = report.rows(loaded)
     if as_json:
-        print_json({"flow": loaded.name, "rules": rules, "limits": limits, "warnings": warnings})
+        print_json({"flow": loaded.name, "rules": rules, "limits": limits, "tables": rows, "warnings": warnings})
         return
     print(f"{loaded.path} is valid.\n")
     common.print_rows(report.on_lines(rules), False, "The agent has no actions.")
-    if limits:
+    for part in filter(None, [limits, rows[:_ROWS_SHOWN]]):
         print()
-        common.print_rows(limits, False)
+        common.print_rows(part, False)
+    if len(rows) > _ROWS_SHOWN:
+        print(f"--json has all {len(rows):,} rows.")
     print("".join(f"\nWarning: {warning}" for warning in warnings))
+
+
+def run_cases(
+    flow: FlowArgument,
+    cases: Annotated[
+        Path | None, typer.Argument(metavar="[CASES]", help=f"The default is {_CASES} beside the flow.")
+    ] = None,
+) -> None:
+    """Run the policy's tests.
+
+    They need no Redis and no model, and no tool runs. Exit status 1 if any fails.
+    """
+    from bot.cli.cases import run_cases
+    from flows.config.cases import read_cases
+    from flows.text import as_written
+
+    loaded, settings = load(flow)
+    with explained():
+        written = read_cases(path := cases or loaded.path.parent / _CASES)
+    results, unreached = run(run_cases(loaded, settings, written))
+    for result in results:
+        print(as_written(f"FAIL  {result.name} ({path}:{result.line})" if result.problems else f"ok    {result.name}"))
+        for line in [*result.problems, *result.why] if result.problems else ():
+            print(as_written(f"      {line}"))
+    failed = sum(bool(result.problems) for result in results)
+    print(f"\n{len(results) - failed} passed, {failed} failed.")
+    print("".join(f"No case reached {rule}\n" for rule in unreached), end="")
+    raise typer.Exit(bool(failed))
 
 
 def doctor(

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from bot import policy_report
 from bot.auth.sign_in import TEAMS_JS_INTEGRITY, SignIn
 from bot.console import views
 from bot.viewer.links import Links
@@ -22,6 +21,7 @@ from flows.audit.chain import Broken, Keys, Verifier
 from flows.audit.entries import Entry, timestamp
 from flows.audit.errors import ArchiveError
 from flows.audit.search import LAST, Search, key_of
+from flows.audit.steps import STATUSES
 from flows.core.model import routing
 from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
@@ -30,8 +30,10 @@ from flows.core.signals.jobs import AnswerCommand
 from flows.engine.engine import Engine
 from flows.engine.queries.stuck import why_stuck
 from flows.engine.record.audit_log import AuditLog
+from flows.engine.record.evidence import Evidence, NoEvidence
 from flows.messages import actions
 from flows.messages.files import described
+from flows.policy import report, revisions
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
 
@@ -75,6 +77,8 @@ class Console:
             "stuck": self._stuck,
             "insights": self._insights,
             "rules": self._rules,
+            "revisions": self._revisions,
+            f"requests/{_REQUEST}/evidence.zip": self._evidence,
         }
         for path, query in (for_all | for_auditors).items():
             app.router.add_get(f"/api/{path}", self._answering(query, path in for_auditors))
@@ -142,7 +146,7 @@ class Console:
             "name": reader.person.name if reader.person else "",
             "auditor": await self._is_surely_an_auditor(reader),
             "choices": self._sign_in.choices(),
-            "statuses": views.STATUSES,
+            "statuses": STATUSES,
         }
 
     async def _waiting(self, reader: Reader) -> dict[str, Any]:
@@ -246,7 +250,24 @@ class Console:
 
     async def _rules(self, reader: Reader) -> dict[str, Any]:
         flow = self._engine.flow
-        return {"rules": policy_report.table(flow), "limits": policy_report.limits(flow), "chain": await self._chain()}
+        return {"rules": report.table(flow), "limits": report.limits(flow), "chain": await self._chain()}
+
+    async def _revisions(self, reader: Reader) -> dict[str, Any]:
+        """With one of them, and how it differs from the one before."""
+        found = await self._audit.revisions(self._keys)
+        numbers = [str(each["revision"]) for each in found]
+        if (wanted := reader.request.query.get("revision", "")) not in numbers:
+            return {"revisions": revisions.periods(found)[::-1]}
+        at = len(numbers) - 1 - numbers[::-1].index(wanted)
+        changes = await asyncio.to_thread(revisions.differences, found[at - 1], found[at]) if at else None
+        return revisions.periods(found)[at] | {"texts": found[at]["texts"], "changes": changes}
+
+    async def _evidence(self, reader: Reader) -> web.Response:
+        try:
+            pack = await Evidence(self._audit, self._keys, self._engine.documents).pack(reader.request.match_info["id"])
+        except NoEvidence as error:
+            raise web.HTTPConflict(text=str(error)) from None
+        return web.Response(body=pack, content_type="application/zip")
 
     async def _chain(self) -> dict[str, Any]:
         sealed, digest = await self._audit.head(self._keys)

@@ -8,53 +8,20 @@ from flows.actions.draft import SUBMIT
 from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry, timestamp
 from flows.audit.search import key_of
+from flows.audit.steps import step_title
 from flows.core.model.people import Person
 from flows.core.model.run import Call, Run
 from flows.messages import actions
 from flows.messages.shown import readable, subject
 from flows.text import as_written, one_line
 
-STATUSES = {
-    "pending": "Waiting", "approved": "Approved", "running": "Under way", "ran": "Done", "failed": "Failed",
-    "unknown": "Outcome unknown", "rejected": "Rejected", "changes": "Changes asked", "denied": "Denied",
-    "expired": "Expired", "cancelled": "Cancelled", "skipped": "Skipped", "duplicate": "Duplicate",
-    "invalid": "Invalid",
-}  # fmt: skip
-_STEPS = {
-    "proposed": "Proposed for {by}",
-    "asked": "Sent to {to}",
-    "asked_again": "Sent again, to {to}",
-    "escalated": "Escalated, and now with {to}",
-    "approve": "{by} approved",
-    "reject": "{by} rejected it",
-    "changes": "{by} asked for changes",
-    "edited": "{by} changed it",
-    "questioned": "{by} asked a question",
-    "answered": "{by} answered",
-    "reassigned": "{by} reassigned it from {person} to {substitute}",
-    "delayed": "Delayed, because a look-up failed",
-    "facts_changed": "Its facts changed",
-    "expired": "Its time ran out",
-    "cancelled": "{by} cancelled it",
-    "started": "Started",
-    "resolved": "{by} recorded what happened",
-    "outcome": "{status}",
-}
-_FOR_AUDITORS = {
-    "judged_again": "Evaluated again",
-    "fact_unsteady": "A fact keeps changing",
-    "reminded": "Reminded {to}",
-    "delivered": "Card delivered to {to}",
-    "delivery_failed": "No card reached {to}",
-    "click_refused": "A click by {by} did not count",
-    "opened": "{by} opened {file}",
-    "retried": "Tried again",
-    "handed_off": "Handed over",
-}
 _GROUNDS = {
     "rule": "Rule",
     "rule_name": "Rule's name",
     "condition": "Condition",
+    "revision": "Policy revision",
+    "rows": "Table row",
+    "concerns": "Concerns",
     "stages": "Stages",
     "detail": "Detail",
 }
@@ -102,28 +69,25 @@ def reviews(row: Row, person: Person) -> bool:
 
 def timeline(row: Row, entries: Sequence[Entry], reader: Person | None, names: Mapping[str, str]) -> dict[str, Any]:
     """`reader` is None for an auditor. Only they see facts, rules and results. A requester never sees a draft."""
-    titles = _STEPS if reader else _STEPS | _FOR_AUDITORS
     is_hidden = row["tool"] == SUBMIT and reader and not reviews(row, reader)
     steps = []
-    for entry in (entry for entry in entries if (entry.get("verdict") or entry["event"]) in titles):
-        to = [entry["to"]] if isinstance(entry.get("to"), str) else entry.get("to", [])
-        behalf = f" on behalf of {entry['on_behalf_of']}" if "on_behalf_of" in entry else ""
-        parts = {name: entry.get(name, "") for name in ("person", "substitute")} | {
-            "by": entry.get("caller") or entry.get("by", "") + behalf,
-            "to": ", ".join(names.get(address, address) for address in to) or "nobody",
-            "file": entry.get("file", {}).get("name", "a file"),
-            "status": STATUSES.get(entry.get("status", ""), ""),
-        }
+    for entry in entries:
+        if not (title := step_title(entry, names, for_auditors=not reader)):
+            continue
         shown = entry.get("args", {}) if entry["event"] in ("proposed", "edited") and not is_hidden else {}
         details = [(readable(name), value) for name, value in shown.items()]
         if not reader:
-            details += [(label, entry[name]) for name, label in _GROUNDS.items() if name in entry]
+            details += [
+                (label, entry[name])
+                for name, label in _GROUNDS.items()
+                if name in entry and (name != "revision" or "rule" in entry or "verdict" in entry)
+            ]
             for root in "facts", "totals", "sources":
                 details += [(f"{root}.{name}", value) for name, value in entry.get(root, {}).items()]
         steps.append(
             {
                 "at": entry["at"],
-                "title": one_line(titles[(entry.get("verdict") or entry["event"])].format(**parts), 2000),
+                "title": title,
                 "comment": "" if is_hidden else as_written(entry.get("comment", "")),
                 "details": [[as_written(name), as_written(values.spelled(value))] for name, value in details],
                 "erased": "erased" in entry,

@@ -50,6 +50,19 @@ class Graph:
         people = _people((await self._get(self._at("users").with_query(by_mail), READ_USERS) or {}).get("value", []))
         return people if len(people) == 1 else []
 
+    async def identify(self, address: str) -> Person | None:
+        select = {"$select": _SELECT["$select"] + ",proxyAddresses"}
+        user = await self._get(self._at("users", address).with_query(select), READ_USERS)
+        if not user and "@" in address:
+            literal = address.replace("'", "''")
+            query = {"$filter": f"mail eq '{literal}' or proxyAddresses/any(p:p eq 'smtp:{literal}')", **select}
+            found = (await self._get(self._at("users").with_query(query), READ_USERS) or {}).get("value", [])
+            user = found[0] if len(found) == 1 else None
+        if not user:
+            return None
+        person, others = _person(user), (each.lower() for each in user.get("proxyAddresses") or ())
+        return person.but(aliases=(*person.aliases, *(each[5:] for each in others if each.startswith("smtp:"))))
+
     async def anyone(self) -> list[Person]:
         found = await self._get(self._at("users").with_query({"$top": "20", **_SELECT}), READ_USERS)
         return _people((found or {}).get("value", []))

@@ -25,6 +25,10 @@ class Sample:
         groups = self._flow().entra_groups
         return _people(*_GROUPS[groups.index(group) % len(_GROUPS) if group in groups else 0])
 
+    async def identify(self, address: str) -> Person | None:
+        """Anyone is a member of it."""
+        return Person(id=self._address_of(address), name=address)
+
     async def find(self, address: str) -> list[Person]:
         return []
 

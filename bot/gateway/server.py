@@ -87,7 +87,7 @@ class GatewayServer:
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         tools = [
             types.Tool(name=offer.name, description=offer.description, input_schema=offer.schema)
-            for offer in await self._engine.flow.offers_for(_exchange(context).caller)
+            for offer in await self._gateway.offers(_exchange(context).caller, await self._auth.tenant())
         ]
         return types.ListToolsResult(tools=[*tools, *_OWN_TOOLS])
 

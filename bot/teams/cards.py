@@ -14,7 +14,7 @@ from cards.request import closed_card, request_card, summary
 from flows import values
 from flows.core.model import request as requests
 from flows.core.model import routing
-from flows.core.model.deliveries import Copy, Delivery
+from flows.core.model.deliveries import Contact, Copy, Delivery
 from flows.core.model.destinations import Channel, Destination, Private, Requester, SameChat
 from flows.core.model.run import Call, Run, split_request_id
 from flows.core.signals.jobs import NotifyReviewer, SyncCards, say
@@ -68,6 +68,8 @@ class Cards:
         copies, problem = list(before.copies), before.problem
         if live and address:  # It may have changed hands.
             copies = [copy for copy in copies if contact and contact.chat in ("", copy.chat)]
+        if live and contact and not (copies or job.also_in) and _has_it_under_another_address(run, call, to, contact):
+            return None
         had = [(copy.activity, copy.view) for copy in copies]
         try:
             with speaking(run.locale, contact.zone if contact else ""):
@@ -182,3 +184,9 @@ class Cards:
         key = values.digest(run.id, run.turn_of(call)[:1], sorted(requests.open_stages(call.request, run.requester)))
         seconds = min(run.retain_for, _TOLD_ONCE_SECONDS)
         await self.engine.outbox.send_once(f"unreached:{key}", seconds, *say(run.chat, text, run.id))
+
+
+def _has_it_under_another_address(run: Run, call: Call, to: Destination, contact: Contact) -> bool:
+    """A flow may name one person twice, as by e-mail and by UPN. The first of those gets the card."""
+    theirs = (each for each in call.audience if isinstance(each, Private) and contact.person.has(each.address))
+    return next((each for each in theirs if routing.awaited(run, call, each)), to) != to

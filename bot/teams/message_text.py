@@ -30,7 +30,8 @@ class _Html(HTMLParser):
         self.quotes: list[list[str]] = []
         self.links: list[tuple[list[str], str]] = []
         self.attachments, self._in_link = 0, False
-        self._quote_depth = 0
+        self.unquoted: list[str] = []
+        self._quote_depth, self._is_a_reply, self.has_quotes = 0, False, False
         with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
             self.feed(source)
             self.close()
@@ -38,8 +39,12 @@ class _Html(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         named = {name: value or "" for name, value in attrs}
         kind = named.get("itemtype", "").rpartition("/")[2]
-        if tag == "blockquote" and (self._quote_depth or kind in ("Reply", "Forward")):
-            self.quotes += [] if self._quote_depth else [[]]
+        if tag == "blockquote":
+            if not self._quote_depth:
+                self._is_a_reply = kind in ("Reply", "Forward")
+                self.quotes += [[]] * self._is_a_reply
+                self.has_quotes = True
+                self.unquoted.append("\n")
             self._quote_depth += 1
         elif tag == "a" and named.get("href"):
             self.links.append(([], named["href"]))
@@ -48,7 +53,7 @@ class _Html(HTMLParser):
             self.handle_data(named.get("alt", ""))
         elif tag in ("img", "attachment") and not self._quote_depth:
             self.attachments += 1
-        elif tag in ("br", "p", "div", "li"):
+        elif tag in ("br", "p", "div", "li", "td", "th"):
             self.handle_data("\n")
 
     def handle_endtag(self, tag: str) -> None:
@@ -56,7 +61,9 @@ class _Html(HTMLParser):
         self._quote_depth -= tag == "blockquote" and self._quote_depth > 0
 
     def handle_data(self, data: str) -> None:
-        if self._quote_depth:
+        if not self._quote_depth:
+            self.unquoted.append(data)
+        elif self._is_a_reply:
             self.quotes[-1].append(data)
         if self._in_link:
             self.links[-1][0].append(data)
@@ -87,7 +94,7 @@ def text_in(inbound: Inbound) -> MessageText:
         has_attachments=bool(files) or twin.attachments > len(others) + len(quotes),
         files=tuple(filter(None, map(_to_fetch, files[:_MOST_EXTRAS]))),
         service_url=inbound.service_url,
-        quoted=tuple("".join(parts) for parts in twin.quotes),
+        unquoted="".join(twin.unquoted).strip() if twin.has_quotes else None,
     )
 
 

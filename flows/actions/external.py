@@ -17,5 +17,7 @@ class External(Performer):
         for caller in spec.callers:
             if caller not in place.flow.callers:
                 raise Mistake(f'there is no caller "{caller}". {nearest(caller, place.flow.callers)}', "callers")
+        if spec.requesters:
+            raise Mistake("a caller's requester is only its word, so nobody could ask. Remove this.", "requesters")
         self.parameters = Parameters(spec.parameters)
         self.offer = Offer(key, "", self.parameters.schema)

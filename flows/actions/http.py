@@ -115,13 +115,13 @@ class HttpTool(Performer):
         return url.extend_query([(name, each) for name, value in rest.items() for each in _query_values(value)])
 
     def _form(self, args: values.Args, context: Context) -> aiohttp.Payload:
-        form = aiohttp.FormData(default_to_multipart=True)
+        form = aiohttp.FormData(default_to_multipart=True, quote_fields=False)  # As a browser sends names.
         for name, value in self._rest(args).items():
             for file in files.listed(value) if name in self.file_args else ():
                 content = io.BytesIO(context.contents[file["sha256"]])
                 form.add_field(name, content, content_type=file["type"], filename=re.sub(r"[/\\]", "_", file["name"]))
             for text in () if name in self.file_args else _query_values(value):
-                form.add_field(name, text)
+                form.add_field(one_line(name), text)
         return form()
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:

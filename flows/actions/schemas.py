@@ -2,9 +2,11 @@
 
 import re
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import datetime, time
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
 import regex
@@ -48,10 +50,12 @@ class Parameters:
         if "additionalProperties" not in given and (declared or "properties" in given or not foreign):
             self.schema |= {"additionalProperties": False}
             self.schema["properties"] = {**{name: {} for name in declared}, **self.schema["properties"]}
-        checked = _checkable(self.schema)
+        checked, formats = _checkable(self.schema), FormatChecker()
+        for name, read in ("date-time", datetime.fromisoformat), ("time", time.fromisoformat):
+            formats.checks(name, ValueError)(partial(_is_a_time, read))  # jsonschema checks neither by itself.
         # An empty registry, so that a $ref never fetches anything.
         self._validator = validators.extend(kind, {"pattern": _pattern})(  # type: ignore[no-untyped-call]
-            checked, registry=Registry(), format_checker=None if foreign else FormatChecker()
+            checked, registry=Registry(), format_checker=None if foreign else formats
         )
 
     def validate(self, args: values.Args) -> values.Args:
@@ -84,6 +88,10 @@ class Parameters:
                 if self._takes(own, default):  # Servers write `default: null` on a type that is not nullable.
                     found[name] = default
         return found | {name: item for name, item in value.items() if name not in properties}
+
+
+def _is_a_time(read: Callable[[str], object], value: object) -> bool:
+    return not isinstance(value, str) or (":" in value and read(value.upper()) is not None)
 
 
 def python_can_read(pattern: object) -> bool:

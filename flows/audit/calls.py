@@ -11,7 +11,21 @@ Row = Entry
 EntriesOf = Callable[[str], Awaitable[list[Entry]]]  # Takes a run's ID.
 _GOES_ON = ("edited", "decided", "started", "outcome")
 _GROUNDS = ("facts", "rule", "rule_name", "totals", "stages")
-_AS_PROPOSED = ("seq", "request", "run", "at", "tool", "subject", "email", "caller", "args", "do", "flow", *_GROUNDS)
+_AS_PROPOSED = (
+    "seq",
+    "request",
+    "run",
+    "at",
+    "tool",
+    "subject",
+    "email",
+    "caller",
+    "args",
+    "do",
+    "flow",
+    "revision",
+    *_GROUNDS,
+)
 
 
 def seconds_of(at: str) -> float:
@@ -126,6 +140,8 @@ def _decided(row: Row, entry: Entry) -> Row:
         **({"approved_by": [*row["approved_by"], who]} if entry["verdict"] == "approve" else {"rejected_by": who}),
         "decisions": [*row["decisions"], decision],
         "comments": [*row["comments"], *([f"{entry['by']}: {entry['comment']}"] if "comment" in entry else [])],
+        "decided_flow": entry.get("flow", ""),
+        "decided_revision": entry.get("revision", ""),
         "decided_at": "" if entry["status"] == "pending" else entry["at"],
         "status": entry["status"],
     }

@@ -64,6 +64,8 @@ class Verifier:
         if not genuine:
             doubt = "" if self.seq else ", or the audit key is not the one that sealed it"
             raise Broken(f"entry {self.seq + 1} was changed{doubt}")
+        if seq > 1 and not self.seq:
+            raise Broken(f"it starts at entry {seq}, so it is partial, or its start was removed. Export all of it")
         if seq > self.seq + 1:
             raise Broken(f"entry {self.seq + 1} was removed or moved: entry {seq} is in its place")
         if seq <= self.seq:

@@ -11,8 +11,8 @@ from flows.core.model.files import File
 from flows.core.model.people import Person
 from flows.core.model.reasons import Refused
 from flows.core.model.run import Call, Outcome, Run
-from flows.core.transitions.change import Change, Recorded
-from flows.messages import clicks, reasons
+from flows.core.transitions.change import Card, Change, Recorded
+from flows.messages import clicks, reasons, record
 from flows.messages.language import speaking
 from flows.messages.shown import subject
 from flows.text import clip
@@ -44,7 +44,8 @@ def about(run: Run, recorded: Recorded, now: float) -> Entry:
         with speaking(run.locale):
             title = run.mask(subject(run, call))
         which["subject"] = masking.mask_card_numbers(title) if call.evaluation.action.traits.relays_message else title
-    return entry(recorded.event, now, recorded.by, run=run.id, flow=run.flow, **which, **details)
+    # The commit adds `revision` to a line that ends with `flow`.
+    return entry(recorded.event, now, recorded.by, run=run.id, **which, **details, flow=run.flow)
 
 
 def of(change: Change) -> list[Entry]:
@@ -60,6 +61,14 @@ def _written(run: Run, call: Call | None, name: str, value: object) -> object:
             return clip(run.mask(values.dumps(masking.mask_deep(values.loads(value.detail), run.secrets))), 500)
         case Outcome():
             return clip(run.mask(reasons.cause(value)), 500)
+        case Card(request, facts):
+            with speaking(run.locale):
+                card = masking.mask_deep(record.shown(run, request, facts), run.secrets)
+            return (
+                values.map_leaves(card, masking.mask_card_numbers)
+                if request.current.action.traits.relays_message
+                else card
+            )
         case [File(), *_]:
             return [file.model_dump() for file in value if isinstance(file, File)]
         case Refused() if call:

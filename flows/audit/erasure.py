@@ -8,11 +8,11 @@ from flows.audit.entries import Entry
 
 _BOTS_OWN = {
     "seq", "at", "event", "run", "request", "tool", "flow", "path", "status", "verdict", "do", "rule", "digest",
-    "idempotency_key", "granted_by", "approved_by_rule", "prev", "hash", "erased", "because",
+    "idempotency_key", "granted_by", "approved_by_rule", "prev", "hash", "erased", "because", "digests",
 }  # fmt: skip
 _PEOPLE = ("by", "on_behalf_of", "person", "substitute")  # Each has its ID beside it.
 _OWN_WORDS = ("message", "comment", "draft", "files")
-_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "earlier_facts", "detail", "file")
+_CONTENT = (*_OWN_WORDS, "args", "subject", "facts", "earlier_facts", "detail", "file", "shown", "concerns")
 
 
 @dataclass
@@ -79,7 +79,7 @@ class OfAPerson:
         if self._is_them(entry.get("by_id")):
             entry = _without(entry, _OWN_WORDS)
         if entry.get("request") in self._handed_off:
-            entry = _without(entry, ("args", "subject"))
+            entry = _without(entry, ("args", "subject", "shown"))
         if entry.get("request") in self._rejected and entry["event"] == "outcome":
             entry = _without(entry, ("detail",))
         return {name: self._field(entry, name, value) for name, value in entry.items()}

@@ -4,7 +4,7 @@ import asyncio
 import csv
 import re
 import tempfile
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Collection, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Literal, TextIO
@@ -20,15 +20,16 @@ _ENTRY_COLUMNS = (
     "seq", "at", "event", "run", "request", "tool", "by", "by_id", "args", "rule", "do", "to", "verdict",
     "comment", "status", "detail", "other", "flow", "prev", "hash",
 )  # fmt: skip
+_REVISIONS = ("revision", "decided_flow", "decided_revision")  # `flow` and `revision` are as it was proposed.
 _REQUEST_COLUMNS = (
     "request", "run", "at", "tool", "requester", "requester_id", "caller", "proposed_args", "args", "facts", "rule",
     "asked", "approved_by", "rejected_by", "comments", "decided_at", "status", "detail", "ended_at", "flow",
-    "rule_name", "totals", "stages",
+    "rule_name", "totals", "stages", *_REVISIONS,
 )  # fmt: skip
 _CALL_COLUMNS = (
     "request", "run", "at", "tool", "subject", "requester", "requester_id", "caller", "do", "rule", "rule_name",
     "status", "detail", "approved_by", "rejected_by", "comments", "decided_at", "ended_at", "seconds_to_decide",
-    "seconds_to_run", "seconds_in_all", "proposed_args", "args", "facts", "totals", "flow",
+    "seconds_to_run", "seconds_in_all", "proposed_args", "args", "facts", "totals", "flow", *_REVISIONS,
 )  # fmt: skip
 _MOST_COLUMNS = 1000  # `args` has the arguments that get none.
 # A formula's first characters, also full-width, and IDs such as 1234e567 that a spreadsheet would round.
@@ -40,11 +41,11 @@ _CELL_CHARS = 32_000  # Excel's cells hold 32,767.
 class Wanted:
     since: str
     until: str
-    run: str
+    ids: Collection[str] = ()  # Of runs or requests.
 
     def takes(self, row: Entry) -> bool:
         in_time = self.since <= row["at"] and (not self.until or row["at"] <= self.until)
-        return in_time and self.run in ("", row.get("run"))
+        return in_time and (not self.ids or row.get("run") in self.ids or row.get("request") in self.ids)
 
 
 def bound(text: str | None, end: bool) -> str:
@@ -74,7 +75,7 @@ async def write(
     rows = (row async for row in (entries if by == "entry" else calls.rows(entries, entries_of)) if wanted.takes(row))
     if by == "request":
         asked = (row async for row in rows if row["asked"] or row["caller"])
-        rows = ({name: row[name] for name in _REQUEST_COLUMNS} async for row in asked)
+        rows = ({name: row.get(name, "") for name in _REQUEST_COLUMNS} async for row in asked)
     if not as_csv:
         async for row in rows:
             out.write(values.dumps(_as_a_call(row) if by == "call" else row) + "\n")
@@ -125,7 +126,7 @@ def _as_a_call(row: Row) -> Row:
         }
         for name, decisions in calls.by_stage(row)
     ]
-    return {name: (row | durations)[name] for name in _CALL_COLUMNS} | {"stages": stages}
+    return {name: (row | durations).get(name, "") for name in _CALL_COLUMNS} | {"stages": stages}
 
 
 async def _write_table(rows: AsyncIterator[Row], out: TextIO, columns: Sequence[str]) -> None:

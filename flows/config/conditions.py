@@ -27,6 +27,9 @@ _COMPARISONS = [  # Of a field with a literal, where that is a whole operand of 
     ]
 ]
 _SOURCE = re.compile(rf"({_STRING})\s*in\s+sources\b(?=\s*[.\[])")
+_WHOLE_OPERAND = re.compile(
+    rf"{_STRING}|(?<![\w.])[0-9]+(?![\w.])(?=\s*[-+*/])|(?:(?<=[-+*/])|(?<=[-+*/] ))[0-9]+(?![\w.])"
+)
 _CALLED = {"string": "text", "number": "a number", "integer": "a number", "boolean": "true or false"}
 _BOUND = re.compile(r"\.\s*(?:all|exists|exists_one|existsOne|map|filter)\s*\(\s*(\w+)")
 
@@ -49,6 +52,8 @@ class Condition:
             raise Mistake(f'there is no "{name}" in a condition. {nearest(name, _ROOTS)}')
         for word in (found[1][1:-1] for found in _SOURCE.finditer(source) if found[1][1:-1] not in get_args(Source)):
             raise Mistake(f'"{word}" is not a source. {nearest(word, get_args(Source))}')
+        as_doubles = _WHOLE_OPERAND.sub(lambda found: found[0] if found[0][0] in "'\"" else f"{found[0]}.0", source)
+        self._with_doubles = cel.compile(as_doubles) if as_doubles != source else None
         self.reads_facts = "facts" in self._program.variables()
         self._comparisons = [found for each in _COMPARISONS for found in each.finditer(source) if found["root"]]
         named = [field for root, field in self.references() if root == "args"]
@@ -74,6 +79,15 @@ class Condition:
     def _reads(self, argument: str) -> bool:
         return self._arguments is None or argument in self._arguments
 
+    def _execute(self, scope: values.Args) -> object:
+        """A value is a double, which CEL does not multiply by the 2 in `args.amount * 2`."""
+        try:
+            return self._program.execute(scope)
+        except Exception:
+            if not self._with_doubles:
+                raise
+            return self._with_doubles.execute(scope)
+
     def holds(self, given: values.Args) -> bool:
         """`given` has the values under each root."""
         for name, value in given["args"].items():
@@ -83,7 +97,7 @@ class Condition:
         # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
         scope["requester"] = {key: value for key, value in given["requester"].items() if value}
         try:
-            answer = self._program.execute(scope)
+            answer = self._execute(scope)
         except KeyError as error:
             raise Undecidable(f"there is no value for {error}") from None
         except Exception as error:

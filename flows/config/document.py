@@ -95,8 +95,11 @@ class Document:
                 found = (*found, part)
         return found
 
+    def line_of(self, where: Where) -> int:
+        return self._lines[self.written(where)]
+
     def fault(self, where: Where, message: str) -> None:
-        self.faults.append(Fault(self.name, self._lines[self.written(where)], message))
+        self.faults.append(Fault(self.name, self.line_of(where), message))
 
     def mistake(self, where: Where, message: str) -> None:
         self.fault(where, f"{dotted(self.written(where)) or 'the flow'}: {message}")

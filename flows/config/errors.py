@@ -43,7 +43,9 @@ def read_text(path: Path, most: int) -> str:
         if path.stat().st_size > most:
             raise Mistake(f"{path.name} is larger than {most // 1024:,} KB. Make it smaller.")
         return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError:
-        raise Mistake(f"{path.name} is not UTF-8 text. Save it with the encoding UTF-8.") from None
+    except UnicodeDecodeError as error:
+        line = error.object.count(b"\n", 0, error.start) + 1
+        remedy = 'In Excel, save it as "CSV UTF-8"' if path.suffix == ".csv" else "Save it with the encoding UTF-8"
+        raise Mistake(f"{path.name} is not UTF-8 text, from line {line} on. {remedy}.") from None
     except OSError as error:
         raise Mistake(f"cannot read {path}: {error.strerror}. Check the path.") from None

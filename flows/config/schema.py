@@ -15,6 +15,7 @@ from pydantic import (
     StrictInt,
 )
 
+from flows import limits
 from flows.config import scalars
 from flows.config.errors import Mistake
 from flows.config.hours import days_in, holidays_in, minutes_in
@@ -103,6 +104,10 @@ class Terms(Part):
     """true: one approval can cover the tool for the rest of the run."""
     quorum: Quorum = 1
     """How many must approve: a number, or all. One rejection rejects."""
+    otherwise: Names | None = None
+    """Who is asked instead, if too few people are left for a stage."""
+    require_comment: StrictBool = False
+    """true: Approve needs a comment."""
     allow_self: StrictBool = False
     """true: requesters may approve their own requests."""
     batch: StrictBool = False
@@ -130,6 +135,8 @@ class StageSpec(Part):
         Escalation | None, BeforeValidator(_off, json_schema_input_type=Escalation | Literal[False])
     ] = None
     """In place of the rule's. false turns it off for this stage."""
+    otherwise: Names | None = None
+    """In place of the rule's."""
     if_already_approved: Literal["skip"] | None = None
     """skip: an earlier stage's approval fills one seat here, if that person sits in both."""
 
@@ -208,6 +215,10 @@ class Governed(Part):
     """file.py:function, which looks up values for the card and the rules."""
     sensitive: Names | None = None
     """The arguments that are masked on cards and in receipts and the audit."""
+    requesters: Names | None = None
+    """The groups and people who may ask for it. To anyone else it does not exist."""
+    concerns: Names | None = None
+    """The values that name whom a call is about, such as args.employee. Those people cannot decide it."""
     trace: Names | None = None
     """The arguments for which the card says where their value stands. Conditions read that as sources.NAME."""
     totals: dict[scalars.TotalName, TotalSpec] = {}
@@ -290,6 +301,14 @@ class GroupSpec(Part):
     """file.py or file.py:function. It takes requester and args, and returns addresses."""
     entra: Literal["manager"] | None = None
     """The requester's manager in Entra."""
+    of: Text | None = None
+    """With entra: manager, the value that names whose manager, such as args.employee."""
+    table: Text | None = None
+    """A CSV file whose rows name the approvers."""
+    match: Annotated[dict[Text, Text], Field(max_length=limits.TABLE_KEYS)] = {}
+    """For a table: each of its key columns, with the value that it must match, such as args.cost_centre."""
+    amount: Text | None = None
+    """For a table: the value that its columns over and up_to bound."""
     entra_group: scalars.GroupId | None = None
     """An Entra group's object ID: its people, and those of its nested groups."""
     description: Text | None = None

@@ -49,11 +49,14 @@ class Sources:
     root: Path
     files: set[Path] = field(default_factory=set)
     environment: dict[str, str] = field(default_factory=dict)
+    texts: dict[str, str] = field(default_factory=dict)  # By their labels, as they were read.
+    code: dict[str, bytes] = field(default_factory=dict)  # The Python files, likewise.
     _folders: dict[Path, Folder] = field(default_factory=dict)
 
-    def read(self, path: Path) -> str:
+    def read(self, path: Path, most: int = limits.FLOW_BYTES) -> str:
         self.files.add(path.resolve())
-        return read_text(path, limits.FLOW_BYTES)
+        text = self.texts[self.label(path.resolve())] = read_text(path, most)
+        return text
 
     def label(self, path: Path) -> str:
         """The same wherever the flow is deployed."""
@@ -107,8 +110,10 @@ class Sources:
         return text
 
     def digest(self) -> str:
-        contents = sorted((self.label(path), path.read_bytes().hex()) for path in self.files)
-        return values.digest(contents, length=12)
+        """Call it once, when all is loaded."""
+        contents = {self.label(path): path.read_bytes() for path in self.files}
+        self.code = {name: content for name, content in sorted(contents.items()) if name not in self.texts}
+        return values.digest(sorted((name, content.hex()) for name, content in contents.items()), length=12)
 
 
 def _function_in(found: Any, label: str) -> Callable[..., Any]:

@@ -29,7 +29,7 @@ def validate(document: Document) -> FlowSpec:
         document.fault((), "this is not a flow. Start with name: and instructions:, or run approval-bot init.")
         raise Faults(document.faults)
     data = copy.deepcopy(document.data)
-    for where in list(_empty_settings(data, ())):
+    for where in list(empty_settings(data, ())):
         document.mistake(where, "it is empty. Give it a value, or remove it.")
         _drop(data, where)
     try:
@@ -37,7 +37,7 @@ def validate(document: Document) -> FlowSpec:
     except ValidationError as error:
         for problem in error.errors():
             where = document.written(problem["loc"])
-            _report(document, problem, where)
+            report(document, problem, FlowSpec)
             if problem["type"] == "extra_forbidden":
                 _drop(data, where)
             elif where and where[0] not in ("reviewers", "human_in_the_loop", "callers"):
@@ -48,17 +48,17 @@ def validate(document: Document) -> FlowSpec:
         raise Faults(document.faults) from None
 
 
-def _empty_settings(value: object, where: Where) -> Iterator[Where]:
+def empty_settings(value: object, where: Where) -> Iterator[Where]:
     """`approval:` with nothing after it must not count as no rule."""
     if isinstance(value, dict):
         for key, item in value.items():
             if item is None:
                 yield (*where, key)
             elif key not in ("parameters", "model_options"):
-                yield from _empty_settings(item, (*where, key))
+                yield from empty_settings(item, (*where, key))
     elif isinstance(value, list):
         for index, item in enumerate(value):
-            yield from _empty_settings(item, (*where, index))
+            yield from empty_settings(item, (*where, index))
 
 
 def _drop(data: Any, where: Where) -> None:
@@ -70,11 +70,13 @@ def _drop(data: Any, where: Where) -> None:
         pass  # It went with an earlier fault.
 
 
-def _report(document: Document, problem: ErrorDetails, where: Where) -> None:
-    kind, location = problem["type"], problem["loc"]
+def report(document: Document, problem: ErrorDetails, root: type[Part], at: Where = ()) -> None:
+    """`root` is what was validated, and `at` is where that stands in the document."""
+    kind, location = problem["type"], (*at, *problem["loc"])
+    where = document.written(location)
     if kind == "extra_forbidden":
         key = str(location[-1])
-        remedy = nearest(key, _part_at(location[:-1]).model_fields)
+        remedy = nearest(key, _part_at(root, location[:-1]).model_fields)
         document.fault(where, f'{dotted(where[:-1]) or "the flow"} has no setting "{visible(key)}". {remedy}')
     elif kind == "missing":
         document.mistake(location[:-1], f'"{location[-1]}" is missing. Add it.')
@@ -88,8 +90,7 @@ def _report(document: Document, problem: ErrorDetails, where: Where) -> None:
         document.mistake(where, f"{problem['msg']}.")
 
 
-def _part_at(location: Where) -> type[Part]:
-    part: type[Part] = FlowSpec
+def _part_at(part: type[Part], location: Where) -> type[Part]:
     is_key = False
     for step in location:
         if is_key or isinstance(step, int):

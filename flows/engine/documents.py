@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-import secrets
 import time
 from collections import OrderedDict
 from collections.abc import Sequence
@@ -11,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import structlog
 
-from flows import limits
+from flows import limits, values
 from flows.actions import file_args
 from flows.agent.base import Document
 from flows.core.model.files import UNREAD, File
@@ -46,15 +45,18 @@ class Documents:
 
         if not 0 < len(content) <= limits.FILE_BYTES:
             raise answers.Unreadable("too_big" if content else "empty")
-        reading, key = await reader.read(name, content), f"{run_id}-{secrets.token_hex(6)}"
+        reading, sha256 = await reader.read(name, content), await _sha256(content)
+        key = f"{run_id}-{values.digest(name, sha256, length=12)}"  # A second try makes no second copy.
         if self._times:
             await self._times.expect(key, run_id, time.time())
         await self._objects.put(key, content)
         self._remember(key, reading)
-        sha256 = await _sha256(content)
         return File(
             name=name, type=reading.type, size=len(content), pages=reading.pages, sha256=sha256, key=key
         ), reading
+
+    async def still_kept(self, files: Sequence[File]) -> list[File]:
+        return [file for file in files if not self._times or await self._times.is_wanted(file.key, time.time())]
 
     async def content(self, file: File) -> bytes:
         """Exactly the bytes that were sent. Raises LookUpFailed."""

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Literal
 
 from flows.agent.base import Agent
+from flows.core.model import routing
 from flows.core.model.evaluation import ANYONE
 from flows.core.model.people import Chat, Person
 from flows.core.model.reasons import Refused
@@ -69,6 +70,11 @@ class Engine:
             with suppress(StaleRead):
                 return await self.commits.apply(stored, event, lease, durable, reader.reads)
 
+    async def admits(self, flow: Flow, run: Run) -> bool:
+        """Whether its requester may use the flow. Raises DirectoryError."""
+        names = flow.spec.requesters if routing.is_verified(run) else None
+        return not names or await self.is_among(flow, names, run.tenant, run.requester)
+
     async def is_among(self, flow: Flow, names: list[str], tenant: str, person: Person) -> bool:
         """Whether one of these groups or people is this person. Raises DirectoryError."""
         if any(map(person.has, flow.people(names))):
@@ -77,6 +83,14 @@ class Engine:
             if group and any(map(person.has, await self.directory.members_of(tenant, group))):
                 return True
         return False
+
+    async def open_to(self, flow: Flow, run: Run) -> Flow:
+        """Without the actions that this run's requester may not ask for. If that cannot be learnt, they may not."""
+        closed = set(flow.restrictions) if routing.is_verified(run) else set()
+        for names in [*closed] if run.has_a_known_requester else ():
+            with suppress(DirectoryError):
+                closed -= {names} if await self.is_among(flow, [*names], run.tenant, run.requester) else set()
+        return flow.without(closed) if closed else flow
 
     async def may_ever_substitute(self, tenant: str, person: Person) -> bool:
         """Raises DirectoryError."""

@@ -27,7 +27,8 @@ _MOST_UNPACKED_BYTES = 500 * 2**20
 
 def kind_of(name: str, content: bytes) -> str:
     """A media type, or PICTURE. Raises Unreadable."""
-    suffix, found = name.rpartition(".")[2].lower() if "." in name else "", _by_its_start(content)
+    suffix = name.rpartition(".")[2].lower() if "." in name else ""
+    found = _by_its_start(content[:12] if suffix in _TEXTS else content)  # A text may mention how a PDF starts.
     start = content[:500].removeprefix(b"\xef\xbb\xbf").lstrip().lower()
     if start.startswith((b"<!doctype html", b"<html")) and suffix not in ("html", "htm", "xls", "doc"):
         raise Unreadable("web_page")

@@ -18,7 +18,7 @@ from flows.matching import Span, Text
 
 Box = tuple[int, int, int, int]
 _LEAST_INK = 48  # Of 255. Text that changes the page by less cannot be read.
-_LEAST_HEIGHT = 6  # In pixels: about three points on an A4 page.
+_LEAST_HEIGHT = 8  # In pixels: about three points on an A4 page.
 _PLACES_TRIED = 8  # For one value on one page.
 _CAPTION_CHARS = 200  # A scanner may stamp this much text on its picture.
 
@@ -132,7 +132,8 @@ class _Page:
         indexes = [index for index in range(*span) if not self.text[index].isspace()]
         boxes, before = [*map(self._box, indexes)], self.picture
         objects = [raw.FPDFText_GetTextObject(self._chars, index) for index in indexes]
-        if not all(objects) or max(max(b[3] - b[1], b[2] - b[0]) for b in boxes) < _LEAST_HEIGHT:
+        lines = (self._box(index, loose=True) for index in indexes)  # As high as the font, also for a full stop.
+        if not all(objects) or min(max(b[3] - b[1], b[2] - b[0]) for b in lines) < _LEAST_HEIGHT:
             return []
         for each in objects:
             raw.FPDFPageObj_SetIsActive(each, False)
@@ -141,8 +142,8 @@ class _Page:
             raw.FPDFPageObj_SetIsActive(each, True)
         return boxes if all(any(ink.crop(box).histogram()[_LEAST_INK:]) for box in boxes) else []
 
-    def _box(self, index: int) -> Box:
-        left, bottom, right, top = self._chars.get_charbox(index)
+    def _box(self, index: int, loose: bool = False) -> Box:
+        left, bottom, right, top = self._chars.get_charbox(index, loose=loose)
         to_pixels = self._bitmap.get_posconv(self._page).to_bitmap
         xs, ys = zip(to_pixels(left, top), to_pixels(right, bottom), strict=True)
         return min(xs), min(ys), max(xs) + 1, max(ys) + 1

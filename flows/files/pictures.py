@@ -29,7 +29,10 @@ class Picture:
         if self._image.width * self._image.height > limits.PICTURE_PIXELS:
             raise Unreadable("bomb")
         self._image.draft(None, (LONG_SIDE, LONG_SIDE))
-        upright = ImageOps.exif_transpose(self._image).convert("RGBA")
+        upright = ImageOps.exif_transpose(self._image)
+        if upright.mode.startswith("I;16"):  # Pillow would cut each grey off at 255, which is almost black here.
+            upright = upright.convert("I").point(lambda grey: grey / 256)
+        upright = upright.convert("RGBA")
         upright.thumbnail((LONG_SIDE, LONG_SIDE))
         return as_jpeg(Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright))
 

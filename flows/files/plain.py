@@ -1,5 +1,6 @@
 """A file of text, such as CSV or XML, and one of a kind that is not read."""
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
@@ -7,6 +8,20 @@ from flows import limits
 from flows.files.answers import Drawing, Finding, Reading
 from flows.files.kinds import OTHER
 from flows.matching import Text
+
+_QUOTED_OR_COMMA = {
+    "text/csv": re.compile(r'(?:^|(?<=,))"(?:[^"]|"")*+"|,', re.MULTILINE),
+    "application/json": re.compile(r'"(?:[^"\\]|\\.)*+"|,'),
+}
+
+
+def _with_cells_apart(kind: str, text: str) -> str:
+    """In a CSV or in JSON, 2,100 is two values. Only quotes, or semicolons between the cells, keep a comma in one."""
+    lines = text.splitlines()
+    has_other_separator = kind == "text/csv" and 2 * sum(";" in line or "\t" in line for line in lines) > len(lines)
+    if has_other_separator or kind not in _QUOTED_OR_COMMA:
+        return text
+    return _QUOTED_OR_COMMA[kind].sub(lambda found: "|" if found[0] == "," else found[0], text)
 
 
 class Plain:
@@ -18,10 +33,7 @@ class Plain:
         is_not_utf8, is_cut = "\0" in whole, len(whole) > limits.DOCUMENT_CHARS
         text = whole[: limits.DOCUMENT_CHARS].rpartition("\n")[0] if is_cut else whole  # Half a number is another.
         self._reading = Reading(OTHER, is_not_utf8=True) if is_not_utf8 else Reading(kind, text=text, is_cut=is_cut)
-        # In a CSV, "2,100" is more likely two cells than one number. Only quotes keep a comma in its cell.
-        cells = (part if n % 2 else part.replace(",", "|") for n, part in enumerate(self._reading.text.split('"')))
-        has_commas = kind == "text/csv" and "," in (header := text.partition("\n")[0]) and ";" not in header
-        self._text = Text('"'.join(cells) if has_commas else self._reading.text)
+        self._text = Text(_with_cells_apart(kind, self._reading.text))
 
     def read(self) -> Reading:
         return self._reading

@@ -36,11 +36,15 @@ class Appearance:
             with self._document.at(*self._subject.where, "warnings", index, "when"):
                 yield self._subject.condition(warning.when), warning.text
 
-    def display(self, rules: Sequence[Rule], pins_facts: bool) -> Display:
+    def display(self, rules: Sequence[Rule], pins_facts: bool, binding: Sequence[str]) -> Display:
+        """`binding` are values that decide about people or times. A fact among them is pinned."""
         show = {}
         for path, spec in self._spec.show.items():
             with self._document.at(*self._subject.where, "show", path):
                 show[path] = self._shown(path, spec)
+        for path in (".".join(path.split(".")[:2]) for path in binding if path.startswith("facts.")):
+            if (shown := show.get(path, Shown())).pin is None:
+                show[path] = shown.but(pin=True)
         for index, link in enumerate(self._spec.links):
             with self._document.at(*self._subject.where, "links", index):
                 self._check_link(link)

@@ -1,8 +1,8 @@
 """A loaded flow: its actions, each with its rules, ready to be evaluated and run."""
 
 import asyncio
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -14,7 +14,8 @@ from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
 from flows.config.scalars import WaitTime, is_address
 from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec
-from flows.config.sources import Function
+from flows.config.sources import Function, Sources
+from flows.config.table import Table
 from flows.config.templates import Element
 from flows.core.model.calendar import Calendar
 from flows.core.model.display import Display, Locale
@@ -33,10 +34,14 @@ class Group:
     channel: str = ""
     is_manager: bool = False
     entra_id: str = ""
+    of: str = ""
+    table: Table | None = None
+    match: tuple[str, ...] = ()  # The value for each of the table's key columns.
+    amount: str = ""
 
     @property
     def depends_on_the_call(self) -> bool:
-        return bool(self.function or self.is_manager)
+        return bool(self.function or self.is_manager or self.table)
 
     @property
     def is_looked_up(self) -> bool:
@@ -52,6 +57,11 @@ class RuleStage:
     condition: Condition | None = None
     escalate: Escalation | None = None
     counts_earlier: bool = False
+    otherwise: tuple[str, ...] = ()
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.to, *self.otherwise, *(self.escalate.to if self.escalate else [])]
 
 
 @dataclass(frozen=True)
@@ -84,6 +94,8 @@ class Policy:
     display: Display = field(default_factory=Display)
     warnings: tuple[tuple[Condition, str], ...] = ()
     trace: tuple[str, ...] = ()
+    concerns: tuple[str, ...] = ()
+    requesters: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
@@ -113,6 +125,9 @@ class Entry:
     action: Kind
     policies: dict[str, Policy]
 
+    def offers(self, subject: str) -> bool:
+        return subject in self.policies and not self.policies[subject].always_denies
+
 
 @dataclass(frozen=True)
 class ApiCaller:
@@ -132,6 +147,7 @@ class Flow:
     path: Path
     spec: FlowSpec
     label: str  # Its file, as the main flow names it. Empty for that one.
+    sources: Sources
     digest: str = ""
     calendar: Calendar | None = None  # The main flow's.
     groups: dict[str, Group] = field(default_factory=dict)
@@ -234,15 +250,31 @@ class Flow:
         names = [*(self.spec.human_in_the_loop.to or []), *self.groups]
         for _, _, policy in self.policies():
             for stage in (stage for rule in policy.rules for stage in rule.stages):
-                names += [*stage.to, *(stage.escalate.to if stage.escalate else [])]
+                names += stage.names
+        names += [
+            name for group in self.groups.values() if group.table for row in group.table.rows for name in row.approvers
+        ]
         return [address for address in self.people(names) if is_address(address)]
+
+    @cached_property
+    def restrictions(self) -> set[tuple[str, ...]]:
+        """Each list of `requesters` that an action has."""
+        return {policy.requesters for _, _, policy in self.policies() if policy.requesters}
+
+    def without(self, closed: Collection[tuple[str, ...]]) -> "Flow":
+        """As it is for someone who is on none of these lists of requesters."""
+        entries = [
+            replace(entry, policies={n: p for n, p in entry.policies.items() if p.requesters not in closed})
+            for entry in self.entries
+        ]
+        return replace(self, entries=[entry for entry in entries if entry.policies])
 
     async def offers(self) -> list[Offer]:
         """The tools that the model is shown."""
         by_kind: dict[type[Kind], list[Offer]] = {}
         for entry in self.entries:
             for subject, offer in () if entry.action.for_callers else await entry.action.offers():
-                if not entry.policies[subject].always_denies:
+                if entry.offers(subject):
                     by_kind.setdefault(type(entry.action), []).append(offer)
         return [offer for kind, offers in by_kind.items() for offer in kind.combine(offers)]
 
@@ -250,7 +282,7 @@ class Flow:
         """Raises BadCall if there is no such tool."""
         entries = [entry for entry in self.entries if entry.action.for_callers == for_caller]
         for entry in entries:
-            if performer := entry.action.find(name, args, remote):
+            if (performer := entry.action.find(name, args, remote)) and performer.subject in entry.policies:
                 return Tool(performer, entry.policies[performer.subject])
         names = {entry.action.name: None for entry in entries if isinstance(entry.action, Performer)}
         raise BadCall(f'There is no tool "{name}". {nearest(name, names)}')
@@ -262,7 +294,7 @@ class Flow:
             for entry in self.entries
             if entry.action.is_a_tool
             for subject, offer in await entry.action.offers()
-            if self.callers[caller].is_given(offer.name) and not entry.policies[subject].always_denies
+            if self.callers[caller].is_given(offer.name) and entry.offers(subject)
         ]
 
     def resolve_for(self, caller: str, name: str, args: values.Args, remote: str = "") -> Tool:
@@ -270,7 +302,7 @@ class Flow:
         is_given = caller in self.callers and self.callers[caller].is_given(name)
         for entry in self.entries:
             performer = is_given and entry.action.is_a_tool and entry.action.find(name, args, remote)
-            if performer and performer.name == name and not entry.policies[performer.subject].always_denies:
+            if performer and performer.name == name and entry.offers(performer.subject):
                 return Tool(performer, entry.policies[performer.subject])
         raise BadCall(f"{name} is not offered to {caller}")
 

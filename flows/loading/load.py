@@ -14,6 +14,8 @@ from flows.config import schema
 from flows.config.document import Document
 from flows.config.errors import Fault, Faults, Mistake, Where, read_text
 from flows.config.sources import Sources
+from flows.config.table import Table
+from flows.config.table_file import read_table
 from flows.config.validate import validate
 from flows.core.model.calendar import Calendar
 from flows.core.model.evaluation import ANYONE
@@ -62,7 +64,7 @@ class _Loader:
         self.document = Document(os.path.normpath(path), sources.read(path))
         self.spec = validate(self.document)
         self.folder = path.parent
-        self.flow = Flow(path, self.spec, sources.label(path.resolve()) if above else "")
+        self.flow = Flow(path, self.spec, sources.label(path.resolve()) if above else "", sources)
         self.rules = RuleBook(self.flow, self.document, sources)
 
     def load(self) -> Flow:
@@ -95,10 +97,7 @@ class _Loader:
             self.rules.check_names(spec.human_in_the_loop.substitutes, (ANYONE,))
         for key, names in ("requesters", spec.requesters or []), ("auditors", spec.auditors or []):
             with at(key):
-                self.rules.check_names(names)
-                for name in names:
-                    if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
-                        raise Mistake(f"{name} is computed for each call, so it cannot name the {key}. List people.")
+                self.rules.check_fixed_names(names, key)
         if spec.attachments and "instructions" not in self.document.data:
             self.document.mistake(("attachments",), "only an agent is sent files, and there is none. Remove this.")
         takers = [name for flow in self.flow.family() for name, tool in flow.spec.tools.items() if tool.files]
@@ -118,14 +117,35 @@ class _Loader:
     def _add_group(self, name: str, group: schema.GroupSpec) -> None:
         if name in (REQUESTER, AUTO):
             raise Mistake(f'"{name}" has a meaning of its own in to:. Give the group another name.')
-        schema.exactly_one(group, ["members", "python", "entra", "entra_group"])
+        kind = schema.exactly_one(group, ["members", "python", "entra", "entra_group", "table"])
+        for key, needs in ("of", "entra"), ("match", "table"), ("amount", "table"):
+            if getattr(group, key) and kind != needs:
+                raise Mistake(f"{key} goes with {needs}. Remove it.", key)
         function = self.sources.function(self.folder, group.python, name) if group.python else None
         if function and not {*inspect.signature(function.call).parameters} <= {"requester", "args"}:
             raise Mistake(f"{function.label} may only take requester and args. Rename its parameters.", "python")
         members = tuple(dict.fromkeys(group.members or ()))
         self.flow.groups[name] = Group(
-            members, function, group.description or "", group.channel or "", bool(group.entra), group.entra_group or ""
+            members=members,
+            function=function,
+            description=group.description or "",
+            channel=group.channel or "",
+            is_manager=bool(group.entra),
+            entra_id=group.entra_group or "",
+            of=group.of or "",
+            table=self._table(group.table, group) if group.table else None,
+            match=tuple(group.match.values()),
+            amount=group.amount or "",
         )
+
+    def _table(self, file: str, group: schema.GroupSpec) -> Table:
+        if not (group.match or group.amount):
+            raise Mistake("a table needs match or amount, or both, to choose a row by. Add one.")
+        if file.lower().endswith((".xlsx", ".xls", ".ods")):
+            raise Mistake('a table is a CSV file. In Excel, save it as "CSV UTF-8".', "table")
+        path, others = self.folder / file, [name for name, each in self.spec.reviewers.items() if not each.table]
+        text = self.sources.read(path, limits.TABLE_BYTES)
+        return read_table(os.path.normpath(path), text, [*group.match], bool(group.amount), others)
 
     def _add_entry(self, where: Where, key: str, spec: schema.Part) -> None:
         kinds = {kind.selector: kind for kind in KINDS if kind.section == where[0]}

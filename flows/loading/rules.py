@@ -57,6 +57,14 @@ class RuleBook:
                     subject.check_plain_argument(name, key)
         with self.document.at(*subject.where, "facts"):
             facts = self._facts(subject)
+        with self.document.at(*subject.where, "requesters"):
+            self.check_fixed_names(governed.requesters or [], "requesters")
+        about = [*(governed.concerns or ()), *self._check_groups(subject, rules)]
+        with self.document.at(*subject.where):
+            for path in governed.concerns or ():
+                subject.check_people(path, "concerns")
+            if governed.concerns and not any(rule.stages for rule in rules):
+                raise Mistake("no rule of this action asks anyone, so nobody is kept out. Remove this.", "concerns")
         if given.takes_facts and not governed.facts:
             self.document.mistake(subject.where, "its function takes approved_facts, and it has no facts. Add facts.")
         return Policy(
@@ -67,10 +75,28 @@ class RuleBook:
             given.parameters is not None,
             tuple(self._totals(subject, given.name)),
             one_at_a_time,
-            appearance.display(rules, given.takes_facts),
+            appearance.display(rules, given.takes_facts, about),
             warnings,
             tuple(governed.trace or ()),
+            tuple(governed.concerns or ()),
+            tuple(governed.requesters or ()),
         )
+
+    def _check_groups(self, subject: Scope, rules: Sequence[Rule]) -> Iterator[str]:
+        """That this action has the values which its groups go by. Gives those of `of`."""
+        groups = self.flow.groups
+        names = {name for rule in rules for stage in rule.stages for name in (*stage.names, *rule.spec.substitutes)}
+        for table in [table for name in names & groups.keys() if (table := groups[name].table)]:
+            names |= {name for row in table.rows for name in row.approvers}
+        for name in sorted(names & groups.keys()):
+            with self.document.at("reviewers", name):
+                for path in groups[name].match:
+                    subject.check_path(path, "match")
+                if amount := groups[name].amount:
+                    subject.check_path(amount, "amount", is_amount=True)
+                if of := groups[name].of:
+                    subject.check_people(of, "of")
+                    yield of
 
     def _totals(self, subject: Scope, action: str) -> Iterator[Total]:
         for name, spec in subject.governed.totals.items():
@@ -152,7 +178,12 @@ class RuleBook:
                 (stage if "quorum" in own else rule).quorum,
                 (stage if "escalate" in own else rule).escalate,
             )
-            yield RuleStage(stage.to, quorum, condition, escalate, bool(stage.if_already_approved))
+            otherwise = stage.otherwise or rule.otherwise or []
+            with self.document.at(*where, *(("stages", index) if stage.otherwise else ()), "otherwise"):
+                self.check_names(otherwise)
+                if stage.otherwise == stage.to:
+                    raise Mistake("these are the stage's own people. Name others.")
+            yield RuleStage(stage.to, quorum, condition, escalate, bool(stage.if_already_approved), tuple(otherwise))
 
     def _check_keys_apply(self, own: RuleSpec) -> None:
         """A setting that is accepted and then ignored could leave a tool open."""
@@ -174,7 +205,7 @@ class RuleBook:
             with self.document.at(*((*inside, "to") if rule.stages else set_at["to"])):
                 self.check_names(stage.to, (REQUESTER, AUTO))
             groups = self.flow.groups
-            if any(name == AUTO or (name in groups and groups[name].is_looked_up) for name in stage.to):
+            if stage.otherwise or any(n == AUTO or (n in groups and groups[n].is_looked_up) for n in stage.to):
                 countable = False
                 continue
             people = self.flow.people(stage.to)
@@ -199,6 +230,12 @@ class RuleBook:
                 raise Mistake(f'"{visible(name)}" is not a group, an e-mail address or an object ID. {remedy}')
             if name == AUTO and not self.flow.spec.reviewers:
                 raise Mistake("auto chooses among the groups under reviewers, and there are none. Add them.")
+
+    def check_fixed_names(self, names: list[str], key: str) -> None:
+        self.check_names(names)
+        for name in names:
+            if name in self.flow.groups and self.flow.groups[name].depends_on_the_call:
+                raise Mistake(f"{name} is computed for each call, so it cannot name the {key}. List people.")
 
     def _facts(self, subject: Scope) -> Function | None:
         if not subject.governed.facts:

@@ -64,6 +64,14 @@ class Scope:
         if types and is_amount and not deeper and not {*types} & {"number", "integer"}:
             raise Mistake(f"{path} is not a number, so it cannot be summed. Name an amount.", key)
 
+    def check_people(self, path: str, key: str) -> None:
+        if not path.startswith(("args.", "facts.")):
+            raise Mistake(f'"{path}" does not name a value. Write it like args.employee or facts.owner.', key)
+        self.check_path(path, key)
+        types = (self.parameters or {}).get(path.removeprefix("args."), ())
+        if types and not {*types} & {"string", "array"}:
+            raise Mistake(f"{path} is not text, so it cannot be an address. Name a value that is.", key)
+
     def check_placeholders(self, text: str) -> None:
         if bare := re.search(r"(?<!\$)\{\s*((?:args|facts|requester)\.[\w.]+)\s*\}", text):
             raise Mistake(f"{bare[0]} would be shown as it is. Write ${{{bare[1]}}}.")

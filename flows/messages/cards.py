@@ -33,6 +33,7 @@ SHOW, HIDE = Sentence("Show"), Sentence("Hide")
 CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
 LINK_GOES_TO, NO_LINK = Sentence("Opens {host}"), Sentence("{title}: there is no address for this.")
 COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
+COMMENT_NEEDED = Sentence("Comment, which you need to approve")
 COVERS_LATER_CALLS = Sentence(
     'If you approve this unchanged, a later "{name}" for this message may run without a card.'
     " Any that has been proposed already is asked about on its own."
@@ -81,6 +82,10 @@ _VOID = Sentence("{name} approved an earlier version, {at}")
 _NOW, _THEN = Sentence("Now: {who}."), Sentence("Then: {who}.")
 _SOME_OF, _ALL_OF = Plural("one of {who}", "{count} of {who}"), Sentence("all of {who}")
 _ESCALATED, _EXPIRES = Sentence("It has waited long, so more people are asked."), Sentence("Expires {at}.")
+_INSTEAD = {
+    "nobody": Sentence("It goes to {who}, because nobody is named as {usual} here."),
+    "excluded": Sentence("It goes to {who}, because {usual} cannot decide this one."),
+}
 _STANDS_IN = Sentence("{name} decides on behalf of {absent}.")
 _THE_REQUESTER = "the requester"  # In a stage's label.
 
@@ -155,6 +160,8 @@ def waiting(run: Run, request: Request, known: Names) -> str:
     if then := dict.fromkeys(_who(run, stage, stage.quorum, known) for stage in later):
         parts.append(_THEN(who=" → ".join(then)))
         parts += [_MAY_COUNT_TWICE()] if any(stage.counts_earlier for stage in later) else []
+    for stage in (stage for stage in (*(need.stage for need in needs), *later) if stage.because):
+        parts.append(_INSTEAD[stage.because](who=_who(run, stage, 1, known), usual=readable(stage.instead_of)))
     if expiry := requests.timers(request, run.requester).get("expire"):
         parts.append(_EXPIRES(at=moment(expiry)))
     return " ".join(parts)

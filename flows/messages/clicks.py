@@ -41,6 +41,9 @@ WOULD_CHANGE = Sentence("{name} would be changed to {value}. Enter that if you m
 _REFUSALS: dict[Why, Sentence] = {
     "stranger": Sentence("You are not a reviewer of this request, so nothing was decided."),
     "own": Sentence("You cannot decide your own request. Type cancel to withdraw it."),
+    "concerned": Sentence("This request is about you, so you cannot decide it."),
+    "concerns_the_editor": Sentence("Nothing was decided. With that change, it would be about you."),
+    "no_comment": Sentence("Nothing was decided yet. Write why you approve in the comment box, and approve again."),
     "counted": Sentence("You have already approved this request. It still waits for someone else."),
     "not_yet": Sentence("This request waits for other reviewers first. You get a card when it is your turn."),
     "outdated": Sentence(

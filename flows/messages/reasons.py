@@ -31,6 +31,12 @@ _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
         " count without allow_self",
         Sentence("Too few people can approve it: nobody counts twice, or for their own request."),
     ),
+    "nobody_to_ask": ("There is nobody in {label} for this call", Sentence("There is nobody who could approve it.")),
+    "concerns_a_reviewer": (
+        "It concerns someone in {label}, and too few others are left. Give that stage an otherwise",
+        Sentence("Too few people can approve it, because nobody decides about themselves."),
+    ),
+    "not_a_requester": ("{detail}", Sentence("The person who asked may not ask for this.")),
     "already_answered": ("the agent had already given its answer", _NOT_NEEDED),
     "run_cancelled": ("the run was cancelled", Sentence("It was cancelled.")),
     "run_ended": ("the run has ended", _NOT_NEEDED),
@@ -87,11 +93,16 @@ NOT_ADDRESSES = "{function} must return e-mail addresses or object IDs"
 LOOK_UP_TIMED_OUT = "The look-up {function} gave no answer within {seconds}s"
 LOOK_UP_FAILED = "The look-up {function} failed: {cause}"
 DIRECTORY_FAILED = "The group {group} could not be looked up: {cause}"
-NO_MANAGER = "The group {group} has nobody in it: Entra names no manager of the requester who has an active account"
+NO_MANAGER = "The group {group} has nobody in it: Entra names no manager who has an active account"
 NO_MEMBERS = "The group {group} has nobody in it: it has no members in Entra, other than guests and disabled accounts"
 TOO_MANY_PEOPLE = "It would ask {count:,} people from Entra, and {most} is the most. Give the group a channel"
 FILE_STORE_FAILED = "A file could not be read from the file store: {cause}"
 FILE_CHANGED = "A file in the file store no longer has the digest that it came with"
+NOT_A_REQUESTER = "The requester is not among this action's requesters"
+NOT_PEOPLE = "{path} must be an e-mail address or an object ID, or a list of up to {most}"
+NOT_IN_ENTRA = "{path} names someone whom Entra does not know"
+NOT_FOR_A_TABLE = "{path} must be {kind}, because the table {file} goes by it"
+NO_ROW = "The group {group} has nobody in it for this request: no row of {file} fits"
 NO_REASON_GIVEN = "no reason given"
 SAID_NO_MANAGER = Sentence("The directory names no manager who could approve it.")
 

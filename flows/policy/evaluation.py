@@ -19,7 +19,7 @@ from flows.messages import reasons
 from flows.policy import inputs, sources
 from flows.policy.errors import Denied, LookUpFailed, NoValue
 from flows.policy.functions import ToolCall, look_up_facts
-from flows.policy.reviewers import ReviewerResolver
+from flows.policy.reviewers import CallValues, ReviewerResolver
 from flows.policy.totals import Count, Key, amount_at, comparable, value_at
 
 _SHARED_TERMS = Terms.model_fields.keys() & ResolvedRule.model_fields.keys()
@@ -86,8 +86,14 @@ class _RuleFinder:
         except NoValue as error:
             return self.denied(error)
         scope["totals"] = await self._look_ups.count(total_entries) if total_entries else {}
+        call = CallValues(self._action, scope)
+        concerned: tuple[Person, ...] = ()
         try:
-            rule = await self._resolved(self._first_match())
+            if not await reviewers.admits(self._policy.requesters, call):
+                return self.denied(Denied()).denied(reasons.NOT_A_REQUESTER, Reason(code="not_a_requester"))
+            matched = self._first_match()
+            concerned = () if matched.spec.do == "deny" else await reviewers.concerned(self._policy.concerns, call)
+            rule = await self._resolved(matched, call, concerned)
         except Denied as denial:
             rule = self.denied(denial).rule
         return Evaluation(
@@ -96,6 +102,7 @@ class _RuleFinder:
             facts=scope["facts"],
             totals=scope["totals"],
             total_entries=total_entries,
+            concerns=concerned,
             traces=traces,
             lock=lock,
             display=self._policy.display,
@@ -167,24 +174,21 @@ class _RuleFinder:
         except (Mistake, Undecidable) as error:
             raise Denied(reasons.UNDECIDABLE.format(condition=condition.source, cause=error)) from None
 
-    async def _resolved(self, rule: Rule) -> ResolvedRule:
+    async def _resolved(self, rule: Rule, call: CallValues, concerned: Sequence[Person]) -> ResolvedRule:
         spec, action, reviewers = rule.spec, self._action, self._look_ups.reviewers
         base = ResolvedRule(path=rule.name, name=spec.name or "", condition=spec.when or "", do=spec.do)
         if spec.do != "ask":
             base = base.but(title=self._policy.title, notify_requester=spec.notify_requester)
             because = None if spec.reason else Reason(code="not_allowed")
             return base.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because) if spec.do == "deny" else base
-        stages = [
-            await reviewers.stage(position, stage, rule, action)
-            for position, stage in enumerate(rule.stages)
-            if self._holds(stage.condition)
-        ]
+        positions = [position for position, stage in enumerate(rule.stages) if self._holds(stage.condition)]
+        stages = await reviewers.stages(rule, positions, call, concerned)
         draft, schema = action.traits.draft, self._call.tool.performer.offer.schema
         editable = [draft] if draft else [name for name in spec.editable or () if name not in action.sensitive]
         # A term that the stored rule has under the same name is copied as it is written, unless it is set below.
         as_written = {key: value for key in _SHARED_TERMS if (value := getattr(spec, key)) is not None}
         return base.but(**as_written).but(
-            stages=tuple(stages),
+            stages=stages,
             template=rule.template,
             instructions=spec.post_approval_instructions or "",
             revisable=bool(draft),
@@ -192,6 +196,6 @@ class _RuleFinder:
             remind_every=self._flow.seconds_of(spec.remind_every),
             expires_after=self._flow.seconds_of(spec.expires_after),
             calendar=self._flow.calendar,
-            substitutes=await reviewers.substitutes(spec.substitutes, action),
+            substitutes=await reviewers.substitutes(spec.substitutes, call),
             absences=await reviewers.absences(stages) if spec.substitutes else (),
         )

@@ -1,6 +1,5 @@
 """What a call adds to its totals, and which key it takes turns on."""
 
-import unicodedata
 from collections.abc import Awaitable, Callable, Mapping
 from decimal import Decimal
 from typing import Any
@@ -9,7 +8,7 @@ from flows import values
 from flows.core.model.evaluation import TotalEntry
 from flows.messages import reasons
 from flows.policy.errors import NoValue
-from flows.text import without_invisibles
+from flows.text import folded
 
 TotalEntries = Mapping[str, TotalEntry]
 Count = Callable[[TotalEntries], Awaitable[values.Args]]  # The totals of a call with these entries.
@@ -41,7 +40,7 @@ def comparable(value: object) -> object:
 
     def leaf(each: object) -> object:
         if isinstance(each, str):
-            return unicodedata.normalize("NFKC", without_invisibles(each)).strip().casefold()
+            return folded(each)
         return values.spelled(values.EXACT.normalize(each) if isinstance(each, Decimal) else each)
 
     return values.map_leaves(value, leaf)

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from flows.audit.entries import Entry
 from flows.store.redis.commit import Commit
 from flows.store.redis.connection import pairs
 from flows.store.store import Store
@@ -46,7 +47,7 @@ class Deploys:
         return str(await self._redis.call("HGET", self._meta, "flow") or "")
 
     async def has_seen(self, flow: str) -> bool:
-        return bool(await self._redis.call("SISMEMBER", self._seen, flow))
+        return bool(await self._redis.call("HEXISTS", self._seen, flow))
 
     async def read(self) -> Deployed:
         (flow, revision, chosen_at), is_alive, listed = await asyncio.gather(
@@ -68,7 +69,7 @@ class Deploys:
         return not await self._heartbeat(replica, replica.flow, now, lease).send()
 
     async def take_over(
-        self, replica: Replica, was: Deployed, revision: int, by_default: bool, now: float, lease: float
+        self, replica: Replica, was: Deployed, revision: int, by_default: bool, now: float, lease: float, policy: Entry
     ) -> bool:
         """Puts its flow in force, and makes every open run due for a recheck. False if another came first."""
         commit, due = self._heartbeat(replica, was.flow, now, lease), self._store.key("recheck")
@@ -77,7 +78,8 @@ class Deploys:
             commit.guard("silent", 0, "EXISTS", self._alive)
         commit.write("HSET", self._meta, "flow", replica.flow, "revision", revision, *self._store.marks)
         commit.write("HSET", self._meta, "chosen_at", was.chosen_at if by_default else revision)
-        commit.write("SADD", self._seen, replica.flow, was.flow or replica.flow)
+        commit.write("HSETNX", self._seen, was.flow or replica.flow, 0)  # An earlier release had no revisions.
+        commit.write("HSET", self._seen, replica.flow, revision).record([policy | {"flow": replica.flow}])
         return not await commit.write("ZUNIONSTORE", due, 2, due, self._store.key("open"), "WEIGHTS", 0, 0).send()
 
     def _heartbeat(self, replica: Replica, in_force: str, now: float, lease: float) -> Commit:

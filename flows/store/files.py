@@ -23,7 +23,8 @@ class FileTimes:
 
     async def expect(self, key: str, run_id: str, now: float) -> None:
         """Before the file is written. If a crash follows, no run claims it, and it goes."""
-        await Commit(self._store).write("ZADD", self._due, now + _UNCLAIMED_SECONDS, f"{key} {run_id}").send(True)
+        until = now + _UNCLAIMED_SECONDS
+        await Commit(self._store).write("ZADD", self._due, "NX", until, f"{key} {run_id}").send(True)
 
     async def give_up(self, key: str) -> None:
         """It is due now, whichever runs want it."""

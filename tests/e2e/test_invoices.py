@@ -74,7 +74,8 @@ def test_a_large_sum_to_a_changed_account_passes_all_four(site, alex):
     assert alex.results()[0]["status"] == "ran"
     site.settle()
     (row,) = [row for row in site.audit("--by", "request") if "Müller" in json.dumps(row, ensure_ascii=False)]
-    assert (row["rule_name"], row["totals"]) == ("Delegation of authority", {"today": 61912.5, "copies": 1})
+    assert row["rule_name"] == "Delegation of authority"
+    assert row["totals"] == {"today": 61912.5, "copies": 1, "same_file": 1}
     assert [label in json.dumps(row["stages"]) for label in ("manager", "owner", "treasury", "cfo")] == [True] * 4
 
 

@@ -8,6 +8,7 @@ from tests.support.identity import GRAPH_TOKEN
 from tests.support.servers import Server
 
 _PAGE = 100  # It may send fewer than $top asks for.
+_BY_MAIL = re.compile(r"mail eq '((?:[^']|'')*)'( or proxyAddresses/any\(p:p eq 'smtp:\1'\))?")
 _DEFAULT = "id,displayName,mail,userPrincipalName"
 
 
@@ -20,7 +21,7 @@ class Graph(Server):
         super().__init__()
         self.site, self.permissions = site, {"User.Read.All", "GroupMember.Read.All"}
         self.groups = {}  # Each ID's members: users, the IDs of groups, or raw objects.
-        self.managers, self.guests, self.disabled = {}, set(), set()
+        self.managers, self.guests, self.disabled, self.other_addresses = {}, set(), set(), {}
         self.fault, self.requests, self.wants_a_token = None, [], True
 
     def routes(self):
@@ -60,6 +61,7 @@ class Graph(Server):
             "mail": user.email,
             "userPrincipalName": user.upn.title(),
             "accountEnabled": user not in self.disabled,
+            "proxyAddresses": [f"SMTP:{user.email}", *(f"smtp:{each}" for each in self.other_addresses.get(user, ()))],
             "userType": "Guest" if user in self.guests else "Member",
         }
         wanted, may = request.query.get("$select", _DEFAULT).split(","), "User.Read.All" in self.permissions
@@ -67,8 +69,11 @@ class Graph(Server):
         return {"@odata.type": "#microsoft.graph.user", "id": user.object_id, **shown}
 
     def _users(self, request):
-        mail = re.fullmatch(r"mail eq '(.*)'", request.query.get("$filter", ""))
-        users = [user for user in self._everyone() if not mail or user.email == mail[1]]
+        users = self._everyone()
+        if wanted := request.query.get("$filter"):
+            mail, anywhere = _BY_MAIL.fullmatch(wanted).groups()
+            others = self.other_addresses if anywhere else {}
+            users = [user for user in users if mail.replace("''", "'") in (user.email, *others.get(user, ()))]
         return {"value": [self._shown(user, request) for user in users[: int(request.query.get("$top", _PAGE))]]}
 
     def _user(self, request):

@@ -14,6 +14,7 @@ from flows.core.model.run import Outcome, Run, Start, next_step
 from flows.core.signals import events
 from flows.core.signals.jobs import SyncCards
 from flows.core.transitions import machine
+from flows.engine.documents import Documents
 from flows.engine.engine import new_run
 from flows.engine.evaluating.directory import CachedDirectory
 from flows.engine.evaluating.evaluator import Evaluator
@@ -40,7 +41,11 @@ class Story:
         (folder / "tools.py").write_text(TOOLS)
         tool = f"{{python: tools.py, {settings} approval: {textwrap.dedent(approval)}}}".replace("\n", " ")
         (folder / "flow.yaml").write_text(f"name: a\ninstructions: b\ntools: {{refund: {tool}}}")
-        self.flow, self.evaluator, self.now = load_flow(folder), Evaluator(Typed(), fits, CachedDirectory()), 1000
+        self.flow, self.evaluator, self.now = (
+            load_flow(folder),
+            Evaluator(Typed(), fits, CachedDirectory(), Documents()),
+            1000,
+        )
         self.run = new_run(self.flow, "0" * 16, "t", person("alex"), "Please refund", Chat(tenant="t", id="c"))
         self.said, self.audit, self.recent, self.text = [], [], RecentRuns(), ""
 

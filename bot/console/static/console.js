@@ -3,7 +3,7 @@
 import {el, problem} from "./dom.js";
 import {get, start} from "./host.js";
 import {insights} from "./insights.js";
-import {listing, request, rules, search} from "./pages.js";
+import {listing, request, revisions, rules, search} from "./pages.js";
 
 const PAGES = {
   waiting: {title: "Waiting for you", draw: listing("waiting", "Nothing waits for you."), own: true},
@@ -13,6 +13,7 @@ const PAGES = {
   stuck: {title: "Stuck", draw: listing("stuck", "Nothing is stuck."), auditors: true},
   insights: {title: "Insights", draw: insights, auditors: true},
   rules: {title: "Rules and chain", draw: rules, auditors: true},
+  revisions: {title: "Policy history", draw: revisions, auditors: true},
   request: {title: "Request", draw: request},
 };
 const main = document.querySelector("main");

@@ -31,9 +31,9 @@ export const listing = (path, none) => async (query, me) => {
   return [count > calls.length && hint(`The oldest ${calls.length} of ${number(count)}.`), list, older];
 };
 
-async function download(query) {
-  const href = URL.createObjectURL(await (await send("search.csv", query)).blob());
-  el("a", {href, download: "approvals.csv"}).click();
+async function download(name, path, query) {
+  const href = URL.createObjectURL(await (await send(path, query)).blob());
+  el("a", {href, download: name}).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
   return "Downloaded. On a phone, Teams may not save it.";
 }
@@ -51,7 +51,7 @@ export async function search(query, me) {
     field("Action", "tool", {placeholder: "issue_refund"}), el("label", {}, "Outcome", el("select", {name: "status"}, options)),
     field("From (UTC)", "since", {type: "date"}), field("To (UTC)", "until", {type: "date"}), el("button", {class: "primary"}, "Search"));
   const found = await listing("search", "No call matches.")(query, me).catch((error) => [problem(error.message)]);
-  return [form, found.length > 1 && button("Download as CSV", () => download(query)), found];
+  return [form, found.length > 1 && button("Download as CSV", () => download("approvals.csv", "search.csv", query)), found];
 }
 
 export async function request({id = ""}, me) {
@@ -66,7 +66,25 @@ export async function request({id = ""}, me) {
     call.message && el("blockquote", {}, call.message),
     call.files.map((file, index) => button(`Open ${file}`, open(index))),
     call.is_theirs && button("Send me its card", sendCard),
+    me.auditor && button("Download the evidence", () => download(`evidence-${call.id}.zip`, `${path}/evidence.zip`)),
     el("ol", {class: "timeline"}, call.steps.map(step)))];
+}
+
+export async function revisions(query) {
+  const found = await get("revisions", query);
+  const period = ({from, until}) => el("span", {class: "subtle"}, "From ", when(from), until ? [" until ", when(until)] : ", and in force now");
+  if (found.revisions) {
+    const item = (each) => el("li", {}, el("a", {href: `#revisions?revision=${each.revision}`}, el("strong", {}, `Revision ${each.revision}`), period(each)));
+    return [el("ul", {class: "calls"}, found.revisions.map(item))];
+  }
+  const lines = (list) => el("pre", {}, list.map((line) => el({"+": "ins", "-": "del"}[line[0]] ?? "span", {}, `${line}\n`)));
+  const {changes} = found, part = (title, ...content) => el("section", {}, el("h2", {}, title), content);
+  return [
+    part(`Revision ${found.revision}`, period(found)),
+    changes && part("What changed in who approves what", changes.rules.length ? lines(changes.rules) : hint("Nothing."), changes.code.map((name) => hint(`${name} has changed.`))),
+    changes?.text.length > 0 && part("What changed in the text", lines(changes.text)),
+    Object.entries(found.texts).map(([name, text]) => part(name, el("pre", {}, text))),
+  ];
 }
 
 function chainState(chain) {
@@ -88,7 +106,7 @@ export async function rules() {
   const rows = rules.map((each) => [each.action, el("code", {}, each.when), each.rule, each.who, each.also]);
   return [
     el("section", {}, el("h2", {}, "Who approves what"), rows.length ? table("Rules", ["Action", "When", "Rule", "Who", "Also"], rows) : empty("The flow has no actions.")),
-    limits.length > 0 && el("section", {}, el("h2", {}, "Limits across runs"), table("Limits", ["Action", "Limit", "Is"], limits.map(Object.values))),
+    limits.length > 0 && el("section", {}, el("h2", {}, "Limits"), table("Limits", ["Action", "Limit", "Is"], limits.map(Object.values))),
     el("section", {}, el("h2", {}, "The chain"), chainState(chain)),
   ];
 }

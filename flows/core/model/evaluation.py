@@ -95,6 +95,10 @@ class Stage(Frozen):
     counts_earlier: bool = False  # An earlier stage's approval can fill one of its seats.
     escalate_after: float | None = None
     escalate_to: tuple[Seat, ...] = ()
+    basis: str = ""  # A digest of what chose its people, if that is a table's row or someone's manager.
+    rows: tuple[str, ...] = ()  # Those rows, each as FILE:LINE.
+    instead_of: str = ""  # The label of the people whom `otherwise` has replaced.
+    because: Literal["", "nobody", "excluded"] = ""  # Why it has.
 
     @property
     def names(self) -> list[str]:
@@ -126,6 +130,7 @@ class ResolvedRule(Frozen):
     notify_requester: bool = True
     instructions: str = ""
     remember: bool = False
+    require_comment: bool = False
     batch: bool = False
     wait_for_all: bool = True
     revisable: bool = False
@@ -135,6 +140,11 @@ class ResolvedRule(Frozen):
     calendar: Calendar | None = None  # With it, these times and those of the stages are working time.
     substitutes: tuple[str, ...] = ()  # Addresses, or ANYONE.
     absences: tuple[Substitution, ...] = ()
+
+    @property
+    def key(self) -> str:
+        """The same rule with another row of a table is another rule to satisfy."""
+        return " ".join([self.path, *(stage.basis for stage in self.stages if stage.basis)])
 
     def allows(self, substitute: Person) -> bool:
         return any(address in self.substitutes for address in (ANYONE, *substitute.addresses))
@@ -166,6 +176,7 @@ class Evaluation(Frozen):
     facts: Exact = Field(default_factory=dict)
     totals: Exact = Field(default_factory=dict)  # With this call, and those before it.
     total_entries: dict[str, TotalEntry] = Field(default_factory=dict, alias="shares")
+    concerns: tuple[Person, ...] = ()
     traces: dict[str, Trace] = Field(default_factory=dict)
     lock: Lock | None = None
     display: Display = Field(default=Display(), alias="looks")

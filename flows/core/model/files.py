@@ -24,7 +24,7 @@ class File(Frozen):
     size: int
     pages: int = 0
     sha256: str
-    key: str  # Its object's name: the ID of the run that it came with, and a random part.
+    key: str  # Its object's name: the ID of the run that it came with, and a digest.
 
     @property
     def described(self) -> values.Args:

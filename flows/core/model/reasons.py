@@ -13,14 +13,14 @@ ReasonCode = Literal[
     "already_answered", "run_cancelled", "run_ended", "agent_stopped", "ended_before_answer",
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
     "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable", "raised",
-    "never_began", "unsteady", "file_changed",
+    "never_began", "unsteady", "file_changed", "nobody_to_ask", "concerns_a_reviewer", "not_a_requester",
 ]  # fmt: skip
 
 Why = Literal[
     "stranger", "own", "closed", "counted", "not_yet", "outdated", "not_offered", "bad_edit", "too_slow",
     "try_again", "emptied", "nobody_for_edit", "wrong_state", "no_question", "too_many_questions", "no_answer",
     "answered", "not_the_requester", "some", "represented", "reassigned", "not_their_seat", "not_a_substitute",
-    "cannot_substitute", "unidentified", "drifted", "facts_changed",
+    "cannot_substitute", "unidentified", "drifted", "facts_changed", "concerned", "concerns_the_editor", "no_comment",
 ]  # fmt: skip
 
 

@@ -85,15 +85,24 @@ class Request(Frozen):
         """Every rule to satisfy, the newest first. A new version adds rules and stages, and escapes none."""
         found: dict[str, ResolvedRule] = {}
         for rule in (version.rule for version in reversed(self.versions) if version.rule.do == "ask"):
-            if (newer := found.setdefault(rule.path, rule)) is not rule:
+            if (newer := found.setdefault(rule.key, rule)) is not rule:
                 stages = {stage.position: stage for stage in (*rule.stages, *newer.stages)}
-                found[rule.path] = newer.but(stages=tuple(stages[position] for position in sorted(stages)))
+                found[rule.key] = newer.but(stages=tuple(stages[position] for position in sorted(stages)))
         return list(found.values())
 
     @property
     def terms(self) -> ResolvedRule:
         """The rule that sets the card's wording, its inputs and the reminders."""
         return self.rules[0]
+
+    @property
+    def concerned(self) -> list[Person]:
+        """Everyone whom any version is about."""
+        return [*{person: None for version in self.versions for person in version.concerns}]
+
+    @property
+    def needs_a_comment(self) -> bool:
+        return any(rule.require_comment for rule in self.rules)
 
     @property
     def approvals(self) -> list[Decision]:
@@ -138,9 +147,9 @@ def remembered(work: Callable[[Request, Person], T]) -> Callable[[Request, Perso
 
 def chain(request: Request, rule: ResolvedRule, requester: Person) -> Chain:
     """How this request's approvals and escalations stand against a rule."""
-    escalated = [wait.position for wait in request.waits if wait.escalated and wait.rule == rule.path]
+    escalated = [wait.position for wait in request.waits if wait.escalated and wait.rule == rule.key]
     approvers = [Approver(each.by, each.on_behalf_of) for each in request.approvals]
-    return Chain(rule, approvers, requester, escalated, request.reassigned)
+    return Chain(rule, approvers, requester, escalated, request.reassigned, request.concerned)
 
 
 @remembered
@@ -173,8 +182,16 @@ def shortfall(request: Request, requester: Person) -> Reason | None:
     """Why the request can never be approved, if too few people remain for one of its stages."""
     for rule in request.rules:
         if need := chain(request, rule, requester).shortfall():
-            if not need.stage.allow_self and all(requester.has(seat.address) for seat in need.stage.seats):
+            if (
+                need.stage.seats
+                and not need.stage.allow_self
+                and all(requester.has(seat.address) for seat in need.stage.seats)
+            ):
                 return Reason(code="only_the_requester")
+            if not need.stage.seats:
+                return Reason(code="nobody_to_ask", values={"label": need.stage.label})
+            if any(person.has(seat.address) for person in request.concerned for seat in need.stage.seats):
+                return Reason(code="concerns_a_reviewer", values={"label": need.stage.label})
             values = {"missing": need.missing, "label": need.stage.label, "left": len(need.seats)}
             return Reason(code="too_few_reviewers", values=values)
     return None
@@ -190,7 +207,8 @@ def refusal(request: Request, requester: Person, by: Person) -> Refused | None:
     needed = (
         [need for need in needs(request, requester) if _seated(by, need.seats)] if request.status == "pending" else []
     )
-    if needed and (not by.same_as(requester) or any(need.stage.allow_self for need in needed)):
+    is_concerned = any(map(by.same_as, request.concerned))
+    if needed and not is_concerned and (not by.same_as(requester) or any(need.stage.allow_self for need in needed)):
         return Refused("counted") if counted else None
     stages = [stage for rule in request.rules for stage in rule.stages]
     stood_in = any(by.same_as(each.by) for each in request.decisions) or any(
@@ -201,6 +219,8 @@ def refusal(request: Request, requester: Person, by: Person) -> Refused | None:
     is_named = any(_seated(by, (*stage.seats, *stage.escalate_to)) for stage in stages)
     if not (by.same_as(requester) or is_named or (stood_in and any(rule.substitutes for rule in request.rules))):
         return Refused("stranger")
+    if is_concerned:
+        return Refused("concerned")
     if request.status != "pending":
         return Refused("closed")
     if counted:

@@ -87,7 +87,11 @@ def was_asked(run: Run, call: Call, person: Person) -> bool:
     request = call.request
     if not request or any(person.same_as(each.by) for each in request.decisions):
         return bool(request)
-    if (refused := requests.refusal(request, run.requester, person)) and refused.why in ("stranger", "not_yet"):
+    if (refused := requests.refusal(request, run.requester, person)) and refused.why in (
+        "stranger",
+        "concerned",
+        "not_yet",
+    ):
         return False
     seats = [seat for rule in request.rules for stage in rule.stages for seat in (*stage.seats, *stage.escalate_to)]
     theirs = [*(seat for seat in seats if person.has(seat.address)), Seat(address=person.id)]

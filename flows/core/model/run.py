@@ -284,6 +284,7 @@ class Run(Record):
         """Whatever carries a warning is read on a card of its own."""
         request = call.request
         allowed = request and all(rule.batch for rule in request.rules) and not request.changed_facts
+        allowed = allowed and request and not request.needs_a_comment
         has_a_warning = call.evaluation.warnings or call.evaluation.has_a_value_from_nowhere
         return bool(allowed) and not has_a_warning and not self.has_run_before(call)
 

@@ -56,8 +56,9 @@ class Chain:
         requester: Person,
         escalated: Collection[int],
         reassigned: Sequence[Substitution] = (),
+        concerned: Sequence[Person] = (),
     ) -> None:
-        self._rule, self._requester = rule, requester
+        self._rule, self._requester, self._concerned = rule, requester, concerned
         self._substitutions = [*reassigned, *rule.absences]
         named = [person for each in approvers for person in (each.on_behalf_of, each.by) if person]
         named = [*(person for each in self._substitutions for person in (each.absent, each.by)), *named, requester]
@@ -67,8 +68,10 @@ class Chain:
             for address in person.addresses
         }
 
+        excluded = {keys.get(address, address) for person in concerned for address in person.addresses}
+
         def by_key(stage: Stage, seats: Sequence[Seat]) -> dict[str, Seat]:
-            found = {keys.get(seat.address, seat.address): seat for seat in seats}
+            found = {key: seat for seat in seats if (key := keys.get(seat.address, seat.address)) not in excluded}
             return found if stage.allow_self else {key: seat for key, seat in found.items() if key != requester.id}
 
         self._steps = []
@@ -97,6 +100,8 @@ class Chain:
             return False
         if by.may_be(self._requester) or absent.may_be(self._requester):
             return False
+        if any(one.same_as(other) or one.may_be(other) for one in (by, absent) for other in self._concerned):
+            return False
         if not any(seat in step.people for step in steps):
             return False
         if any(key in step.own and step.stage.quorum == "all" for step in self._steps):
@@ -123,7 +128,7 @@ class Chain:
                 if step.quorum(as_hoped) < quorum:  # Only their own approval counts for both stages.
                     seats += [step.people[key] for key in represented if key in step.own]
                 later = tuple(self._unfilled(steps[1:], seated | dict.fromkeys(counted, False)))
-                return Need(self._rule.path, step.stage, tuple(seats), quorum - len(counted), later)
+                return Need(self._rule.key, step.stage, tuple(seats), quorum - len(counted), later)
             seated |= {key: key in step.own and key in self._in_person for key in counted}
             represented += [key for key in counted if key in step.own and key not in self._in_person]
         return None
@@ -162,7 +167,7 @@ class Chain:
         step = self._steps[count - 1]
         elsewhere = {key for earlier in self._steps[: count - 1] for key in earlier.people}
         seats = tuple(seat for key, seat in step.people.items() if key not in elsewhere)
-        return Need(self._rule.path, step.stage, seats, max(step.quorum({}), len(seats) + 1))
+        return Need(self._rule.key, step.stage, seats, max(step.quorum({}), len(seats) + 1))
 
 
 def _can_sit(key: str, steps: Sequence[_Step], seated: Seated, counted: list[str]) -> bool:

@@ -6,7 +6,7 @@ from typing import Any
 from flows.core.model import facts, masking, routing
 from flows.core.model import request as requests
 from flows.core.model.destinations import Destination, SameChat
-from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat
+from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat, Stage
 from flows.core.model.people import Person
 from flows.core.model.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.model.request import Request
@@ -16,7 +16,7 @@ from flows.core.signals.events import Enter, FreshEvaluation, Invalid, Reply, Re
 from flows.core.signals.notices import Notice
 from flows.core.transitions import decisions
 from flows.core.transitions.change import Change
-from flows.values import dumps
+from flows.values import digest, dumps
 
 
 def attach(change: Change, event: events.Attached) -> None:
@@ -114,8 +114,17 @@ def grounds(evaluated: Evaluation) -> dict[str, Any]:
         "rule_name": rule.name,
         "condition": rule.condition,
         "stages": [stage.label for stage in rule.stages],
+        "seats": [stage_on_record(stage) for stage in rule.stages],
+        "rows": [row for stage in rule.stages for row in stage.rows],
+        "instead_of": [stage.instead_of for stage in rule.stages if stage.instead_of],
+        "concerns": [person.email or person.id for person in evaluated.concerns],
         "warnings": [each.text if each.checked else f"? {each.text}" for each in evaluated.warnings],
     }
+
+
+def stage_on_record(stage: Stage) -> str:
+    """Its quorum, and a digest of its people, who can be thousands."""
+    return f"{stage.quorum} of {digest(sorted(seat.address for seat in stage.seats), length=6)}"
 
 
 def _final_answer(earlier: Sequence[Call], evaluated: Evaluation) -> Outcome | None:
@@ -153,7 +162,13 @@ def _covers(run: Run, earlier: Call, evaluated: Evaluation) -> bool:
         and not requests.chain(earlier.request, evaluated.rule, run.requester).need()
         and not facts.binding_changes(granted, evaluated)
         and granted.action.files == evaluated.action.files
+        and not any(_may_concern(approval, evaluated) for approval in earlier.request.approvals)
     )
+
+
+def _may_concern(approval: requests.Decision, evaluated: Evaluation) -> bool:
+    people = [approval.by, *filter(None, [approval.on_behalf_of])]
+    return any(one.same_as(other) or one.may_be(other) for one in people for other in evaluated.concerns)
 
 
 def deny_if_nobody_is_left(change: Change, call: Call) -> None:

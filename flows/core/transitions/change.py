@@ -1,6 +1,6 @@
 """One atomic change to a run: its new state, with what goes on record and what is to be done next."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
 from flows.core.model import request as requests
@@ -22,6 +22,14 @@ class Recorded:
     call: Call | None
     by: Person | None
     details: dict[str, object]
+
+
+@dataclass(frozen=True)
+class Card:
+    """What a reviewer had before them, for the record."""
+
+    request: requests.Request
+    facts: Mapping[str, object]  # Where they differ from the request's.
 
 
 class Change:

@@ -12,9 +12,9 @@ from flows.core.signals.events import Click, Clicked, ClickedAll, QuestionAnswer
 from flows.core.signals.jobs import SyncCards, TypedInput
 from flows.core.signals.notices import Notice
 from flows.core.transitions import calls, decisions, questions, reevaluation, substitutes, timers
-from flows.core.transitions.change import Change
+from flows.core.transitions.change import Card, Change
 from flows.core.transitions.decisions import Counted
-from flows.text import clip
+from flows.text import clip, without_invisibles
 
 _NOT_OFFERED = Refused("not_offered")
 
@@ -62,6 +62,9 @@ def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
         verdict = event.edit
     if isinstance(verdict, Counted) and answer.verdict == "approve" and (call.delay or not is_current):
         verdict = Refused("try_again")
+    is_silent = answer.verdict == "approve" and not without_invisibles(decision.comment).strip()
+    if isinstance(verdict, Counted) and is_silent and verdict.request.needs_a_comment:
+        verdict = Refused("no_comment")
     if isinstance(verdict, Counted) and answer.verdict == "approve":
         verdict = _on_the_cards_facts(call.request, answer, verdict)
     match verdict:
@@ -73,7 +76,7 @@ def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
             change.record("click_refused", call, event.by, detail=verdict)
             return verdict
         case Counted(request):
-            _count(change, call, request, decision, edit, answer.listed)
+            _count(change, call, request, decision, edit, answer)
             return None
 
 
@@ -166,7 +169,7 @@ def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[s
 
 
 def _count(
-    change: Change, call: Call, request: Request, decision: Decision, edit: Evaluation | None, listed: bool
+    change: Change, call: Call, request: Request, decision: Decision, edit: Evaluation | None, answer: Click
 ) -> None:
     run = change.run
     assert call.request
@@ -187,7 +190,8 @@ def _count(
         comment=decision.comment,
         draft=decision.draft,
         remember=decision.remember or None,
-        checklist=listed or None,
+        checklist=answer.listed or None,
+        shown=Card(before, before.facts_of(answer.edition) or {}),
         digest=run.digest(call),
         status=request.status,
         waited=round(change.now - request.opened_at, 3),

@@ -32,6 +32,11 @@ def decide(request: Request, requester: Person, decision: Decision, edit: Evalua
         return Counted(request.but(status=status, decisions=(*request.decisions, decision)))
     if decision.by.may_be(requester) and not all(need.stage.allow_self for need in needs(request, requester)):
         return Refused("unidentified")
+    if any(map(decision.by.may_be, (*request.concerned, *(edit.concerns if edit else ())))):
+        return Refused("unidentified")
+    deciders = filter(None, (decision.by, decision.on_behalf_of))
+    if edit and any(each.same_as(person) for each in deciders for person in edit.concerns):
+        return Refused("concerns_the_editor")
     if not edit:
         return Counted(settled(request, request.but(decisions=(*request.decisions, decision)), requester, decision.at))
     after = request.voided().but(versions=(*request.versions, edit))
@@ -58,7 +63,7 @@ def with_marks(request: Request, changed: values.Args) -> Request:
 
 def _seats(wait: StageWait, request: Request) -> list[tuple[Seat, ...]]:
     """A function may name other people for an edited call, and nobody has waited for those yet."""
-    stages = (stage for rule in request.rules if rule.path == wait.rule for stage in rule.stages)
+    stages = (stage for rule in request.rules if rule.key == wait.rule for stage in rule.stages)
     return [stage.seats for stage in stages if stage.position == wait.position]
 
 
@@ -81,7 +86,7 @@ def settled_without_a_click(before: Request, after: Request, requester: Person, 
 
 def without_its_last_stage(request: Request, requester: Person) -> Request:
     """Voids the approvals of the last stage, and leaves those of the stages before it."""
-    last = {(rule.path, rule.stages[-1].position) for rule in request.rules if rule.stages}
+    last = {(rule.key, rule.stages[-1].position) for rule in request.rules if rule.stages}
     for approval in reversed(request.approvals):
         fewer = request.voided([approval])
         if needs(request, requester) and not open_stages(fewer, requester) <= last:

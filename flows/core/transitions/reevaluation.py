@@ -68,7 +68,7 @@ def _not_evaluated(change: Change, call: Call, found: Invalid) -> None:
 def _evaluated(change: Change, call: Call, found: FreshEvaluation) -> None:
     run, fresh = change.run, found.fresh
     old, new = calls.grounds(call.evaluation), calls.grounds(fresh)
-    if any(old[key] != new[key] for key in ("rule", "stages", "totals")):
+    if any(old[key] != new[key] for key in ("rule", "stages", "seats", "concerns", "totals")):
         change.record("judged_again", call, **new, do=fresh.rule.do)
     if not call.request:
         call.plan = fresh

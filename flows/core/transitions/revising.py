@@ -76,11 +76,12 @@ def _with_fresh(versions: Sequence[Evaluation], fresh: Evaluation) -> tuple[Eval
 
 
 def _demands(evaluated: Evaluation) -> tuple[object, ...]:
-    return evaluated.action.fingerprint, evaluated.rule.path, [stage.position for stage in evaluated.rule.stages]
+    positions, concerned = [stage.position for stage in evaluated.rule.stages], [each.id for each in evaluated.concerns]
+    return evaluated.action.fingerprint, evaluated.rule.key, positions, concerned
 
 
 def _inputs(request: Request) -> tuple[object, ...]:
-    return [each.name for each in request.terms.editable], request.terms.remember
+    return [each.name for each in request.terms.editable], request.terms.remember, request.needs_a_comment
 
 
 def _with_todays_facts(before: Request, after: Request, requester: Person) -> Request:
@@ -136,7 +137,7 @@ def _waits_that_still_hold(request: Request, versions: Sequence[Evaluation], now
         labels = {stage.position: stage.label for stage in old.rule.stages}
         for stage in new.rule.stages:
             if labels.get(stage.position) == stage.label:
-                same[old.rule.path, stage.position] = new.rule.path, stage
+                same[old.rule.key, stage.position] = new.rule.key, stage
     waits = []
     for wait in request.waits:
         if found := same.get((wait.rule, wait.position)):

@@ -42,6 +42,8 @@ class Attachments:
             return
         run, kept, unkept, told = stored.run, list[File](), list[str](), list[str]()
         assert run.chat
+        if await self._is_from_an_outsider(run):
+            return
         taken = {file.name.casefold() for file in await self._earlier_files(run)}
         for number, attachment in enumerate(attachments, start=1):
             name = _free_name(attachment.name, taken)
@@ -58,6 +60,15 @@ class Attachments:
                 taken.add(name.casefold())
                 told += [remark(name=name, most=limits.PAGES_READ)] if remark else []
         await engine.commits.apply(stored, events.Attached(kept, unkept, say(run.chat, "\n".join(told), run.id)))
+
+    async def _is_from_an_outsider(self, run: Run) -> bool:
+        """The run tells them so. It also does if that cannot be looked up."""
+        contact = await self._engine.contacts.get(run.tenant, run.requester.id)
+        known = run.model_copy(update={"requester": contact.person}) if contact else run
+        try:
+            return not await self._engine.admits(self._engine.flow, known)
+        except DirectoryError:
+            return False
 
     async def _earlier_files(self, run: Run) -> list[File]:
         assert run.chat

@@ -5,13 +5,14 @@ import time
 from dataclasses import dataclass
 
 from flows import values
-from flows.actions.base import BadCall
+from flows.actions.base import BadCall, Offer
 from flows.core.model.evaluation import alike
-from flows.core.model.run import Caller
+from flows.core.model.run import Caller, Run
 from flows.core.signals import events
 from flows.engine.commands.callers import Callers
 from flows.engine.commits import StaleRead
 from flows.engine.engine import Engine, new_run
+from flows.loading.flow import Flow
 from flows.store.runs import repeats
 from flows.store.runs.runs import Stored
 
@@ -34,7 +35,7 @@ class Gateway:
         """Raises NoSuchTool, BadCall, Unavailable or TooManyOpen."""
         engine, flow = self._engine, self._engine.flow
         try:
-            tool = flow.resolve_for(caller, name, args)
+            tool = (await self._open_to(caller, tenant)).resolve_for(caller, name, args)
         except BadCall:
             raise NoSuchTool from None
         # By the arguments as they came, first: a retry must find its call even while the tool's server is down.
@@ -45,8 +46,7 @@ class Gateway:
             await tool.performer.schema()
         except BadCall:
             raise NoSuchTool from None
-        requester = await self._callers.requester(caller, tenant, flow.callers[caller].requester)
-        run = new_run(flow, secrets.token_hex(8), tenant, requester, "", Caller(name=caller))
+        run = await self._new_run(caller, tenant)
         prepared = await engine.evaluator.prepare(flow, run, tool, args)
         if (as_validated := alike(prepared.call.args)) != alike(args):
             keys.append(await engine.totals.key(caller, name, as_validated))
@@ -61,6 +61,18 @@ class Gateway:
                 assert stored
                 return Taken(stored, is_repeat=False)
         return earlier
+
+    async def offers(self, caller: str, tenant: str) -> list[Offer]:
+        return await (await self._open_to(caller, tenant)).offers_for(caller)
+
+    async def _new_run(self, caller: str, tenant: str) -> Run:
+        flow = self._engine.flow
+        requester = await self._callers.requester(caller, tenant, flow.callers[caller].requester)
+        return new_run(flow, secrets.token_hex(8), tenant, requester, "", Caller(name=caller))
+
+    async def _open_to(self, caller: str, tenant: str) -> Flow:
+        flow = self._engine.flow
+        return await self._engine.open_to(flow, await self._new_run(caller, tenant)) if flow.restrictions else flow
 
     async def _earlier(self, keys: list[str]) -> Taken | list[repeats.Last]:
         """The call that this one repeats, or the proof that there is none."""

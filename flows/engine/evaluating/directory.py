@@ -27,8 +27,11 @@ class Source(Protocol):
 
     async def find(self, address: str) -> list[Person]: ...
 
+    async def identify(self, address: str) -> Person | None:
+        """By any address of theirs, and with all of them. This one also finds guests and disabled accounts."""
 
-Query = Callable[[Source], Awaitable[list[Person]]]
+
+Query = Callable[[Source], Awaitable[list[str]]]
 
 
 class CachedDirectory:
@@ -41,13 +44,31 @@ class CachedDirectory:
         return await Absences(self._store).of(tenant, addresses) if self._store else []
 
     async def manager_of(self, tenant: str, person: Person, hurried: bool = False) -> list[str]:
-        return await self._ask(tenant, "manager", person.id, hurried, lambda source: source.manager_of(person.id))
+        return await self._ask(
+            tenant, "manager", person.id, hurried, lambda s: self._ids(tenant, s.manager_of(person.id))
+        )
 
     async def members_of(self, tenant: str, group: str, hurried: bool = False) -> list[str]:
-        return await self._ask(tenant, "group", group, hurried, lambda source: source.members_of(group))
+        return await self._ask(tenant, "group", group, hurried, lambda s: self._ids(tenant, s.members_of(group)))
 
     async def find(self, tenant: str, address: str) -> list[str]:
-        return await self._ask(tenant, "person", address, False, lambda source: source.find(address))
+        return await self._ask(tenant, "person", address, False, lambda s: self._ids(tenant, s.find(address)))
+
+    async def identify(self, tenant: str, address: str, in_entra: bool, hurried: bool = False) -> Person | None:
+        """With every address that Entra or the bot has for them."""
+
+        async def all_of_theirs(source: Source) -> list[str]:
+            person = await source.identify(address)
+            return [*person.addresses] if person else []
+
+        found = await self._ask(tenant, "addresses", address, hurried, all_of_theirs) if in_entra else []
+        contact = self._store and await People(self._store).find(tenant, found[0] if found else address)
+        if not found:
+            return contact.person if contact and not in_entra else None
+        aliases = tuple({*found[1:], *(contact.person.aliases if contact else ()), address} - {found[0]})
+        if contact:
+            return contact.person.but(aliases=tuple(sorted({*aliases, *found} - {contact.person.id})))
+        return Person(id=found[0], name=address, email=address * ("@" in address), aliases=tuple(sorted(aliases)))
 
     async def _ask(self, tenant: str, kind: str, about: str, hurried: bool, ask: Query) -> list[str]:
         """Addresses. Someone who is `hurried` takes an older answer. Raises DirectoryError."""
@@ -59,17 +80,19 @@ class CachedDirectory:
             if hurried or time.time() - at < _FRESH_SECONDS:
                 return addresses
         if key not in self._asking:
-            self._asking[key] = asyncio.ensure_future(self._fetch(tenant, key, ask(self._source)))
+            self._asking[key] = asyncio.ensure_future(self._fetch(key, ask(self._source)))
             self._asking[key].add_done_callback(
                 lambda done: (self._asking.pop(key), done.cancelled() or done.exception())
             )
         return await asyncio.shield(self._asking[key])
 
-    async def _fetch(self, tenant: str, key: str, answer: Awaitable[list[Person]]) -> list[str]:
-        found = await answer
-        addresses = sorted({person.id for person in found})
+    async def _fetch(self, key: str, answer: Awaitable[list[str]]) -> list[str]:
+        addresses = await answer
         if self._store:
-            if len(found) <= limits.PEOPLE_FROM_ENTRA:
-                await People(self._store).introduce(tenant, [person for person in found if "@" not in person.id])
             await People(self._store).keep_looked_up(key, addresses, _KEPT_SECONDS)
         return addresses
+
+    async def _ids(self, tenant: str, answer: Awaitable[list[Person]]) -> list[str]:
+        if len(found := await answer) <= limits.PEOPLE_FROM_ENTRA and self._store:
+            await People(self._store).introduce(tenant, [person for person in found if "@" not in person.id])
+        return sorted({person.id for person in found})

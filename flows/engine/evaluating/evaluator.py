@@ -11,7 +11,7 @@ from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.agent.base import Agent
 from flows.core.model import facts
-from flows.core.model.evaluation import Action, Evaluation
+from flows.core.model.evaluation import Action, Evaluation, Stage
 from flows.core.model.files import Trace
 from flows.core.model.reasons import Reason
 from flows.core.model.run import Call, Run
@@ -94,7 +94,7 @@ class Evaluator:
     ) -> Evaluation:
         """Raises BadCall, Unavailable or LookUpFailed."""
         old, edited = call.evaluation, ToolCall(run, tool, await tool.validate(args, run), self._files)
-        reviewers = self._resolver(flow, run, chosen=old.chosen, hurried=True)
+        reviewers = self._resolver(flow, run, chosen=old.chosen, asked=_announced(call), hurried=True)
         changed = facts.differing(old.action.args, edited.args)
         known = {name: trace for name, trace in old.traces.items() if name not in changed}
         count = partial(reader.count, call.number, old.total_entries)
@@ -129,7 +129,12 @@ class Evaluator:
             assert flow
             earlier = (call.request.versions if call.request else [last]) if depth == "nothing" else ()
             reviewers = self._resolver(
-                flow, run, chosen=last.chosen, going_by=earlier, hurried=depth in ("approve", "reject")
+                flow,
+                run,
+                chosen=last.chosen,
+                going_by=earlier,
+                asked=_announced(call),
+                hurried=depth in ("approve", "reject"),
             )
             now = ToolCall(run, tool, last.action.args, self._files)
             if depth == "server":
@@ -188,6 +193,11 @@ class Evaluator:
         if {each.name for each in rule.editable} - known.keys() and not self._fits(run, evaluated):
             return evaluated.but(rule=rule.but(editable=tuple(known[e.name] for e in rule.editable if e.name in known)))
         return evaluated
+
+
+def _announced(call: Call) -> list[Stage]:
+    rules = call.request.rules if call.request and call.request.status != "unsent" else []
+    return [stage for rule in rules for stage in rule.stages]
 
 
 async def _on_its_own_facts(

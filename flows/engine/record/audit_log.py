@@ -87,6 +87,15 @@ class AuditLog:
             else:
                 return
 
+    async def revisions(self, keys: Keys) -> list[Entry]:
+        """Each time that a flow came into force, oldest first. Raises ArchiveError."""
+        await self.seal(keys)
+        head = await self.archive_head()
+        found = await self.archive.entries_of("", head.seq) if self.archive and head else []
+        async for line in self.lines(skip=head.seq if head else 0):
+            found += [values.loads(line)] if '"policy_changed"' in line else []
+        return [entry for entry in found if entry["event"] == "policy_changed"]
+
     async def files_of(self, request_id: str) -> list[File]:
         """Those that its card shows. They can be kept for longer than its run. Raises ArchiveError."""
         entries = await self.entries_of(request_id.partition("-")[0])

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Collection, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from decimal import Decimal
@@ -18,20 +18,24 @@ from flows.audit.chain import PSEUDONYM
 from flows.audit.entries import Entry
 from flows.audit.export import Wanted
 from flows.core.model import masking
-from flows.core.model.evaluation import Action, Evaluation, Stage, Substitution
+from flows.core.model.evaluation import Action, Evaluation
 from flows.core.model.files import Trace
 from flows.core.model.people import Person
+from flows.core.transitions.calls import stage_on_record
 from flows.engine.documents import Documents
 from flows.engine.engine import new_run
 from flows.engine.evaluating.directory import CachedDirectory
-from flows.loading.flow import Flow, Policy, Rule, RuleStage
+from flows.loading.flow import Flow, Group, Policy
+from flows.policy import people
 from flows.policy.evaluation import LookUps, evaluate
 from flows.policy.functions import ToolCall
-from flows.policy.reviewers import ReviewerResolver
+from flows.policy.reviewers import CallValues, ReviewerResolver
 from flows.policy.totals import TotalEntries, unkeyed
+from flows.text import listed
 from flows.values import EXACT
 
 LISTED = 1000  # Calls in each list. The counts go on past it.
+_UNKNOWN, _SEATS = "?", 20
 _NEVER = float("inf")
 _UNASKED = ("allow", "log")
 
@@ -40,17 +44,47 @@ class _CannotEvaluate(Exception):
     pass
 
 
-class _Nobody(ReviewerResolver):
-    """Who sits in a stage changes no verdict, and finding out would be a look-up."""
+class _NoLookUps(ReviewerResolver):
+    """A group that would be looked up has made-up members, whom nothing else names."""
 
-    async def stage(self, position: int, stage: RuleStage, rule: Rule, action: Action) -> Stage:
-        return Stage(label=" or ".join(stage.to), seats=(), position=position)
+    async def _members_of(self, name: str, group: Group, call: CallValues) -> Sequence[str]:
+        return [f"{_UNKNOWN}{name}{n}" for n in range(_SEATS)] if group.is_looked_up else group.members
 
-    async def substitutes(self, names: Sequence[str], action: Action) -> tuple[str, ...]:
-        return ()
+    async def _choose(self, action: Action) -> str:
+        self.chosen = f"{_UNKNOWN}auto"
+        return self.chosen
 
-    async def absences(self, stages: Sequence[Stage]) -> tuple[Substitution, ...]:
-        return ()
+    async def _people_at(self, path: str, call: CallValues) -> list[Person]:
+        return [Person.named_by(address) for address in people.addresses_at(path, call.scope)]
+
+    async def admits(self, requesters: Sequence[str], call: CallValues) -> bool:
+        if await super().admits(requesters, call):
+            return True
+        if not self.run.requester.email or any(
+            self.flow.groups[n].entra_id for n in requesters if n in self.flow.groups
+        ):
+            raise _CannotEvaluate("it is not on record whether the requester is among its requesters")
+        return False
+
+
+def _other_reviewers(proposed: Entry, asked: Collection[str], now: Evaluation) -> tuple[str, str]:
+    """What differs in who would be asked or, if nothing is known to, why that cannot be told."""
+    stages, labels, seats = now.rule.stages, proposed.get("stages"), proposed.get("seats")
+    is_known = [not any(seat.address.startswith(_UNKNOWN) for seat in stage.seats) for stage in stages]
+    if labels and not any(stage.label.startswith(_UNKNOWN) for stage in stages):
+        instead = proposed.get("instead_of") and not all(is_known)  # Whether that would happen again is a look-up.
+        if labels != [stage.label for stage in stages] and not (instead and len(labels) == len(stages)):
+            return f"{', then '.join(labels)} would be {', then '.join(stage.label for stage in stages)}", ""
+    for stage, was, known in zip(stages, seats or (), is_known, strict=False):
+        if (quorum := was.partition(" ")[0]) != str(stage.quorum):
+            return f"{quorum} of {stage.label} would be {stage.quorum}", ""
+        if known and was != stage_on_record(stage):
+            return f"{stage.label} would be other people: {listed(seat.address for seat in stage.seats)}", ""
+    if newly := [each.id for each in now.concerns if each.id in asked and each.id not in proposed.get("concerns", ())]:
+        return f"{listed(newly)} could not decide", ""
+    if not seats:
+        return "", "an earlier release recorded no quorums or people"
+    return "", "" if all(is_known) else f"{stages[is_known.index(False)].label.lstrip(_UNKNOWN)} is looked up"
 
 
 class _Totals:
@@ -106,6 +140,8 @@ class Report:
     changes: Counter[tuple[str, str, str]] = field(default_factory=Counter)  # By tool, old verdict and new one.
     rejected_now_unasked: CallList = field(default_factory=CallList)
     edited_now_unasked: CallList = field(default_factory=CallList)
+    other_reviewers: CallList = field(default_factory=CallList)
+    reviewers_not_known: CallList = field(default_factory=CallList)
     cannot_judge: CallList = field(default_factory=CallList)
 
 
@@ -115,6 +151,7 @@ class _Open:
     proposed: Entry
     do: str = ""  # What the flow says, if it can be known.
     why: str = ""  # The rule, or why it cannot.
+    evaluation: Evaluation | None = None  # Of the call as it was proposed.
 
     @property
     def follows_the_record(self) -> bool:
@@ -157,9 +194,10 @@ class Replay:
 
     async def _verdict(self, call: _Open, entry: Entry) -> tuple[str, str]:
         try:
-            rule = (await self._evaluated(call.proposed, entry)).rule
+            evaluation = await self._evaluated(call.proposed, entry)
         except (_CannotEvaluate, BadCall) as cause:
             return "", str(cause)
+        rule, call.evaluation = evaluation.rule, call.evaluation or evaluation
         if rule.because and rule.because.code == "undecidable":
             return "", rule.reason
         return rule.do, rule.name or rule.path
@@ -174,7 +212,7 @@ class Replay:
             self._in_doubt |= {total.id: now + total.spec.within for total in tool.policy.totals}
             raise _CannotEvaluate("its arguments were erased")
         email = proposed.get("email") or self._emails.get(proposed["by_id"], "")
-        requester = Person(id=proposed["by_id"], name=proposed["by"], email=email)
+        requester = Person(id=proposed["by_id"], name=proposed["by"], email=email, aliases=(email,) * bool(email))
         self._facts_seen[proposed["tool"]] |= facts.keys()
         recorded = {"args": args, "facts": facts, "requester": requester.as_dict() | {"email": email or masking.DOTS}}
         _check_that_nothing_is_hidden(tool.policy, recorded, self._facts_seen[proposed["tool"]])
@@ -188,7 +226,7 @@ class Replay:
             if name not in sources and _reads(_conditions(tool.policy), "sources", name):
                 raise _CannotEvaluate(f"the flow reads sources.{name}, which is not on record")
         traces = {name: Trace(sources=sources.get(name, ())) for name in tool.policy.trace}
-        reviewers = _Nobody(flow, run, Typed(), CachedDirectory())
+        reviewers = _NoLookUps(flow, run, Typed(), CachedDirectory())
         look_ups = LookUps(reviewers, unkeyed, count, facts if tool.policy.facts else {}, traces)
         evaluated = (await evaluate(flow, ToolCall(run, tool, args, Documents()), look_ups)).evaluation
         for total in (total for total in tool.policy.totals if self._in_doubt.get(total.id, 0) > now):
@@ -208,7 +246,11 @@ class Replay:
         report.changes[row["tool"], before, call.do] += 1
         report.cards_saved += bool(row["asked"]) and call.do != "ask"
         report.cards_added += before != "ask" and call.do == "ask"
-        if call.do in _UNASKED and row["rejected_by"]:
+        if before == call.do == "ask" and call.evaluation and call.proposed["do"] == "ask":
+            change, doubt = _other_reviewers(call.proposed, row["asked"], call.evaluation)
+            if change or doubt:
+                (report.other_reviewers if change else report.reviewers_not_known).add(row, because=change or doubt)
+        elif call.do in _UNASKED and row["rejected_by"]:
             report.rejected_now_unasked.add(row, by=row["decisions"][-1]["name"], said=row["detail"], rule=call.why)
         elif call.do in _UNASKED and was_edited(row):
             report.edited_now_unasked.add(row, changed_to=row["args"], rule=call.why)

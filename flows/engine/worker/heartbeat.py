@@ -9,7 +9,9 @@ import time
 
 import structlog
 
+from flows.audit.entries import entry
 from flows.engine.engine import Engine
+from flows.policy import revisions
 from flows.store.deploys import Deployed, Deploys, Replica
 
 log = structlog.get_logger()
@@ -65,7 +67,8 @@ class Heartbeat:
             await self._deploys.note_waiting(replica, now + self._lease)
             return True
         revision = max(deployed.revision, self._revision) + 1
-        if not await self._deploys.take_over(replica, deployed, revision, not has_the_right, now, self._lease):
+        policy = entry("policy_changed", now, **revisions.on_record(self._engine.flow))
+        if not await self._deploys.take_over(replica, deployed, revision, not has_the_right, now, self._lease, policy):
             return False
         self._revision = revision
         self.in_force.set()

@@ -13,7 +13,6 @@ from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
 from flows.agent.base import AgentFailed, Background, Filtered, RawCall, Response
-from flows.core.model import routing
 from flows.core.model.evaluation import Action
 from flows.core.model.reasons import Reason, Refused
 from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
@@ -120,12 +119,12 @@ class Runner:
         except DirectoryError as error:
             log.warning("requester not checked", cause=str(error))
             return Answered(chat.REQUESTER_NOT_CHECKED(), failed=True)
-        run, review = self.run, flow.spec.reply_review
+        run, review, flow = self.run, flow.spec.reply_review, await self.engine.open_to(flow, self.run)
         if (last_word := draft.last_word(review, run)) is not None:
             return Answered(last_word)
         if len(run.frame.turns) >= flow.spec.max_turns:
             return Answered(chat.OUT_OF_TURNS(turns=flow.spec.max_turns), failed=True)
-        past = await history.recall(self.engine.store, run) if len(run.frames) == 1 else history.History()
+        past = await history.recall(self.engine.store, run)
         try:
             response = await self._respond(flow, past)
             if len(response.calls) > limits.CALLS_IN_A_TURN:
@@ -144,7 +143,8 @@ class Runner:
         """Raises AgentFailed."""
         run, engine = self.run, self.engine
         documents = await engine.documents.for_the_model([] if run.frame.path else [*run.own_files, *past.files])
-        response = await engine.agent.respond(flow, run, await flow.offers(), Background(past.messages, documents))
+        background = Background(past.messages if len(run.frames) == 1 else (), documents)
+        response = await engine.agent.respond(flow, run, await flow.offers(), background)
         unseen = [file.name for file in run.own_files if response.missed_pictures and documents[file.key].pictures]
         if unseen and run.chat and not run.calls:
             await engine.outbox.send(*say(run.chat, NO_PICTURES(names=listed(unseen)), run.id))
@@ -156,15 +156,14 @@ class Runner:
         is_new = not run.calls and not run.requester.aliases
         if is_new and (contact := await self.engine.contacts.get(run.tenant, run.requester.id)):
             await self._commit(events.Identified(contact.person))
-        if not routing.is_verified(run) or not (names := flow.spec.requesters):
-            return True
-        return await self.engine.is_among(flow, names, run.tenant, self.run.requester)
+        return await self.engine.admits(flow, self.run)
 
     async def _propose(self, flow: Flow, response: Response, past: history.History) -> None:
-        engine, run = self.engine, self.run.model_copy(update={"files": (*self.run.files, *past.files)})
+        engine, earlier = self.engine, await self.engine.documents.still_kept(past.files)
+        run = self.run.model_copy(update={"files": (*self.run.files, *earlier)})
         calls = await asyncio.gather(*(proposals.prepare(engine, flow, run, c, past.secrets) for c in response.calls))
         turn = events.Proposed((), self.flow.digest, text=response.text, provider_data=response.provider_data)
-        turn = replace(turn, secrets=past.secrets, files=past.files)
+        turn = replace(turn, secrets=past.secrets, files=earlier)
         while True:
             event, reads = await proposals.evaluated(engine, self.run, calls, turn)
             with suppress(StaleRead):

@@ -34,7 +34,7 @@ examples:
 
 reviewers:
   manager: {python: tools.py} # Or {entra: manager}, which dev answers from a sample directory.
-  owner: {python: tools.py}
+  owner: {table: approvers.csv, match: {cost_centre: args.cost_centre}, amount: facts.eur}
   treasury: [adele@contoso.com, lee@contoso.com]
   cfo: [nestor@contoso.com]
 
@@ -73,7 +73,7 @@ tools:
         wait_for_all: false
         stages:
           - {to: manager, escalate: {after: 2d, to: treasury}}
-          - {to: owner, when: facts.eur > 5000, if_already_approved: skip}
+          - {to: owner, when: facts.eur > 5000, if_already_approved: skip, otherwise: treasury}
           - {to: treasury, when: facts.bank_changed || facts.other_iban}
           - {to: cfo, when: totals.today > 50000}
     label: Pay an invoice

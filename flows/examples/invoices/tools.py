@@ -14,7 +14,6 @@ from pydantic import BaseModel, Field
 
 Money = Annotated[Decimal, Field(gt=0, decimal_places=2)]
 EUROS_FOR_ONE = {"EUR": Decimal(1), "USD": Decimal("0.92")}
-OWNERS = {"office": "megan@contoso.com", "engineering": "diego@contoso.com"}
 
 SETUP = """
 BEGIN IMMEDIATE;
@@ -57,10 +56,6 @@ def _supplier(db: sqlite3.Connection, name: str) -> sqlite3.Row:
 def manager(requester: dict[str, str]) -> str:
     """A real one would ask the company's directory."""
     return "diego@contoso.com" if requester["email"] == "megan@contoso.com" else "megan@contoso.com"
-
-
-def owner(args: dict[str, Any]) -> str:
-    return OWNERS[args["cost_centre"]]
 
 
 def invoice_facts(

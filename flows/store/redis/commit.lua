@@ -33,8 +33,12 @@ for _, write in ipairs(plan.writes) do
     if redis.call('RPUSH', KEYS[write[2]], write[3]) == 1 then
       redis.call('XADD', KEYS[write[4]], '*', 'lane', write[5], 'head', write[3])
     end
-  elseif write[1] == 'RECORD' then -- audit inbox, lines
-    local id = redis.call('XADD', KEYS[write[2]], '*', 'lines', write[3])
+  elseif write[1] == 'RECORD' then -- audit inbox, lines, each flow's last revision
+    local lines = string.gsub(write[3] .. '\n', '"flow":"(%x+)"}\n', function(flow)
+      local revision = redis.call('HGET', KEYS[write[4]], flow)
+      if revision and revision ~= '0' then return '"flow":"' .. flow .. '","revision":' .. revision .. '}\n' end
+    end)
+    local id = redis.call('XADD', KEYS[write[2]], '*', 'lines', string.sub(lines, 1, -2))
     if plan.run then
       redis.call('HSET', KEYS[plan.run], 'trail', (redis.call('HGET', KEYS[plan.run], 'trail') or '') .. id .. ' ')
     end

@@ -114,7 +114,8 @@ class Commit:
         if entries := list(entries):
             self._entries += entries
             lines = "\n".join(map(values.dumps, entries))
-            self._writes.append(["RECORD", self.index(self.store.key("audit", "inbox")), lines])
+            inbox, revisions = self.index(self.store.key("audit", "inbox")), self.index(self.store.key("flows"))
+            self._writes.append(["RECORD", inbox, lines, revisions])
         return self
 
     async def send(self, durable: bool = False) -> str:

@@ -45,6 +45,7 @@ HIDDEN = {
     "invisible, over other text": pdfs.text(60, 500, "1,234.56") + pdfs.text(60, 500, "9,900.00", before="3 Tr"),
     "covered": pdfs.text(60, 500, "9,900.00") + "1 g 50 490 200 30 re f\n",
     "tiny": pdfs.text(60, 500, "9,900.00", size=1),
+    "tiny after its first digit": pdfs.text(60, 500, "9") + pdfs.text(66.2, 500, ",900.00", size=1.5),
     "off the page": pdfs.text(700, 500, "9,900.00"),
     "two columns": pdfs.text(60, 500, "9") + pdfs.text(120, 500, "900.00"),
 }
@@ -99,3 +100,21 @@ def test_check_reads_a_local_file_or_takes_the_sources_as_given(site):
     assert '"amount":["document"]' in site.output(*command)
     assert "adele@contoso.com" in site.output(*command, "--sources", '{"amount": ["tool"]}')
     assert "must be a list, of message" in site.run(*command, "--sources", '{"amount": ["pdf"]}').stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "twin"),
+    [
+        ("Send it\n800", "<p>Send it</p><blockquote>800</blockquote>"),
+        ("Send it\nSum 800", '<p>Send it</p><blockquote itemtype="x/Forward"><td>Sum</td><td>800</td></blockquote>'),
+        ("Send it\nA&amp;B 800", '<p>Send it</p><blockquote itemtype="x/Forward">A&amp;B 800</blockquote>'),
+        ("Send 1800", '<blockquote itemtype="x/Reply">1</blockquote><p>Send 1800</p>'),
+    ],
+)
+def test_no_quote_puts_a_value_among_the_requesters_own_words(site, alex, text, twin):
+    site.model.otherwise = call("wire", amount=800, iban="")
+    alex.say(text, files=[{"contentType": "text/html", "content": twin}])
+    shown = site.megan.card(alex).text
+    site.model.otherwise = None
+    assert "800" in shown
+    assert "in the message" not in shown.replace("Not in the message", "").replace("not in the message", "")

@@ -1,11 +1,14 @@
 """Who approves what under a flow, and what may be a mistake. `check` and the console show it."""
 
 from collections.abc import Iterator
+from decimal import Decimal
+from itertools import islice
+from pathlib import Path
 
 from flows.actions.base import Performer
 from flows.actions.schemas import declared_properties, dereferenced, types_of
 from flows.config.schema import Escalation, TotalSpec
-from flows.loading.flow import Entry, Flow, Policy, Rule, RuleStage
+from flows.loading.flow import Entry, Flow, Group, Policy, Rule, RuleStage
 from flows.text import listed, span
 
 _THEN = ", then "
@@ -34,6 +37,11 @@ def table(main: Flow) -> list[dict[str, str]]:
     ]
 
 
+def rule_names(main: Flow) -> list[tuple[str, str]]:
+    """Each rule's action, and its place in the flow."""
+    return [(name, rule.name) for name, _, policy, _ in _policies(main) for rule in policy.rules]
+
+
 def on_lines(rules: list[dict[str, str]]) -> list[dict[str, str]]:
     """The table for a terminal, with each further stage on a line of its own."""
     rows = []
@@ -43,11 +51,63 @@ def on_lines(rules: list[dict[str, str]]) -> list[dict[str, str]]:
     return rows
 
 
+def sentences(main: Flow) -> list[str]:
+    """All that says who approves what, a line at a time, so that two flows can be compared."""
+    lines = [
+        f"{rule['action']}, {rule['when']}: {rule['rule']} {rule['who']}".strip()
+        + f" ({rule['also']})" * bool(rule["also"])
+        for rule in table(main)
+    ]
+    lines += [f"{each['action']}: {each['limit']} is {each['is']}" for each in limits(main)]
+    for flow in main.family():
+        groups = {f"{flow.scope} {name}".strip(): group for name, group in flow.groups.items()}
+        lines += [f"{name} has {member}" for name, group in groups.items() for member in group.members]
+        lines += [f"{name} is {_looked_up(group)}" for name, group in groups.items() if group.is_looked_up]
+    return lines + [f"{row['group']}, for {row['for']}: {row['approver']}" for row in rows(main)]
+
+
+def _looked_up(group: Group) -> str:
+    if group.table:
+        return f"chosen by {listed(filter(None, [*group.match, group.amount]))}"
+    if group.function:
+        return f"whom {group.function.label} names"
+    return f"the Entra group {group.entra_id}" if group.entra_id else f"the manager of {group.of or 'the requester'}"
+
+
+def rows(main: Flow) -> list[dict[str, str]]:
+    """Those of every table."""
+    return [
+        {
+            "group": name,
+            "row": f"{Path(group.table.file).name}:{row.line}",
+            "for": ", ".join(
+                [*(f"{c} {k}" for c, k in zip(group.table.columns, row.key, strict=True)), *_range(row.over, row.up_to)]
+            ),
+            "approver": listed(row.approvers, "or", most=100),
+        }
+        for flow in main.family()
+        for name, group in flow.groups.items()
+        if group.table
+        for row in group.table.rows
+    ]
+
+
+def _range(over: Decimal, up_to: Decimal) -> list[str]:
+    bounds = [
+        f"{word} {bound.normalize():f}" for word, bound in (("over", over), ("up to", up_to)) if bound.is_finite()
+    ]
+    return [" and ".join(bounds)] if bounds else []
+
+
 def limits(main: Flow) -> list[dict[str, str]]:
-    """What holds across runs."""
+    """What holds for an action, whichever rule a call meets."""
     rows = []
     for name, _, policy, _ in _policies(main):
         rows += [{"action": name, "limit": f"totals.{each.name}", "is": _total(each.spec)} for each in policy.totals]
+        for key in ("requesters", "concerns"):
+            rows += [{"action": name, "limit": key, "is": listed(getattr(policy, key), most=100)}] * bool(
+                getattr(policy, key)
+            )
         if (per := policy.one_at_a_time) is not None:
             rows.append(
                 {"action": name, "limit": "one_at_a_time", "is": f"for each {listed(per)}" if per else "for all calls"}
@@ -65,6 +125,7 @@ def _who(flow: Flow, rule: Rule, stage: RuleStage) -> str:
     notes = [
         *(["in a channel"] if any(name in flow.groups and flow.groups[name].channel for name in stage.to) else []),
         *([f"if {stage.condition.source}"] if stage.condition else []),
+        *([f"otherwise {listed(stage.otherwise, 'or')}"] if stage.otherwise else []),
         *(["an earlier approval counts"] if stage.counts_earlier else []),
         *([_escalation(stage.escalate)] if stage.escalate != rule.spec.escalate else []),
     ]
@@ -80,7 +141,7 @@ def _terms(rule: Rule) -> Iterator[str]:
     if spec.name:
         yield f'"{spec.name}"'
     if spec.do == "ask":
-        yield from (flag for flag in ("remember", "allow_self", "batch") if getattr(spec, flag))
+        yield from (flag for flag in ("remember", "allow_self", "batch", "require_comment") if getattr(spec, flag))
         if not spec.wait_for_all:
             yield "does not wait for all"
         if spec.editable:
@@ -107,6 +168,15 @@ def warnings(main: Flow) -> list[str]:
             found += _about_escalations(name, flow, rule)
         for path in (path for total in policy.totals for path in total.spec.per if _is_free_text(entry, path)):
             found.append(f"{name} counts per {path}, which the model can spell another way. Look an ID up as a fact.")
+        for path in (path for path in policy.concerns if path.startswith("args.") and not flow.uses_entra):
+            found.append(f"{name} concerns {path}, where the model can write an alias. Look the person up as a fact.")
+    for table in (group.table for flow in main.family() for group in flow.groups.values() if group.table):
+        for row, over, up_to in islice(table.gaps(), 10):
+            found.append(f"{table.file}:{row.line}: beside this row, none has the amounts {_range(over, up_to)[0]}.")
+    if main.calendar and main.calendar.region in ("UK", "GB"):
+        found.append(
+            f"holidays: {main.calendar.region} lacks most bank holidays. Write GB-ENG, GB-SCT, GB-WLS or GB-NIR."
+        )
     return list(dict.fromkeys(found))
 
 
