@@ -34,7 +34,7 @@ A, B, C, D, E = chain()
         ([A, B, C.replace("{", '{"amount":8,'), D], "entry 3 is damaged"),
         ([A, B, D, E], "entry 3 was removed or moved"),
         ([A, C, B, D], "entry 2 was removed or moved"),
-        ([B, C], "entry 1 was removed"),
+        ([B, C], "its start was removed"),
         ([A, B, B], "entry 2 was repeated"),
         ([A, B, chain(amount=8)[2]], "entry 3 is from another chain"),
         (chain(Keys(["a guess"])), "the audit key is not the one"),

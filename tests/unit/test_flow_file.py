@@ -7,9 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from bot import policy_report
 from flows.config.errors import Faults
 from flows.loading.load import load_flow
+from flows.policy import report
 from tests.support.site import EXAMPLES, ROOT
 
 HEAD = """\
@@ -187,7 +187,7 @@ def test_approval_wins_over_risk_and_risk_over_the_default_and_no_match_asks(loa
           pay: {python: tools.py}
           look_up: {python: tools.py, approval: {when: "args.order == '1'", do: allow}}
     """
-    rules = [row["rule"] for row in policy_report.table(load(HEAD + textwrap.dedent(rest)))]
+    rules = [row["rule"] for row in report.table(load(HEAD + textwrap.dedent(rest)))]
     assert rules == ["allow", "log", "deny", "allow", "ask"]
 
 
@@ -210,13 +210,13 @@ def test_a_damaged_flow_is_refused_or_still_protects_refunds(tmp_path_factory, d
     if isinstance(outcome, Faults):
         assert all(fault.line and fault.message for fault in outcome.faults)
     else:
-        assert "allow" not in [row["rule"] for row in policy_report.table(outcome) if row["action"] == "issue_refund"]
+        assert "allow" not in [row["rule"] for row in report.table(outcome) if row["action"] == "issue_refund"]
 
 
 def test_check_warns_where_one_escalation_could_replace_every_stage(load):
     def warnings(last):
         rule = f"{{escalate: {{after: 1d, to: leads}}, stages: [{{to: a@x.io}}, {{to: cfo@x.io{last}}}]}}"
-        return policy_report.warnings(load(HEAD + refund(f"approval: {rule}")))
+        return report.warnings(load(HEAD + refund(f"approval: {rule}")))
 
     assert "leads could replace every stage's reviewer" in warnings("")[0]
     assert warnings(", escalate: false") == []

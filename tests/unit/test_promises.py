@@ -3,20 +3,29 @@
 The oracle is written from the promises. It keeps its own list of who approved which card, and tries every seating.
 """
 
+import asyncio
 import itertools
+import json
 from collections import defaultdict
 from dataclasses import dataclass, replace
 
-from hypothesis import settings
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, initialize, rule, run_state_machine_as_test
 
+from flows.agent.typed import Typed
 from flows.core.model.display import Display, Shown
 from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat, Stage, Substitution
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Frame, Outcome, Recover, Run, Start, Think, Wait, next_step
 from flows.core.signals import events
 from flows.core.transitions import machine
+from flows.engine.evaluating.directory import CachedDirectory
+from flows.loading.load import load_flow
+from flows.policy.evaluation import LookUps, evaluate
+from flows.policy.functions import ToolCall
+from flows.policy.reviewers import ReviewerResolver
+from flows.policy.totals import unkeyed
 
 REQUESTER, STAFF, DEPUTIES = "r", "abcd", "xy"
 SUBSTITUTES = "abrsx"  # Whom every rule allows.
@@ -63,16 +72,15 @@ def person(name):
     return Person(id=name, name=name, aliases=(f"{name}@x.io",))
 
 
-def can_be_seated(chain, people, deputies=(), earlier=frozenset()):
+def can_be_seated(chain, people, deputies=(), earlier=frozenset(), concerned=""):
     """Whether these people fill every seat, each one once. `deputies` has, for each stage, who may stand in."""
     if not chain:
         return True
-    own = chain[0].people - {REQUESTER}
+    own = chain[0].people - {REQUESTER, concerned}
     size = max(len(own - earlier), 1) if chain[0].quorum == "all" else chain[0].quorum
-    able = sorted((own | set(deputies[0] if deputies else "")) & set(people) - earlier)
-    return any(
-        can_be_seated(chain[1:], people, deputies[1:], earlier | {*some}) for some in itertools.combinations(able, size)
-    )
+    able = sorted((own | set(deputies[0] if deputies else "")) & set(people) - earlier - {concerned})
+    ways = itertools.combinations(able, size)
+    return any(can_be_seated(chain[1:], people, deputies[1:], earlier | {*some}, concerned) for some in ways)
 
 
 class Promises(RuleBasedStateMachine):
@@ -82,8 +90,10 @@ class Promises(RuleBasedStateMachine):
         flow=st.tuples(chains, rules, rules),
         amounts=st.lists(tiers, min_size=1, max_size=2),
         how=st.sampled_from(["usual", "usual", "unmet", "by an old flow"]),
+        concerned=st.sampled_from(["", "", "a", "s", "x"]),
     )
-    def begin(self, flow, amounts, how="usual"):
+    def begin(self, flow, amounts, how="usual", concerned=""):
+        self.concerned = concerned
         self.account, self.approved_on, self.is_met = "A", defaultdict(dict), how != "unmet"
         requester = person(REQUESTER) if self.is_met else Person.named_by(f"{REQUESTER}@x.io")
         self.flow, self.target, self.surcharge, self.now = list(flow), "first", 0, 1
@@ -108,12 +118,14 @@ class Promises(RuleBasedStateMachine):
             self.apply(events.Proposed(proposals, room=9))
         for number, amount in self.amount.items() if self.is_met else ():
             if isinstance(chain := self.flow[amount], list):
-                assert (not self.run.call(number).outcome) == can_be_seated(chain, STAFF), "refused, or not, wrongly"
+                is_possible = can_be_seated(chain, STAFF, concerned=concerned)
+                assert (not self.run.call(number).outcome) == is_possible, "refused, or not, wrongly"
 
     # What the evaluator would say
 
     def evaluated(self, number, amount, surcharge, account=None):
         known = {"facts": {"surcharge": surcharge, "account": account or self.account}, "display": PINNED}
+        known["concerns"] = tuple(map(person, self.concerned))
         tier = min(amount + surcharge, TIERS[-1])
         action = Action(name="pay", target=self.target, args={"call": number, "amount": amount})
         if isinstance(chain := self.flow[tier], str):
@@ -166,7 +178,9 @@ class Promises(RuleBasedStateMachine):
     def satisfies(self, number, tier, chain):
         """Each approver counts as themselves, or as one person whom they stood in for, and never as both."""
         choices = [[name, *self.could_act_for[number].get(name, ())] for name in self.approved[number]]
-        return any(can_be_seated(chain, each, self.deputies(number, tier)) for each in itertools.product(*choices))
+        deputies = self.deputies(number, tier)
+        ways = itertools.product(*choices)
+        return any(can_be_seated(chain, each, deputies, concerned=self.concerned) for each in ways)
 
     def apply(self, event):
         waiting = [call for call in self.run.calls if call.request and call.request.status == "pending"]
@@ -232,6 +246,7 @@ class Promises(RuleBasedStateMachine):
             assert (card.amount, card.target) == (self.amount[number], self.target), "a card of something else decided"
             self.approved_on[number][name] = card
             assert name != REQUESTER, "the requester approved"
+            assert name != self.concerned, "someone decided about themselves"
             if edit:
                 self.amount[number], self.approved[number] = amount, set()
                 self.met[number].add(self.tier(number))
@@ -241,7 +256,7 @@ class Promises(RuleBasedStateMachine):
                 *self.handed[number].values(),
             ]
             theirs = {each.absent.id for each in substitutions if each.by.id == name and name in SUBSTITUTES}
-            self.could_act_for[number][name] = theirs - {REQUESTER}
+            self.could_act_for[number][name] = theirs - {REQUESTER, self.concerned}
             self.stopped |= {number} if verdict == "reject" else set()
             assert verdict == "reject" or not call.outcome, "an approval ended the request"
         self.observe()
@@ -352,3 +367,32 @@ class Promises(RuleBasedStateMachine):
 
 def test_the_machines_keep_the_promises():
     run_state_machine_as_test(Promises, settings=settings(max_examples=300, stateful_step_count=20))
+
+
+@settings(max_examples=60)
+@given(chain=chains, concerned=st.sampled_from(STAFF + "x"))
+def test_otherwise_is_asked_only_if_too_few_are_left(tmp_path_factory, chain, concerned):
+    def addresses(names):
+        return [f"{name}@x.io" for name in sorted(names)]
+
+    chain = [replace(each, quorum=min(each.quorum, len(each.people))) if each.quorum == 2 else each for each in chain]
+    others = "tuvwxyzq"
+    stages = [{"to": addresses(each.people), "quorum": each.quorum, "otherwise": addresses(others)} for each in chain]
+    action = {"callers": ["app"], "concerns": ["args.about"], "approval": {"stages": stages}}
+    action["parameters"] = {"type": "object", "properties": {"about": {"type": "string"}}}
+    written = {"name": "a", "callers": {"app": {"key": "k" * 32}}, "external": {"pay": action}}
+    (path := tmp_path_factory.mktemp("flow") / "flow.yaml").write_text(json.dumps(written))
+    flow = load_flow(path)
+    fields = {"format": 3, "id": "r", "salt": "s", "flow": "f", "tenant": "t", "started_at": 0, "retain_for": 1}
+    run, args = Run(**fields, requester=person(REQUESTER), frames=[Frame(task="")]), {"about": f"{concerned}@x.io"}
+
+    async def count(entries):
+        return {}
+
+    look_ups = LookUps(ReviewerResolver(flow, run, Typed(), CachedDirectory()), unkeyed, count)
+    call = ToolCall(run, flow.resolve("pay", args, for_caller=True), args, None)
+    asked = asyncio.run(evaluate(flow, call, look_ups)).evaluation.rule.stages
+    assert any(stage.instead_of for stage in asked) != can_be_seated(chain, STAFF, concerned=concerned)
+    for step, stage in zip(chain, asked, strict=True):
+        assert [seat.address for seat in stage.seats] == addresses(others if stage.instead_of else step.people)
+        assert stage.quorum == step.quorum

@@ -1,6 +1,7 @@
 """The card says where each value stands."""
 
 import json
+from unittest import mock
 
 import pytest
 
@@ -112,9 +113,6 @@ def test_check_reads_a_local_file_or_takes_the_sources_as_given(site):
     ],
 )
 def test_no_quote_puts_a_value_among_the_requesters_own_words(site, alex, text, twin):
-    site.model.otherwise = call("wire", amount=800, iban="")
-    alex.say(text, files=[{"contentType": "text/html", "content": twin}])
-    shown = site.megan.card(alex).text
-    site.model.otherwise = None
-    assert "800" in shown
-    assert "in the message" not in shown.replace("Not in the message", "").replace("not in the message", "")
+    with mock.patch.object(site.model, "scripts", mock.Mock(get=lambda *any_text: [call("wire", amount=800, iban="")])):
+        alex.say(text, files=[{"contentType": "text/html", "content": twin}])
+        assert "[800]\n⚠ not in the message" in site.megan.card(alex).text
