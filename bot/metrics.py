@@ -36,6 +36,8 @@ class Metrics:
             "oldest_job_seconds", "Age of the oldest work that is queued or in hand.", "queue"
         )
         self._aside = self._gauge("jobs_set_aside", "Jobs that kept failing, and wait for an operator.")
+        self._frozen = self._gauge("freezes", "Actions that are frozen. A freeze of everything counts as one.")
+        self._undos = self._gauge("failing_undos", "Undos that are owed, and whose last try failed.")
         if audit.archive:
             self._archive = self._gauge("archive_up", "1 if the archive answered this scrape, and is this store's.")
             self._lag = self._gauge("archive_lag_seconds", "Age of the oldest entry that is not archived.")
@@ -96,5 +98,7 @@ class Metrics:
         for queue, since in backlog.oldest_job.items():
             self._oldest_job.labels(queue).set(max(now - (since or now), 0))
         self._aside.set(backlog.dead_jobs)
+        self._frozen.set(len(await Queries(self._store).freezes()))
+        self._undos.set((await Queries(self._store).follow_ups("failing", 0))[1])
         if self._audit.archive:
             self._lag.set(max(now - (await self._audit.oldest_unarchived() or now), 0))

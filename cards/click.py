@@ -6,6 +6,7 @@ from itertools import accumulate
 
 from flows import limits, values
 from flows.core.signals.events import Click
+from flows.core.signals.jobs import TakeBack
 
 _REQUEST = re.compile(r"([0-9a-f]{16})-([1-9][0-9]{0,5})")
 _ROW = re.compile(rf"{_REQUEST.pattern}\.([0-9a-f]+)\.([0-9]{{1,9}})(?:\.([0-9]{{1,9}}))?")
@@ -44,7 +45,14 @@ class OpenFile:
     index: int  # Its place on the card, from 1.
 
 
-Pressed = Click | Ticked | Answer | Reassign | OpenFile
+@dataclass(frozen=True)
+class TakenBack:
+    run: str
+    call: int
+    how: TakeBack
+
+
+Pressed = Click | Ticked | Answer | Reassign | OpenFile | TakenBack
 
 
 def suggestion(data: object) -> str:
@@ -66,6 +74,8 @@ def read_click(data: object, verb: object = None) -> Pressed | None:
         return None
     if verb == "answer":
         return Answer(request[1], int(request[2]), _number(given.get("question", "")), given.get("answer", ""))
+    if verb in ("stop", "undo"):
+        return TakenBack(request[1], int(request[2]), "stop" if verb == "stop" else "undo")
     if verb == "open":
         return OpenFile(request[1], int(request[2]), _number(given.get("file", "")))
     if verb == "reassign":

@@ -7,9 +7,10 @@ from typing import Any
 from adaptivecards.containers import ActionSet, ColumnSet, Container
 
 from cards.elements import Box, Card, Cell, DateInput, Mention, Submit, TextInput, fitted, literal
-from flows.core.signals.jobs import Tone
+from flows.core.signals.jobs import TakeBack, Tone
 from flows.messages import absences
 from flows.messages import cards as words
+from flows.messages.times import TAKE_BACK
 from flows.text import one_line
 
 _FITS_ON_A_BUTTON = 30
@@ -17,6 +18,7 @@ _MARKS: dict[Tone, tuple[str, str]] = {
     "done": ("✓", "good"),
     "not_done": ("✕", "attention"),
     "unknown": ("?", "warning"),
+    "later": ("…", "accent"),
 }
 
 
@@ -28,6 +30,7 @@ class Item:
     notes: Sequence[str]
     button: str = ""
     message: str = ""
+    undoes: str = ""  # In place of a message: the request whose undo the button asks for.
 
 
 def menu_card(title: str, paragraphs: Sequence[str], items: Sequence[Item], messages: Sequence[str]) -> Card:
@@ -52,9 +55,8 @@ def _entry(item: Item) -> ColumnSet:
     notes = [literal(note, "none", isSubtle=True, size="small") for note in item.notes]
     columns = [Cell(width="stretch", items=[literal(item.title), *notes])]
     if item.button:
-        columns.append(
-            Cell(width="auto", items=[ActionSet(actions=[Submit(title=item.button, data={"say": item.message})])])
-        )
+        data = {"verb": "undo", "request": item.undoes} if item.undoes else {"say": item.message}
+        columns.append(Cell(width="auto", items=[ActionSet(actions=[Submit(title=item.button, data=data)])]))
     return ColumnSet(columns=columns, separator=True)
 
 
@@ -66,12 +68,15 @@ def _suggested(message: str) -> Any:
     return Box(items=[literal(message, color="accent")], action=action, style="emphasis", spacing="small")
 
 
-def receipt_card(text: str, tones: Sequence[Tone]) -> Card:
+def receipt_card(text: str, tones: Sequence[Tone], button: tuple[TakeBack, str] | None = None) -> Card:
     """The model can only send text, so it cannot imitate this."""
     lines = []
     for line, (mark, colour) in zip(text.split("\n"), map(_MARKS.__getitem__, tones), strict=True):
         columns = [Cell(width="18px", items=[literal(mark, color=colour, weight="bolder")])]
         lines.append(ColumnSet(columns=[*columns, Cell(width="stretch", items=[literal(line)])], spacing="small"))
+    if button:
+        verb, request = button
+        lines.append(ActionSet(actions=[Submit(title=TAKE_BACK[verb](), data={"verb": verb, "request": request})]))
     heading = literal(words.RECEIPT(), size="small", weight="bolder", isSubtle=True)
     return fitted([Container(items=[heading, *lines], style="emphasis", bleed=True)])
 

@@ -9,12 +9,12 @@ from adaptivecards.containers import ActionSet
 from cards.elements import MOST_BYTES, Card, Mention, OpenUrl, TextInput, Toggle, button, card, literal, size
 from cards.statement import Layout, Statement
 from flows.core.model import routing
-from flows.core.model.destinations import Destination
+from flows.core.model.destinations import Destination, Private
 from flows.core.model.evaluation import Evaluation
 from flows.core.model.request import Request
 from flows.core.model.run import Call, Run
-from flows.core.signals.jobs import TypedInput
-from flows.messages import actions, changes
+from flows.core.signals.jobs import TakeBack, TypedInput
+from flows.messages import actions, changes, times
 from flows.messages import cards as words
 from flows.messages.language import listed
 from flows.messages.links import links
@@ -31,11 +31,12 @@ class _View:
     played: str = ""
     entered: TypedInput | None = None
     may_reassign: bool = False
+    take_back: TakeBack | None = None
 
 
 def summary(call: Call, live: bool = True) -> str:
     """For a phone's notification, which may read Markdown: nothing in it comes from a user or a model."""
-    return (words.SUMMARY if live else words.CLOSED)(name=label(call))
+    return (words.CLOSED if not live else times.TO_REVIEW if call.kind == "review" else words.SUMMARY)(name=label(call))
 
 
 def request_card(
@@ -50,6 +51,8 @@ def request_card(
     seats = routing.awaited(run, call, to)
     may_reassign = bool(call.terms.substitutes) and any(not seat.on_behalf_of for seat in seats)
     view = _View(names, bool(seats), routing.played_reviewer(run, call, to), entered, may_reassign)
+    if not (isinstance(to, Private) and to.address) or any(each.has(to.address) for each in run.approvers(call)):
+        view = replace(view, take_back=times.way_back(run, call))
     layout: Layout
     for layout in "rich", "plain", "brief":
         body = [*_body(run, call, view, layout)]
@@ -91,6 +94,8 @@ def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:
         yield from _controls(run, call, view if layout != "brief" else replace(view, may_reassign=False))
     elif call.request and call.request.status == "pending":
         yield literal(words.NOT_FOR_YOU_NOW(), isSubtle=True)
+    if verb := view.take_back:
+        yield ActionSet(actions=[button(times.TAKE_BACK[verb](), verb, {"request": run.request_id(call)}, False)])
     for link in () if layout == "brief" else links(run, call.evaluation):
         if link.url:
             yield ActionSet(actions=[OpenUrl(title=link.title, url=link.url)], spacing="small")
@@ -117,7 +122,7 @@ def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
     bound |= {f"emptied.{name}": "true" for name in entered.emptied} if entered else {}
     buttons = {
         verb: button(title(), verb, bound, bool(view.played), **_STYLES.get(verb, {}))
-        for verb, title in words.BUTTONS.items()
+        for verb, title in (times.REVIEW_BUTTONS if call.kind == "review" else words.BUTTONS).items()
     }
     yield ActionSet(actions=[buttons["approve"], buttons["reject"]])
     # A third button would not fit beside these on a phone.

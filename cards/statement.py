@@ -10,7 +10,7 @@ from cards.elements import literal
 from flows import limits, values
 from flows.core.model.run import Call, Run
 from flows.core.signals.jobs import TypedInput
-from flows.messages import actions, changes
+from flows.messages import actions, changes, times
 from flows.messages import cards as words
 from flows.messages.files import where
 from flows.messages.shown import Values, label
@@ -75,6 +75,13 @@ class Statement:
         if self._request.status == "pending" and self._run.has_run_before(self._call):
             texts.append(words.RAN_BEFORE())
         yield from (literal(f"⚠ {text}", weight="bolder", color="attention") for text in texts)
+        if self._request.status == "pending" and (when := self._when()):
+            yield literal(when, weight="bolder", color="accent")
+
+    def _when(self) -> str:
+        if self._call.kind == "review":
+            return f"{times.AFTERWARDS()} {times.about_its_undo(self._run, self._run.call(self._call.follows))}".strip()
+        return " ".join(times.planned(self._call.evaluation.timing, self._request.opened_at))
 
     def asking(self) -> list[Any]:
         is_long = len(self._run.quote) > _UNFOLDED_QUOTE + 40
@@ -133,11 +140,11 @@ class Statement:
         if edits := actions.edits(run, call):
             yield literal(clip(edits, _BRIEF_CHARS) if self._brief else edits)
         for decision in request.decisions[-3 if self._brief else -12 :]:
-            yield literal(words.decided(run, decision, with_comment=not self._brief))
+            yield literal(words.decided(run, decision, not self._brief, call.kind == "review"))
         if self._brief:
             yield literal(words.LEFT_OUT(), isSubtle=True)
         if call.outcome:
-            colour = "good" if call.outcome.status == "ran" else "attention"
+            colour = "good" if call.outcome.status in ("ran", "reviewed") else "attention"
             yield literal(actions.ending(run, call), "default", weight="bolder", color=colour)
         elif request.status == "approved":
             yield literal(actions.approved(run, call), "default", weight="bolder", color="accent")

@@ -49,6 +49,20 @@ groups:
         annotations:
           summary: A job kept failing and was set aside.
           description: See approval-bot jobs list. Put the cause right, then retry or drop it.
+      - alert: ApprovalBotUndoFailing
+        expr: max(approval_bot_failing_undos) > 0
+        for: 2m
+        labels: {severity: page}
+        annotations:
+          summary: An undo keeps failing, so something that should have been taken back is still in place.
+          description: approval-bot requests list --stuck says which, and why.
+      - alert: ApprovalBotFrozenLong
+        expr: max(approval_bot_freezes) > 0
+        for: 4h
+        labels: {severity: ticket}
+        annotations:
+          summary: An action has been frozen for four hours.
+          description: See approval-bot freeze --list.
       - alert: ApprovalBotDeliveryFailed
         expr: sum(increase(approval_bot_delivery_failures_total[1h])) > 0
         labels: {severity: ticket}

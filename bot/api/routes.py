@@ -62,8 +62,8 @@ class Api:
         except web.HTTPClientError as error:
             allowed = {"Allow": error.headers["Allow"]} if "Allow" in error.headers else None
             return Refusal(error.status, error.text or error.reason, headers=allowed).response
-        except CannotCheck:
-            detail = "The request cannot be checked just now. It is still approved: claim it again."
+        except CannotCheck as error:
+            detail = f"{str(error) or 'The request cannot be checked just now.'} It is still approved: claim it again."
             return Refusal(503, detail, headers={"Retry-After": "2"}).response
         except (StoreDown, WrongStore):
             return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response

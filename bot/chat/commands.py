@@ -17,7 +17,7 @@ from flows.engine.commands.requesters import ALL, Cancelled, Requesters, TooLate
 from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
 from flows.engine.queries.queries import FIRST, Stored
-from flows.messages import actions, cards
+from flows.messages import actions, cards, times
 from flows.messages import chat as said
 from flows.messages.language import listed, moment
 from flows.messages.shown import subject
@@ -114,16 +114,19 @@ class Commands:
 
     async def _status(self, chat: Chat, by: Person, page: int, title: str = "") -> Menu | str:
         runs = await self.queries.own_runs(chat, by)
-        found = [(each, call) for each in runs for call in each.run.open_calls() if call.protected]
+        found = [
+            (each, call) for each in runs for call in each.run.open_calls() if call.is_waited_for or call.kind == "undo"
+        ]
+        frozen = [times.frozen(each) for each in await self.queries.freezes()]
         if not found:
-            return said.NOTHING_OPEN_HERE() if chat.shared else said.NOTHING_OPEN()
+            return " ".join([said.NOTHING_OPEN_HERE() if chat.shared else said.NOTHING_OPEN(), *frozen])
         found.sort(key=lambda each: each[1].is_cleared)  # What still waits for people comes first.
         page = min(page, (len(found) - 1) // _ITEMS_ON_A_PAGE + 1)
         shown = found[(page - 1) * _ITEMS_ON_A_PAGE : page * _ITEMS_ON_A_PAGE]
         names = await self._people.names_in(chat.tenant, [call for _, call in shown]) if self._people else {}
         messages = [f"status {page + 1}"] if page * _ITEMS_ON_A_PAGE < len(found) else []
         messages += [f"cancel {ALL}"] if len(found) > 1 else []
-        return Menu(title or said.OPEN(len(found)), [], messages, items=[_item(*each, names) for each in shown])
+        return Menu(title or said.OPEN(len(found)), frozen, messages, items=[_item(*each, names) for each in shown])
 
     async def act(self, command: AnswerCommand) -> AnswerCommand | str:
         """Cancels or resets, and returns the answer, or the command that gives it."""
@@ -167,5 +170,7 @@ def _item(stored: Stored, call: Call, names: cards.Names) -> Item:
         missed = sum(bool(stored.delivery(call.number, to).problem) for to in asked)
         notes += [cards.waiting(run, call.request, names), said.NOT_REACHED(missed) if missed else ""]
     notes.append(f"{said.ASKED_AT(at=moment(run.started_at))} · {run.request_id(call)}")
-    button = said.CANCEL() if call.state == "ready" else ""
+    if call.kind == "undo":
+        return Item(subject(run, call), notes, times.TAKE_BACK["undo"](), undoes=run.request_id(run.call(call.follows)))
+    button = (times.TAKE_BACK["stop"] if times.way_back(run, call) else said.CANCEL)() if call.state == "ready" else ""
     return Item(subject(run, call), [*filter(None, notes)], button, f"cancel {run.request_id(call)}")

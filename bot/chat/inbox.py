@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from bot.chat import freeze
 from bot.chat.commands import Commands
 from flows import values
 from flows.agent.typed import Typed, is_typed
@@ -78,6 +79,11 @@ class Inbox:
         chat, by, text = message.chat, message.by, message.words.text.strip()
         key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
+        if freeze.looks_like_one(self.engine, chat, text):
+            if await self.engine.outbox.was_sent(twin or key):  # A redelivery must not undo a later command.
+                return None
+            if answer := await freeze.obey(self.engine, chat, by, text):
+                return await self.enqueue_once(twin or key, *first, *say(chat, answer))
         person = f"messages:{chat.tenant}:{by.id}"
         wait = await self.engine.pace(twin or key, {person: [(self._most, 60)]})
         command = _command(chat, by, text, self.engine.flow.has_substitutes)

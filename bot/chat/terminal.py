@@ -21,7 +21,16 @@ from flows.core.model.people import Chat, Person
 from flows.core.model.request import Verdict
 from flows.core.model.run import Call, Run
 from flows.core.signals.events import Click
-from flows.core.signals.jobs import AnswerCommand, Job, NotifyReviewer, SayWhoIsAsked, SendReply, SendTyping, SyncCards
+from flows.core.signals.jobs import (
+    AnswerCommand,
+    Job,
+    NotifyPerson,
+    NotifyReviewer,
+    SayWhoIsAsked,
+    SendReply,
+    SendTyping,
+    SyncCards,
+)
 from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
 from flows.engine.worker.retry import Attempt, Handlers
@@ -56,7 +65,7 @@ class Terminal:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.inbox = engine, Inbox(engine, messages_per_minute=10_000)
         self._refused = ""  # The request whose last answer did not count.
-        silent: Handlers = dict.fromkeys((SendTyping, SayWhoIsAsked, SyncCards), self._ignore)
+        silent: Handlers = dict.fromkeys((SendTyping, SayWhoIsAsked, SyncCards, NotifyPerson), self._ignore)
         self.handlers: Handlers = {
             SendReply: self._say,
             NotifyReviewer: self._say,

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli import ask, audit, operate, policy, replay, requests, setup, start
+from bot.cli import ask, audit, freeze, operate, policy, replay, requests, setup, start
 from bot.cli.common import Failure
 
 app = typer.Typer(
@@ -32,6 +32,8 @@ for command in (
     setup.package,
     setup.schema,
     ask.ask,
+    freeze.freeze,
+    freeze.unfreeze,
 ):
     app.command("test" if command is setup.run_cases else None)(command)
 for group in (operate.runs, requests.requests, operate.people, operate.jobs, audit.audit, policy.policy):

@@ -19,7 +19,7 @@ FlowArgument = Annotated[str, typer.Argument(metavar="FLOW", help=_FLOW_HELP)]
 FlowOrExample = Annotated[
     str | None,
     typer.Argument(
-        metavar="[FLOW]", help=f"{_FLOW_HELP} Or an example: shop (the default), invoices, letters, payments."
+        metavar="[FLOW]", help=f"{_FLOW_HELP} Or an example: shop (the default), invoices, access, letters, payments."
     ),
 ]
 FlowOption = Annotated[

@@ -43,6 +43,7 @@ from flows.engine.queries.queries import Queries
 from flows.engine.worker.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat as said
+from flows.messages.times import frozen
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
 from flows.text import listed, moment, one_line, sentence, span
@@ -112,6 +113,11 @@ async def _store(
                 yield Finding(
                     "warn", "Jobs", f"{len(aside)} kept failing and were set aside.", "See approval-bot jobs list."
                 )
+            for tool, count in (await Queries(opened.store).undos_without_a_tool(flow)).items():
+                remedy = "Put the tool back, or do them by hand and use approval-bot runs resolve."
+                yield Finding("FAIL", "Undos", f"{count} are owed to {tool}, which the flow does not have.", remedy)
+            for freeze in await Queries(opened.store).freezes():
+                yield Finding("warn", "Freeze", frozen(freeze), "End it with approval-bot unfreeze.")
             async for finding in _reviewers(flow, settings, Operators(opened.store)):
                 yield finding
             if test_address and not list(settings.missing_credentials()):

@@ -1,5 +1,6 @@
 """What `check --call` says about one call. It runs the call's facts and reviewer functions, and never its tool."""
 
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
@@ -27,6 +28,7 @@ from flows.loading.flow import Flow, Tool
 from flows.messages import reasons
 from flows.messages.files import PROBLEMS, refused
 from flows.messages.shown import Values
+from flows.messages.times import planned
 from flows.policy.evaluation import LookUps, PolicyResult, evaluate
 from flows.policy.functions import ToolCall
 from flows.policy.reviewers import ReviewerResolver
@@ -156,7 +158,8 @@ def _verdict(result: PolicyResult, run: Run) -> dict[str, Any]:
 
     applying = {stage.position for stage in rule.stages}
     of_the_rule = result.tried[-1][0].stages if applying else ()
-    if reason := requests.shortfall(requests.Request(versions=(evaluated,)), requester):
+    as_asked = evaluated.as_a_review() if rule.do == "review" else evaluated
+    if reason := requests.shortfall(requests.Request(versions=(as_asked,)), requester):
         rule = rule.but(do="deny", reason=reasons.worded(reason), stages=())
     return {
         "call": evaluated.action.called,
@@ -185,6 +188,7 @@ def _verdict(result: PolicyResult, run: Run) -> dict[str, Any]:
             }
             for stage in rule.stages
         ],
+        "times": [*planned(evaluated.timing, time.time())],
         "stages_not_asked": [
             {"to": " or ".join(stage.to), "when": stage.condition.source}
             for position, stage in enumerate(of_the_rule)
@@ -206,6 +210,7 @@ def told(verdict: dict[str, Any]) -> Iterator[str]:
         yield f"  {step['rule']} {'matches' if step['matched'] else 'does not match'}: {because}"
     named = f', by "{verdict["rule_name"]}"' if verdict["rule_name"] else ""
     yield f"Result: {verdict['do']}{named}" + (f". {sentence(verdict['reason'])}" if verdict["reason"] else "")
+    yield from (f"  {each}" for each in verdict["times"])
     for number, stage in enumerate(verdict["stages"], start=1):
         because = f", because {stage['when']}" if stage["when"] else ""
         counts = ". An earlier approval counts." if stage["earlier_approval_counts"] else ""

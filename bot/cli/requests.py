@@ -48,12 +48,12 @@ def list_requests(
     async def rows(opened: "Opened") -> list[dict[str, Any]]:
         found: list[dict[str, Any]] = []
         async for stored, call in Queries(opened.store).open_requests():
-            assert call.request
+            since = call.request.opened_at if call.request else stored.run.started_at
             if (why := why_stuck(stored, call, time.time())) or not stuck:
                 found.append(
                     {
                         "id": stored.run.request_id(call),
-                        "since": datetime.fromtimestamp(call.request.opened_at, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
+                        "since": datetime.fromtimestamp(since, UTC).strftime("%Y-%m-%dT%H:%M:%SZ"),
                         "requester": actions.asker(stored.run),
                         "subject": subject(stored.run, call),
                         "waits_for": [

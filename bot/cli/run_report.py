@@ -26,6 +26,8 @@ _UNTOLD = (
 def _state(run: Run) -> str:
     if run.has_an_unknown_outcome:
         return f"{run.ended or 'open'}, with an unknown outcome"
+    if run.ended and run.is_open:
+        return f"{run.ended}, with more to follow"
     return run.ended or ("paused" if next_step(run) == Wait() else "working")
 
 
@@ -70,6 +72,8 @@ def from_the_audit(entries: list[Entry]) -> dict[str, Any]:
 def _why_waiting(stored: Stored, call: Call) -> Iterator[str]:
     run = stored.run
     yield f"{run.request_id(call)}: {subject(run, call)}. {actions.holdup(run, call)}".strip()
+    if call.follow_up and call.follow_up.failure:
+        yield f"  Its last try: {one_line(run.mask(call.follow_up.failure), 600)}"
     if call.delay:
         yield f"  Since {moment(call.delay.since)}: {run.mask(call.delay.cause)}"
     if call.request and call.request.status == "pending":

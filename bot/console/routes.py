@@ -33,6 +33,7 @@ from flows.engine.record.audit_log import AuditLog
 from flows.engine.record.evidence import Evidence, NoEvidence
 from flows.messages import actions
 from flows.messages.files import described
+from flows.messages.times import frozen
 from flows.policy import report, revisions
 from flows.policy.errors import DirectoryError
 from flows.store.errors import StoreDown, WrongStore
@@ -75,6 +76,7 @@ class Console:
             "search": self._search,
             "search.csv": self._download,
             "stuck": self._stuck,
+            "follow-ups": self._follow_ups,
             "insights": self._insights,
             "rules": self._rules,
             "revisions": self._revisions,
@@ -147,6 +149,7 @@ class Console:
             "auditor": await self._is_surely_an_auditor(reader),
             "choices": self._sign_in.choices(),
             "statuses": STATUSES,
+            "frozen": [*map(frozen, await self._engine.queries.freezes())],
         }
 
     async def _waiting(self, reader: Reader) -> dict[str, Any]:
@@ -210,23 +213,26 @@ class Console:
         return views.timeline(row, entries, limited_to, await self._names(reader.tenant, row["asked"])) | {
             "message": next((each.get("message", "") for each in of_the_run if each["event"] == "ended"), ""),
             "files": [described(File(**file)) for file in entries[0].get("files", ())],
-            "is_theirs": await self._waits_for(reader),
+            "is_theirs": bool(await self._waits_for(reader)),
         }
 
-    async def _waits_for(self, reader: Reader) -> bool:
+    async def _waits_for(self, reader: Reader) -> str:
+        """The ID of this request, or of its review, if that waits for them."""
         run_id, number = split_request_id(reader.request.match_info["id"])
         stored = await self._engine.queries.run(run_id)
         if not (stored and reader.person and 1 <= number <= len(stored.run.calls)):
-            return False
-        return bool(routing.card_of(stored.run, stored.run.call(number), reader.person))
+            return ""
+        run = stored.run
+        call = run.following(run.call(number), "review") or run.call(number)
+        return run.request_id(call) if routing.card_of(run, call, reader.person) else ""
 
     async def _send_card(self, reader: Reader) -> dict[str, Any]:
         """As if they had typed `pending ID`, so there is still one way to decide."""
-        if not (reader.person and await self._waits_for(reader)):
+        if not (reader.person and (request_id := await self._waits_for(reader))):
             raise web.HTTPNotFound(text="It does not wait for you now.")
         if not (contact := await self._engine.contacts.get(reader.tenant, reader.person.id)) or not contact.chat:
             raise web.HTTPConflict(text="Write to the bot in its chat first, so that it can reach you.")
-        chat, request_id = Chat(tenant=reader.tenant, id=contact.chat), reader.request.match_info["id"]
+        chat = Chat(tenant=reader.tenant, id=contact.chat)
         command = AnswerCommand(chat=chat, by=reader.person, name="pending", argument=request_id)
         await self._engine.outbox.send_once(values.digest(chat.id, request_id), 5, command)
         return {}
@@ -239,6 +245,14 @@ class Console:
                 whom = f" With {', '.join(names.values())}." if names else ""
                 calls.append(views.open_request(stored.run, call, why + whom))
         return {"calls": calls, "count": count}
+
+    async def _follow_ups(self, reader: Reader) -> dict[str, Any]:
+        lists = {}
+        for kind in "scheduled", "undo", "review":
+            found, count = await self._engine.queries.follow_ups(kind, _PAGE)
+            calls = [views.open_request(run, call, actions.holdup(run, call)) for run, call in found]
+            lists[kind] = {"calls": calls, "count": count}
+        return lists
 
     async def _insights(self, reader: Reader) -> dict[str, Any]:
         if (days := reader.request.query.get("days", "30")) not in ("7", "30", "90", "365"):

@@ -32,24 +32,26 @@ def listed(row: Row) -> dict[str, str]:
 
 
 def _heading(row: Row) -> dict[str, str]:
+    undo = {"owed": "to be undone", "done": "undone"}.get(row.get("undo", ""))
+    notes = [*(each["name"] for each in row["decisions"]), row.get("review"), undo]
     return {
         "id": row["request"],
         "at": row["at"],
         "subject": one_line(row["subject"] or readable(row["tool"])),
         "from": one_line(row["caller"] or row["requester"]),
         "status": row["status"],
-        "note": one_line(", ".join(dict.fromkeys(each["name"] for each in row["decisions"]))),
+        "note": one_line(", ".join(dict.fromkeys(filter(None, notes)))),
     }
 
 
 def open_request(run: Run, call: Call, note: str) -> dict[str, str]:
-    assert call.request
+    due = call.follow_up.at if call.follow_up else 0
     return {
-        "id": run.request_id(call),
-        "at": timestamp(call.request.opened_at),
+        "id": run.request_id(run.call(call.follows or call.number)),
+        "at": timestamp(due or (call.request.opened_at if call.request else run.started_at)),
         "subject": subject(run, call),
         "from": actions.asker(run),
-        "status": call.request.status,
+        "status": "scheduled" if due else call.request.status if call.request else "pending",
         "note": note,
     }
 
@@ -64,6 +66,8 @@ def of_one_request(entries: Sequence[Entry], request_id: str) -> tuple[Row | Non
 def reviews(row: Row, person: Person) -> bool:
     """An address can pass to someone else, so having been asked counts only while the request is open."""
     is_asked = not row["ended_at"] and any(map(person.has, row["asked"]))
+    has_reviewed = any(each.endswith(f"({person.id})") for each in row.get("reviewed_by", ()))
+    is_asked = is_asked or has_reviewed or any(map(person.has, row.get("reviewers", ())))
     return is_asked or any(each["id"] == person.id for each in row["decisions"])
 
 

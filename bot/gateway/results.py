@@ -32,10 +32,17 @@ def progress(run: Run) -> str:
     return f"Request {run.request_id(run.call(1))}: {why}"
 
 
+def is_scheduled(run: Run) -> bool:
+    follow_up = run.call(1).follow_up
+    return bool(follow_up and follow_up.asleep)
+
+
 def waiting(run: Run, reviewers: list[str], is_repeat: bool) -> CallToolResult:
     whom = f" It can be decided by {listed(reviewers)}." if reviewers else ""
     stop = f", or {WITHDRAW} to stop it" if run.call(1).state == "ready" else ""
     note = f"{progress(run)}{whom} Call {WAIT} with this request_id for its result{stop}."
+    if is_scheduled(run):
+        return _result(account(run, run.call(1)) | _which(run, is_repeat) | {"note": note})
     return _result({"status": "waiting", **_which(run, is_repeat), "waiting_for": reviewers, "note": note})
 
 

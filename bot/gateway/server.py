@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from importlib.metadata import version
@@ -17,6 +18,7 @@ from bot.gateway import asgi, results
 from flows import values
 from flows.actions.base import BadCall, Unavailable
 from flows.core.model import routing
+from flows.core.model.run import Run
 from flows.engine.commands.callers import Callers, TooManyOpen
 from flows.engine.commands.gateway import Gateway, NoSuchTool, Taken
 from flows.engine.engine import Engine
@@ -108,7 +110,7 @@ class GatewayServer:
         if params.name == WITHDRAW:
             exchange.answered = taken.stored if taken.stored.run.ended == "cancelled" else None
             return results.withdrawal(taken.stored.run)
-        stored = await self._held(context, taken.stored, end)
+        stored = await self._held(context, taken.stored, end, _has_ended if params.name == WAIT else _has_an_answer)
         if not stored.run.ended:
             return results.waiting(stored.run, await self._reviewers(stored), taken.is_repeat)
         exchange.answered = stored
@@ -125,13 +127,13 @@ class GatewayServer:
             await self._callers.cancel(stored)
         return Taken(stored, is_repeat=False)
 
-    async def _held(self, context: Context, stored: Stored, end: float) -> Stored:
+    async def _held(self, context: Context, stored: Stored, end: float, is_ready: Callable[[Run], bool]) -> Stored:
         waiters, began = self._engine.waiters, time.monotonic()
         with suppress(StoreDown, WrongStore):  # It is stored, so the agent can come back for it.
-            while not (stored.run.ended or waiters.is_closed) and (left := end - time.monotonic()) >= 0.01:
+            while not (is_ready(stored.run) or waiters.is_closed) and (left := end - time.monotonic()) >= 0.01:
                 if stored.run.call(1).request or time.monotonic() - began > 1:
                     await context.session.report_progress(time.monotonic() - began, None, results.progress(stored.run))
-                stored = await waiters.until(stored, lambda run: bool(run.ended), min(left, _PROGRESS_SECONDS))
+                stored = await waiters.until(stored, is_ready, min(left, _PROGRESS_SECONDS))
         return stored
 
     async def _reviewers(self, stored: Stored) -> list[str]:
@@ -142,6 +144,14 @@ class GatewayServer:
                 found = await asyncio.gather(*(self._engine.contacts.find(run.tenant, each) for each in names))
             names = [each.person.name if each else address for address, each in zip(names, found, strict=True)]
         return names
+
+
+def _has_ended(run: Run) -> bool:
+    return bool(run.ended)
+
+
+def _has_an_answer(run: Run) -> bool:
+    return bool(run.ended) or results.is_scheduled(run)
 
 
 def _exchange(context: Context) -> Exchange:

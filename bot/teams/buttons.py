@@ -6,7 +6,7 @@ from bot.teams.activity import Inbound
 from bot.teams.connector import Target, TeamsError
 from bot.teams.members import Members
 from bot.viewer.links import Links
-from cards.click import Answer, OpenFile, Pressed, Reassign, Ticked
+from cards.click import Answer, OpenFile, Pressed, Reassign, TakenBack, Ticked
 from cards.elements import Card
 from cards.question import question_card
 from cards.request import request_card
@@ -98,6 +98,8 @@ class Buttons:
             case OpenFile():  # The Emulator has no dialogs. Where others can read the answer, it must have no link.
                 url = "" if chat.shared else await self._link(chat, by, pressed)
                 return files.OPEN_LINK(url=url) if url else files.NOT_YOURS()
+            case TakenBack(run_id, number, how):
+                return await Requesters(self._engine).take_back(chat, by, run_id, number, how)
             case Reassign():
                 return await self._reassign(chat, routing.decider(chat, by, pressed.played), pressed)
             case Answer(run_id, number, question, text):

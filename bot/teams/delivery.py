@@ -46,13 +46,13 @@ class Sender:
 
     async def _say(self, job: jobs.SendReply, attempt: Attempt) -> None:
         if job.receipt:
-            activity = card_activity(receipt_card(job.text, job.receipt), RECEIPT())
+            activity = card_activity(receipt_card(job.text, job.receipt, job.button), RECEIPT())
         else:
             activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
         await self._tell(job.chat, activity, job.run)
 
     async def _tell_in_private(self, job: jobs.NotifyPerson, attempt: Attempt) -> None:
-        with suppress(Unreachable, TeamsError):  # Their first card will jobs.say so.
+        with suppress(Unreachable, TeamsError):  # Their first card will say so.
             contact = await self.members.private_chat(target := Target(job.tenant, urgent=False), job.person)
             await self.connector.send(target, contact.chat, text_activity(job.text))
 

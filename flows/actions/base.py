@@ -34,13 +34,14 @@ class Offer:
 
 @dataclass(frozen=True)
 class Context:
-    """What an action gets besides its arguments. A Python tool can have each but the last filled in, by its name."""
+    """What an action gets besides its arguments. A Python tool can take each of the first four, by its name."""
 
     idempotency_key: str
     requester: dict[str, str]
     approvers: list[dict[str, str]]
     approved_facts: values.Args
     contents: Mapping[str, bytes]  # Of its files, by their digests.
+    is_an_undo: bool = False
 
 
 @dataclass(frozen=True)

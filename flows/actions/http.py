@@ -147,6 +147,8 @@ class HttpTool(Performer):
             raise NoAnswer(f"its server answered {response.status}")
         if response.status == 303:  # "See other" usually means that it was done.
             raise NoAnswer("its server answered with a redirect, which is not followed")
+        if context.is_an_undo and (self._method, response.status) == ("DELETE", 404):
+            return ran("It was gone already.")
         if response.status >= 300:
             return failed(f"its server answered {response.status} {one_line(text, 500)}".strip())
         try:

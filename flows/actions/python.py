@@ -31,7 +31,7 @@ from flows.core.model.run import Outcome
 from flows.text import nearest
 from flows.threads import NotStarted, Raised, Threads, TimedOut
 
-_INJECTED = [field.name for field in dataclasses.fields(Context)][:-1]
+_INJECTED = [field.name for field in dataclasses.fields(Context)][:4]
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True, allow_inf_nan=False, validate_default=True)
 
 

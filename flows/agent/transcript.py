@@ -1,7 +1,9 @@
 """A run as an agent reads it, in no provider's format."""
 
 from collections.abc import Sequence
+from datetime import datetime
 from typing import Literal
+from zoneinfo import ZoneInfo
 
 from msgspec import Raw
 
@@ -25,6 +27,7 @@ _ADVICE = {
     "duplicate": "The same call already awaits approval, and runs if it is approved. Tell the user.",
 }
 _NOT_CHECKED = "It did not run, because it could not be checked. It may be proposed again later. Tell the user."
+_SCHEDULED = "It has not run yet, and will run by itself. Do not call it again. Tell the user."
 _LEFT_OUT = "(Some of my work on this is left out.)"
 _START_AFRESH = "It was not sent. Discard that draft and write a new one from the start."
 
@@ -102,6 +105,11 @@ def _tool_use(run: Run, call: Call) -> ToolUse:
 def account(run: Run, call: Call) -> dict[str, object]:
     """What an agent is told about its call."""
     outcome = call.outcome
+    if not outcome and call.follow_up and call.follow_up.asleep:
+        runs_at = datetime.fromtimestamp(call.follow_up.at, ZoneInfo(run.locale.zone)).isoformat(timespec="seconds")
+        return {"status": "scheduled", "runs_at": runs_at, "note": _SCHEDULED}
+    if not outcome and (call.held or (call.follow_up and (call.is_cleared or not call.protected))):
+        return {"status": "scheduled", "note": _SCHEDULED}
     if not outcome:
         return {"status": "awaiting_approval", "note": "It has not run yet. Do not call it again."}
     result: dict[str, object] = {"status": outcome.status}

@@ -10,6 +10,8 @@ from flows.audit.errors import Gap
 Row = Entry
 EntriesOf = Callable[[str], Awaitable[list[Entry]]]  # Takes a run's ID.
 _GOES_ON = ("edited", "decided", "started", "outcome")
+_NOT_REVIEWED, _REVIEWS = "not reviewed", {"reviewed": "reviewed", "rejected": "flagged"}
+_SAYING = {"questioned": "asked", "answered": "answered"}
 _GROUNDS = ("facts", "rule", "rule_name", "totals", "stages")
 _AS_PROPOSED = (
     "seq",
@@ -114,6 +116,24 @@ def _changes(row: Row, entry: Entry) -> Row:
             ]
             started = {"args": entry.get("args", ""), "status": "running", "started_at": entry["at"]}
             return started | {"approved_by": approvers}
+        case "scheduled":
+            return {"status": "scheduled"}
+        case "review_asked" | "review_asked_again" | "review_escalated":
+            return {"review": _NOT_REVIEWED, "reviewers": entry.get("to", [])}
+        case "review_decided":
+            said = [f"{entry['by']}: {entry['comment']}"] if "comment" in entry else []
+            reviewed_by = [*row.get("reviewed_by", ()), f"{entry['by']} ({entry['by_id']})"]
+            return {"reviewed_by": reviewed_by, "comments": [*row["comments"], *said]}
+        case "review_outcome":
+            return {"review": _REVIEWS.get(entry["status"], _NOT_REVIEWED), "reviewers": []}
+        case "undo_owed":
+            return {"undo": "owed"}
+        case "undo_outcome":
+            return {"undo": "done" if entry["status"] == "ran" else "dropped"}
+        case "questioned" | "answered":
+            return {
+                "comments": [*row["comments"], f"{entry['by']} {_SAYING[entry['event']]}: {entry.get('comment', '')}"]
+            }
         case "outcome":
             return {"status": entry["status"], "detail": entry.get("detail", ""), "ended_at": entry["at"]}
         case _:
@@ -173,7 +193,7 @@ async def rows(entries: AsyncIterator[Entry], entries_of: EntriesOf) -> AsyncIte
             if before and not _happens_again(before, entry):
                 continue
         if row := folded(before, entry):
-            if _has_ended(row):
+            if _has_ended(row) and not row.get("reviewers") and row.get("undo") != "owed":
                 yield row
             else:
                 held[request] = row

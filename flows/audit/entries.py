@@ -38,14 +38,17 @@ def entry(event: str, now: float, by: Person | None = None, **details: object) -
 
 def about(run: Run, recorded: Recorded, now: float) -> Entry:
     call = recorded.call
-    which = {"request": run.request_id(call), "tool": call.name} if call else {}
+    event, which = recorded.event, {"request": run.request_id(call), "tool": call.name} if call else {}
+    if call and call.follows:  # It is part of the story of the call that it follows.
+        which["request"] = run.request_id(run.call(call.follows))
+        event = event if event.startswith("deliver") else f"{call.kind}_{event}"
     details = {name: _written(run, call, name, value) for name, value in recorded.details.items()}
     if call and recorded.event in ("proposed", "edited"):
         with speaking(run.locale):
             title = run.mask(subject(run, call))
         which["subject"] = masking.mask_card_numbers(title) if call.evaluation.action.traits.relays_message else title
     # The commit adds `revision` to a line that ends with `flow`.
-    return entry(recorded.event, now, recorded.by, run=run.id, **which, **details, flow=run.flow)
+    return entry(event, now, recorded.by, run=run.id, **which, **details, flow=run.flow)
 
 
 def of(change: Change) -> list[Entry]:
@@ -71,6 +74,8 @@ def _written(run: Run, call: Call | None, name: str, value: object) -> object:
             )
         case [File(), *_]:
             return [file.model_dump() for file in value if isinstance(file, File)]
+        case float() if name == "due":
+            return timestamp(value)
         case Refused() if call:
             with speaking(Locale()):
                 return run.mask(clicks.refusal(run, call, value))

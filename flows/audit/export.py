@@ -29,7 +29,8 @@ _REQUEST_COLUMNS = (
 _CALL_COLUMNS = (
     "request", "run", "at", "tool", "subject", "requester", "requester_id", "caller", "do", "rule", "rule_name",
     "status", "detail", "approved_by", "rejected_by", "comments", "decided_at", "ended_at", "seconds_to_decide",
-    "seconds_to_run", "seconds_in_all", "proposed_args", "args", "facts", "totals", "flow", *_REVISIONS,
+    "seconds_to_run", "seconds_in_all", "proposed_args", "args", "facts", "totals", "flow", *_REVISIONS, "review",
+    "reviewed_by", "undo",
 )  # fmt: skip
 _MOST_COLUMNS = 1000  # `args` has the arguments that get none.
 # A formula's first characters, also full-width, and IDs such as 1234e567 that a spreadsheet would round.

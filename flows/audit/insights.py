@@ -20,6 +20,7 @@ def counts_of(row: Row) -> Iterator[Count]:
         return
     day = row["at"][:10]
     yield day, "volume", _ending(row), 0
+    yield from _reviews_of(row)
     for stage, decisions in by_stage(row):
         yield day, "stage", f"{row['tool']}\t{stage}", bisect.bisect(TIMES, decisions[-1]["seconds"])
     if row["decisions"]:
@@ -31,6 +32,12 @@ def counts_of(row: Row) -> Iterator[Count]:
             f"{row['tool']}\t{row['rule_name'] or row['rule']}",
             speed if as_proposed else _NOT_AS_PROPOSED,
         )
+
+
+def _reviews_of(row: Row) -> Iterator[Count]:
+    if row.get("review") in ("reviewed", "flagged"):
+        is_right = row["review"] == "reviewed"
+        yield row["at"][:10], "review", f"{row['tool']}\t{row['rule_name'] or row['rule']}", int(not is_right)
 
 
 def _ending(row: Row) -> str:
@@ -53,6 +60,9 @@ def summary(counts: Iterable[tuple[Count, int]]) -> dict[str, Any]:
         count = calls_in.total()
         if kind == "stage":
             stages.append({"tool": tool, "stage": part, "calls": [calls_in[n] for n in range(len(TIMES) + 1)]})
+        elif kind == "review":
+            if count >= FEWEST_REQUESTS and not calls_in[1]:
+                rules.append({"tool": tool, "rule": part, "requests": count, "quick": 0, "try": "log"})
         elif count >= FEWEST_REQUESTS and not calls_in[_NOT_AS_PROPOSED] and calls_in[_QUICK] >= 0.9 * count:
-            rules.append({"tool": tool, "rule": part, "requests": count, "quick": calls_in[_QUICK]})
+            rules.append({"tool": tool, "rule": part, "requests": count, "quick": calls_in[_QUICK], "try": "review"})
     return {"days": {day: dict(each) for day, each in days.items()}, "stages": stages, "rules": rules}

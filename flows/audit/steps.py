@@ -9,7 +9,7 @@ STATUSES = {
     "pending": "Waiting", "approved": "Approved", "running": "Under way", "ran": "Done", "failed": "Failed",
     "unknown": "Outcome unknown", "rejected": "Rejected", "changes": "Changes asked", "denied": "Denied",
     "expired": "Expired", "cancelled": "Cancelled", "skipped": "Skipped", "duplicate": "Duplicate",
-    "invalid": "Invalid",
+    "invalid": "Invalid", "scheduled": "Scheduled",
 }  # fmt: skip
 _STEPS = {
     "proposed": "Proposed for {by}",
@@ -27,7 +27,17 @@ _STEPS = {
     "facts_changed": "Its facts changed",
     "expired": "Its time ran out",
     "cancelled": "{by} cancelled it",
+    "scheduled": "Scheduled for {due}",
+    "held": "Held by a freeze",
     "started": "Started",
+    "undo_owed": "To be undone on {due}",
+    "undo_wanted": "{by} asked to undo it now",
+    "undo_resolved": "{by} recorded what became of its undo",
+    "undo_outcome": "Its undo: {status}",
+    "review_asked": "Sent for review to {to}",
+    "review_approve": "{by} found it right",
+    "review_reject": "{by} flagged it",
+    "review_expired": "Nobody reviewed it in time",
     "resolved": "{by} recorded what happened",
     "outcome": "{status}",
 }
@@ -40,6 +50,7 @@ _FOR_AUDITORS = {
     "click_refused": "A click by {by} did not count",
     "opened": "{by} opened {file}",
     "retried": "Tried again",
+    "undo_failed": "A try to undo it failed",
     "handed_off": "Handed over",
 }
 
@@ -53,6 +64,7 @@ def step_title(entry: Entry, names: Mapping[str, str], for_auditors: bool = True
         "by": entry.get("caller") or entry.get("by", "") + behalf,
         "to": listed((names.get(address, address) for address in to), most=50) or "nobody",
         "file": entry.get("file", {}).get("name", "a file"),
+        "due": entry.get("due", "")[:16].replace("T", " at ") + " UTC",
         "status": STATUSES.get(entry.get("status", ""), ""),
     }
-    return one_line(titles.get(entry.get("verdict") or entry["event"], "").format(**parts), 2000)
+    return one_line(titles.get(entry["event"].replace("decided", entry.get("verdict", "")), "").format(**parts), 2000)

@@ -114,7 +114,7 @@ def _details(entry: Entry) -> Iterator[str]:
         grounds = {"Because": entry.get("condition"), "It needs": ", then ".join(entry.get("stages", ()))}
         grounds |= {"Table row": listed(entry.get("rows", ())), "It concerns": listed(entry.get("concerns", ()))}
         yield _table(each for each in grounds.items() if each[1])
-    if entry["event"] == "decided":
+    if entry["event"] in ("decided", "review_decided"):
         yield f"<p>{_text(readable(entry.get('stage', 'Its stage')))}, under {_policy(entry)}.</p>"
         yield _card(entry["shown"], "checklist" in entry) if "shown" in entry else "<p>Their card is not on record.</p>"
     if entry["event"] == "facts_changed":

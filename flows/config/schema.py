@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 
 from pydantic import (
     AfterValidator,
@@ -41,11 +41,11 @@ def _listed(value: object) -> object:
 
 
 def _rules(value: object) -> object:
-    if isinstance(value, str) and value in ("allow", "log", "ask", "deny"):
+    if isinstance(value, str) and value in get_args(Do):
         return [{"do": value}]
     if not value or not isinstance(value, dict | list):
         said = "it is empty" if value in (None, "", [], {}) else f'"{str(value).lower()}" is not a rule'
-        raise ValueError(f"{said}. Use allow, log, ask or deny, one rule, or a list of rules.")
+        raise ValueError(f"{said}. Use allow, log, review, ask or deny, one rule, or a list of rules.")
     return _listed(value)
 
 
@@ -147,7 +147,9 @@ class RuleSpec(Terms):
     when: Text | None = None
     """A CEL condition over args, facts, totals, sources and requester."""
     do: Do = "ask"
-    """allow runs it, log runs it as approved by this rule, ask sends a card, deny refuses."""
+    """allow runs it, log adds a receipt, review adds a card afterwards, ask sends a card first, deny refuses."""
+    sample: Annotated[float, Field(gt=0, le=1)] = 1
+    """With do: review, the share of calls that is reviewed. The others are logged."""
     reason: Text | None = None
     """Why it is denied."""
     stages: Annotated[list[StageSpec], Field(min_length=1)] | None = None
@@ -200,6 +202,15 @@ class LinkSpec(Part):
 Show = Annotated[ShowSpec | None, BeforeValidator(_off, json_schema_input_type=ShowSpec | Literal[False])]
 
 
+class UndoSpec(Part):
+    tool: Name
+    """The tool that takes a call back. It gets the arguments of the same names."""
+    at: Text | None = None
+    """The value that says when, such as args.until."""
+    after: Span | None = None
+    """Or how long after the call has started."""
+
+
 class Governed(Part):
     label: Label | None = None
     """What people call it. The default is its name made readable."""
@@ -214,7 +225,13 @@ class Governed(Part):
     facts: Text | None = None
     """file.py:function, which looks up values for the card and the rules."""
     sensitive: Names | None = None
-    """The arguments that are masked on cards and in receipts and the audit."""
+    """The arguments that are masked on cards and in receipts and the audit. Only the requester gets a result.x."""
+    not_before: Text | None = None
+    """The value that says when it runs, such as args.pay_on. Or a wait after its approval, such as 10m."""
+    not_after: Text | None = None
+    """The value that says by when it must have started."""
+    undo: UndoSpec | None = None
+    """How and when a call is taken back."""
     requesters: Names | None = None
     """The groups and people who may ask for it. To anyone else it does not exist."""
     concerns: Names | None = None
@@ -395,6 +412,8 @@ class FlowSpec(Part):
     """The groups and people who may chat. The default is anyone in the tenant."""
     auditors: Names | None = None
     """The groups and people who see everything in the console."""
+    operators: Names | None = None
+    """The groups and people who may type freeze and unfreeze in a private chat."""
     retain_for: Span = 30 * UNITS["d"]
     """How long finished runs and idle history are kept. Paused runs and the audit stay."""
     attachments: Annotated[

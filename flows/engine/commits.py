@@ -6,13 +6,13 @@ from dataclasses import replace
 
 from flows.audit import entries
 from flows.core.model.reasons import Refused
-from flows.core.model.run import Run
+from flows.core.model.run import Call, Run
 from flows.core.signals import events
 from flows.core.signals.events import Event
 from flows.core.transitions import contributions, machine
 from flows.core.transitions.change import Change
 from flows.engine.notifications import jobs_of
-from flows.store import deploys
+from flows.store import deploys, freezes
 from flows.store.errors import LeaseLost
 from flows.store.redis.commit import READ, Commit, Read
 from flows.store.redis.lanes import Lease
@@ -56,8 +56,9 @@ class Commits:
 
         Raises StaleRead or NotInForce.
         """
+        held: events.Held | None = None  # It takes the place of a start that a freeze has stopped.
         while True:
-            commit, after, change = self._prepare(stored, event)
+            commit, after, change = self._prepare(stored, held or event)
             if lease:
                 lease.fence(commit)
             if not (stopped := await commit.depending_on(reads).send(durable)):
@@ -72,6 +73,10 @@ class Commits:
                 raise StaleRead
             if stopped == deploys.IN_FORCE:
                 event = _for_the_flow_in_force(event)
+            held = None
+            for call in _starting(change) if stopped == freezes.FROZEN else ():
+                freeze = await freezes.FreezeList(self._store).holding(call)
+                held = events.Held(call.number, freeze) if freeze else None
 
     async def refresh(self, stored: Stored) -> bool:
         """Brings `stored` up to date, and says whether it was behind."""
@@ -87,7 +92,15 @@ class Commits:
         commit, after = self._runs.write(stored, before, change)
         if flow:
             deploys.guard(commit, flow)
+        for call in _starting(change):
+            freezes.guard_start(commit, call)
+        if isinstance(event, events.Held):
+            freezes.guard_hold(commit, event.freeze)
         return commit.record(entries.of(change)).enqueue(*jobs_of(change)), after, change
+
+
+def _starting(change: Change) -> list[Call]:
+    return [each.call for each in change.records if each.call and each.event in ("started", "retried")]
 
 
 def _for_the_flow_in_force(event: Event) -> Event:

@@ -124,8 +124,13 @@ class Engine:
         met = await self.identify_quickly(run.tenant, run.requester.id) if run.requester.is_unmet else None
         run = run.model_copy(update={"requester": met}) if met else run
         depths: dict[int, Depth] = {}
-        for call in (call for call in run.open_calls() if call.state != "entered"):
-            if wanted.get(call.number) == "server" or (call.delay and call.is_cleared):
+        for call in (call for call in run.open_calls() if call.state != "entered" and call.kind != "undo"):
+            if call.kind == "review":  # It is about the facts as they were.
+                is_due = run.flow != flow.digest or met or (call.number in wanted and call.has_computed_reviewers)
+                depths |= (
+                    {call.number: "reject" if wanted.get(call.number) == "approve" else "reviewers"} if is_due else {}
+                )
+            elif wanted.get(call.number) == "server" or (call.delay and call.is_cleared):
                 depths[call.number] = "server"
             elif call.delay or run.flow != flow.digest:
                 depths[call.number] = "facts"

@@ -5,10 +5,10 @@ from collections.abc import Callable, Sequence
 from flows import limits
 from flows.core.model.destinations import Destination
 from flows.core.model.run import Call, Run
-from flows.core.signals.jobs import Job, NotifyReviewer, SendReply, say
+from flows.core.signals.jobs import Job, NotifyPerson, NotifyReviewer, SendReply, say
 from flows.core.signals.notices import Notice
 from flows.core.transitions.change import Change
-from flows.messages import actions, cards, chat
+from flows.messages import actions, cards, chat, times
 from flows.messages.language import speaking
 from flows.messages.shown import subject
 from flows.text import clip
@@ -21,6 +21,10 @@ def jobs_of(change: Change) -> list[Job]:
         for item in change.outbox:
             if isinstance(item, Job):
                 jobs.append(item)
+            elif item.kind == "flagged":
+                review = run.call(item.call)
+                text = actions.flagged(run, review)
+                jobs += [NotifyPerson(tenant=run.tenant, person=each, text=text) for each in review.terms.auditors]
             elif not item.to:
                 jobs += _for_the_requester(run, item)
             elif item.kind in ("decision", "progress") and run.may_be_on_a_checklist(run.call(item.call)):
@@ -35,15 +39,19 @@ def jobs_of(change: Change) -> list[Job]:
     return jobs
 
 
-def _for_the_requester(run: Run, notice: Notice) -> list[SendReply]:
-    if not run.chat:
-        return []
+def _for_the_requester(run: Run, notice: Notice) -> Sequence[Job]:
+    if not run.chat:  # Their agent may have stopped waiting.
+        calls = [call for call in map(run.call, notice.calls) if call.request or call.follow_up]
+        texts = [actions.receipt(run, call) for call in calls if actions.is_told(call) and run.has_a_known_requester]
+        return [NotifyPerson(tenant=run.tenant, person=run.requester.id, text=text) for text in texts]
     if notice.kind == "receipt":
         return _receipt(run, [call for call in map(run.call, notice.calls) if actions.is_told(call)], actions.receipt)
     if notice.kind == "reply":  # A reviewed reply goes out as its reviewer read it.
         formatted = run.ended == "answered" and not any(call.is_draft for call in run.calls)
         return say(run.chat, run.mask(chat.reply(run)), run.id, formatted)
     call = run.call(notice.call)
+    if notice.kind == "scheduled":
+        return _receipt(run, [call] * call.terms.notify_requester, actions.scheduled)
     if notice.kind == "delay":
         return say(run.chat, actions.delayed(run, call), run.id)
     return _receipt(run, [call], actions.resolved if notice.kind == "resolved" else actions.late_result)
@@ -62,12 +70,15 @@ def _for_a_reviewer(run: Run, notice: Notice) -> str:
 
 
 def _receipt(run: Run, calls: Sequence[Call], line_for: Callable[[Run, Call], str]) -> list[SendReply]:
-    """One, unless its lines are too long for one message."""
+    """One, unless its lines are too long for one message. A line with a button has its own."""
     assert run.chat
     parts: list[SendReply] = []
     for call in calls:
         line, tone = line_for(run, call), actions.tone(call)
-        if parts and len(parts[-1].text) + len(line) < limits.MESSAGE_CHARS:
+        if verb := times.way_back(run, call):
+            button = verb, run.request_id(call)
+            parts.append(SendReply(chat=run.chat, text=line, run=run.id, receipt=(tone,), button=button))
+        elif parts and not parts[-1].button and len(parts[-1].text) + len(line) < limits.MESSAGE_CHARS:
             parts[-1] = parts[-1].but(text=f"{parts[-1].text}\n{line}", receipt=(*parts[-1].receipt, tone))
         else:
             parts.append(SendReply(chat=run.chat, text=line, run=run.id, receipt=(tone,)))

@@ -1,7 +1,9 @@
 """A loaded flow: its actions, each with its rules, ready to be evaluated and run."""
 
 import asyncio
+import re
 from collections.abc import Collection, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
@@ -13,7 +15,7 @@ from flows.actions import file_args
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.config.conditions import Condition
 from flows.config.scalars import WaitTime, is_address
-from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec
+from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, UndoSpec
 from flows.config.sources import Function, Sources
 from flows.config.table import Table
 from flows.config.templates import Element
@@ -81,6 +83,20 @@ class Rule:
 
 
 @dataclass(frozen=True)
+class Times:
+    not_before: str = ""
+    wait: float = 0
+    not_after: str = ""
+    undo: UndoSpec | None = None
+
+    @property
+    def paths(self) -> dict[str, str]:
+        """The value that each key names."""
+        named = {"not_before": self.not_before, "not_after": self.not_after, "undo": self.undo and self.undo.at}
+        return {key: path for key, path in named.items() if path}
+
+
+@dataclass(frozen=True)
 class Policy:
     """The last rule has no condition, so one always matches."""
 
@@ -96,11 +112,13 @@ class Policy:
     trace: tuple[str, ...] = ()
     concerns: tuple[str, ...] = ()
     requesters: tuple[str, ...] = ()
+    times: Times = Times()
+    private_results: tuple[str, ...] = ()
 
     @property
     def title(self) -> str:
         """What receipts call a call that needs no card: the title of the most general rule that asks."""
-        return next((rule.spec.title or "" for rule in reversed(self.rules) if rule.spec.do == "ask"), "")
+        return next((rule.spec.title or "" for rule in reversed(self.rules) if rule.stages), "")
 
     @property
     def always_denies(self) -> bool:
@@ -150,6 +168,7 @@ class Flow:
     sources: Sources
     digest: str = ""
     calendar: Calendar | None = None  # The main flow's.
+    above: "Flow | None" = field(default=None, repr=False, compare=False)  # The main flow, unless this is that one.
     groups: dict[str, Group] = field(default_factory=dict)
     entries: list[Entry] = field(default_factory=list)
     handoffs: dict[str, "Flow"] = field(default_factory=dict)
@@ -158,6 +177,10 @@ class Flow:
     @property
     def name(self) -> str:
         return self.spec.name
+
+    @property
+    def main(self) -> "Flow":
+        return self.above or self
 
     @property
     def scope(self) -> str:
@@ -286,6 +309,18 @@ class Flow:
                 return Tool(performer, entry.policies[performer.subject])
         names = {entry.action.name: None for entry in entries if isinstance(entry.action, Performer)}
         raise BadCall(f'There is no tool "{name}". {nearest(name, names)}')
+
+    def undoer(self, name: str) -> Tool | None:
+        with suppress(BadCall):
+            return self.resolve(name, {}) if name in self.spec.tools else None
+        return None
+
+    def freezable(self) -> list[str]:
+        """The names that a freeze can hold: of actions, of MCP servers, and of their tools that the flow names."""
+        names = [action.name if isinstance(action, Performer) else action.key for action in self.all_actions()]
+        servers = (each for flow in self.family() for each in flow.spec.mcp.items())
+        names += [f"{key}__{tool}" for key, server in servers for tool in server.tools if re.fullmatch(r"[\w-]+", tool)]
+        return sorted({*names})
 
     async def offers_for(self, caller: str) -> list[Offer]:
         """The tools that the gateway shows this caller."""

@@ -22,6 +22,7 @@ from flows.core.model.evaluation import ANYONE
 from flows.loading.callers import add_caller
 from flows.loading.flow import Entry, Flow, Group
 from flows.loading.rules import AUTO, REQUESTER, RuleBook
+from flows.loading.times import check_undo
 
 
 def flow_file(path: Path) -> Path:
@@ -47,6 +48,8 @@ def load_flow(path: Path, files: set[Path] | None = None) -> Flow:
     except Mistake as mistake:
         raise Faults([Fault(str(path), 0, str(mistake))]) from None
     flow.digest = sources.digest()
+    for each in [*flow.family()][1:]:
+        each.above = flow
     if hours := flow.spec.working_hours:
         (opens, closes), (region, dates) = hours.hours, hours.holidays
         calendar = Calendar(
@@ -95,9 +98,12 @@ class _Loader:
             self.rules.check_names(spec.human_in_the_loop.to or [], (REQUESTER, AUTO))
         with at("human_in_the_loop", "substitutes"):
             self.rules.check_names(spec.human_in_the_loop.substitutes, (ANYONE,))
-        for key, names in ("requesters", spec.requesters or []), ("auditors", spec.auditors or []):
+        for key in "requesters", "auditors", "operators":
             with at(key):
-                self.rules.check_fixed_names(names, key)
+                self.rules.check_fixed_names(getattr(spec, key) or [], key)
+        for where, undo, arguments in self.rules.undos:
+            with at(*where, "undo", "tool"):
+                check_undo(self.flow, undo, arguments)
         if spec.attachments and "instructions" not in self.document.data:
             self.document.mistake(("attachments",), "only an agent is sent files, and there is none. Remove this.")
         takers = [name for flow in self.flow.family() for name, tool in flow.spec.tools.items() if tool.files]
@@ -109,7 +115,8 @@ class _Loader:
             self.document.mistake(("working_hours",), f"no rule has a clock that it would apply to. {remedy}")
 
     def _has_a_clock(self) -> bool:
-        return any(
+        is_scheduled = any(policy.times.not_before for flow in self.flow.family() for _, _, policy in flow.policies())
+        return is_scheduled or any(
             rule.remind_every or rule.expires_after or any(each.escalate for each in (rule, *(rule.stages or ())))
             for _, rule in self.flow.asking_rules()
         )
@@ -178,7 +185,8 @@ class _Loader:
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
         for key in sorted(
-            other.spec.model_fields_set & {"locale", "time_zone", "working_hours", "auditors", "attachments"}
+            other.spec.model_fields_set
+            & {"locale", "time_zone", "working_hours", "auditors", "operators", "attachments"}
         ):
             if getattr(other.spec, key) != getattr(self.spec, key):
                 raise Mistake(

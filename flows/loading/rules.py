@@ -10,15 +10,18 @@ from flows.config.conditions import Condition
 from flows.config.document import Document
 from flows.config.errors import Mistake, Where, dotted
 from flows.config.scalars import is_address
-from flows.config.schema import RuleSpec, StageSpec, Terms
+from flows.config.schema import RuleSpec, StageSpec, Terms, UndoSpec
 from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
 from flows.core.model.evaluation import ANYONE, Do
 from flows.loading.appearance import Appearance
-from flows.loading.flow import Flow, Policy, Rule, RuleStage, Total
+from flows.loading.flow import Flow, Policy, Rule, RuleStage, Times, Total
 from flows.loading.scope import Scope
+from flows.loading.times import RESULT, times_of
 from flows.text import nearest, visible
 
+_WITH_A_CARD = ("ask", "review")
+_NOT_FOR_A_REVIEW = {"editable", "remember", "batch", "wait_for_all", "post_approval_instructions"}
 REQUESTER, AUTO = "requester", "auto"
 _RISK: dict[str, Do] = {"low": "allow", "medium": "log", "high": "ask"}
 
@@ -29,6 +32,7 @@ class RuleBook:
         self.document = document
         self.sources = sources
         self.folder: Path = flow.path.parent
+        self.undos: list[tuple[Where, UndoSpec, set[str] | None]] = []  # To be checked once every tool is loaded.
 
     def policy(self, entry: Where, given: Subject, can_take_turns: bool) -> Policy:
         subject = Scope((*entry, *given.where), given.governed, given.parameters, given.stands_alone, given.file_args)
@@ -47,19 +51,24 @@ class RuleBook:
                 name = dotted(origin) + (f"[{index + 1}]" if len(specs) > 1 else "")
                 rules.append(self._rule(subject, name, [*layers, ((*origin, index), spec)], spec))
         facts = one_at_a_time = None
-        appearance = Appearance(self.document, subject, given.schema, any(spec.do == "ask" for spec in specs))
+        times, sensitive = Times(), [name for name in governed.sensitive or () if not name.startswith(RESULT)]
+        with self.document.at(*subject.where):
+            times = times_of(subject, can_take_turns)
+        if governed.undo:
+            self.undos.append((subject.where, governed.undo, None if given.parameters is None else {*given.parameters}))
+        appearance = Appearance(self.document, subject, given.schema, any(spec.do in _WITH_A_CARD for spec in specs))
         warnings = tuple(appearance.warnings())
         with self.document.at(*subject.where, "one_at_a_time"):
             one_at_a_time = _one_at_a_time(subject, rules, [each for each, _ in warnings], can_take_turns)
         with self.document.at(*subject.where):
-            for key in "sensitive", "trace":
-                for name in getattr(governed, key) or ():
+            for key, names in ("sensitive", sensitive), ("trace", governed.trace or ()):
+                for name in names:
                     subject.check_plain_argument(name, key)
         with self.document.at(*subject.where, "facts"):
             facts = self._facts(subject)
         with self.document.at(*subject.where, "requesters"):
             self.check_fixed_names(governed.requesters or [], "requesters")
-        about = [*(governed.concerns or ()), *self._check_groups(subject, rules)]
+        about = [*(governed.concerns or ()), *self._check_groups(subject, rules), *times.paths.values()]
         with self.document.at(*subject.where):
             for path in governed.concerns or ():
                 subject.check_people(path, "concerns")
@@ -70,7 +79,7 @@ class RuleBook:
         return Policy(
             tuple(rules),
             facts,
-            tuple(governed.sensitive or ()),
+            tuple(sensitive),
             origin == ("default_approval",),
             given.parameters is not None,
             tuple(self._totals(subject, given.name)),
@@ -80,6 +89,8 @@ class RuleBook:
             tuple(governed.trace or ()),
             tuple(governed.concerns or ()),
             tuple(governed.requesters or ()),
+            times,
+            tuple(name.removeprefix(RESULT) for name in governed.sensitive or () if name.startswith(RESULT)),
         )
 
     def _check_groups(self, subject: Scope, rules: Sequence[Rule]) -> Iterator[str]:
@@ -137,8 +148,10 @@ class RuleBook:
             with self.document.at(*layers[-1][0], "when"):
                 condition = subject.condition(own.when)
         self._check_keys_apply(own)
-        if own.do != "ask":
+        if own.do not in _WITH_A_CARD:
             return Rule(name, merged, condition)
+        if own.do == "review":
+            merged.remember = merged.batch = False
         stages = tuple(self._stages(subject, merged, layers[-1][0]))
         self._check_people(merged, stages, layers[-1][0], set_at)
         with self.document.at(*set_at.get("substitutes", ())):
@@ -189,9 +202,11 @@ class RuleBook:
         """A setting that is accepted and then ignored could leave a tool open."""
         if own.reason and own.do != "deny":
             raise Mistake("a reason goes with do: deny. Add that, or use description.", "reason")
-        if own.do != "ask":
-            for key in sorted(own.model_fields_set - {"name", "when", "do", "reason", "notify_requester"}):
-                raise Mistake(f"{key} has no effect with do: {own.do}. Remove one of them.", key)
+        useless = own.model_fields_set - {"name", "when", "do", "reason", "notify_requester"}
+        for key in sorted(useless & {"ask": {"sample"}, "review": _NOT_FOR_A_REVIEW}.get(own.do, useless)):
+            raise Mistake(f"{key} has no effect with do: {own.do}. Remove one of them.", key)
+        if own.do == "review" and len(own.stages or ()) > 1:
+            raise Mistake("a review has one stage. Write to: in place of stages.", "stages")
         for key in sorted(own.model_fields_set & {"to", "quorum"}) if own.stages else ():
             raise Mistake(f"with stages, {key} goes inside each stage. Move it.", key)
 

@@ -65,12 +65,15 @@ class Scope:
             raise Mistake(f"{path} is not a number, so it cannot be summed. Name an amount.", key)
 
     def check_people(self, path: str, key: str) -> None:
+        self.check_text(path, key, "an address", "args.employee or facts.owner")
+
+    def check_text(self, path: str, key: str, meaning: str, examples: str) -> None:
         if not path.startswith(("args.", "facts.")):
-            raise Mistake(f'"{path}" does not name a value. Write it like args.employee or facts.owner.', key)
+            raise Mistake(f'"{path}" does not name a value. Write it like {examples}.', key)
         self.check_path(path, key)
         types = (self.parameters or {}).get(path.removeprefix("args."), ())
         if types and not {*types} & {"string", "array"}:
-            raise Mistake(f"{path} is not text, so it cannot be an address. Name a value that is.", key)
+            raise Mistake(f"{path} is not text, so it cannot be {meaning}. Name a value that is.", key)
 
     def check_placeholders(self, text: str) -> None:
         if bare := re.search(r"(?<!\$)\{\s*((?:args|facts|requester)\.[\w.]+)\s*\}", text):

@@ -9,7 +9,7 @@ from flows.core.model.request import Decision, Request
 from flows.core.model.run import Call, OutcomeStatus, Run
 from flows.core.signals.jobs import Tone
 from flows.core.transitions import questions
-from flows.messages import reasons
+from flows.messages import reasons, times
 from flows.messages.language import Plural, Sentence, listed, quoted
 from flows.messages.shown import Values, subject
 from flows.text import one_line, sentence
@@ -22,6 +22,10 @@ _UNKNOWN, _ANSWERED, _SENT, _NOT_SENT = (
     Sentence("Not sent"),
 )
 _HEADS: dict[OutcomeStatus, Sentence] = {"ran": _DONE, "failed": _FAILED, "unknown": _UNKNOWN}
+_SCHEDULED, _UNDONE, _NOT_UNDONE = Sentence("Scheduled"), Sentence("Undone"), Sentence("Not undone")
+_REVIEW_HEADS = {"reviewed": Sentence("Reviewed"), "rejected": Sentence("Flagged")}
+_NOT_REVIEWED, _FLAGGED_BY = Sentence("Not reviewed"), Sentence("{names} flagged it")
+_TO_BE_REVIEWED, _ASKED_BY = Sentence("It ran without approval, and may be reviewed."), Sentence("{name} asked for it.")
 _ONLY_ANSWERED = Sentence("Only the receipts of the other agent's own actions say what it did.")
 _CHECK_FIRST = Sentence(
     "It may or may not have happened, and I will not try again. Check before you repeat it (reference {id})."
@@ -50,6 +54,7 @@ _REMINDER = Sentence("Reminder: {subject}, from {name}, still waits for you. Typ
 _ON_BEHALF_OF = Sentence("{name} (on behalf of {absent})")
 STILL_WAITING = Plural("Reminder: {count} request still waits for you", "Reminder: {count} requests still wait for you")
 STUCK_LOOK_UP, STUCK_UNREACHED = Sentence("A look-up keeps failing."), Sentence("Too few reviewers can be reached.")
+STUCK_UNDO, STUCK_UNANSWERED = Sentence("Its undo keeps failing."), Sentence("{name} has yet to answer a question.")
 STUCK_AWAY = Sentence("Its reviewers are away, and nobody may stand in.")
 STUCK_LONG = Sentence("It has waited for the same people for over {days} days.")
 _YOU_APPROVED = Sentence("You approved this for {name}.")
@@ -65,7 +70,8 @@ class _Label(str):
 
 
 def tone(call: Call) -> Tone:
-    assert call.outcome
+    if not call.outcome:
+        return "later"
     return "done" if call.outcome.status == "ran" else "unknown" if call.outcome.status == "unknown" else "not_done"
 
 
@@ -73,6 +79,10 @@ def head(call: Call) -> str:
     """The outcome in a word or two."""
     assert call.outcome
     status = call.outcome.status
+    if call.kind == "review":
+        return _REVIEW_HEADS.get(status, _NOT_REVIEWED)()
+    if call.kind == "undo":
+        return _UNDONE() if status == "ran" else _NOT_UNDONE()
     if call.is_draft:
         return _SENT() if status == "ran" else _NOT_SENT()
     return _ANSWERED() if status == "ran" and _is_handoff(call) else _HEADS.get(status, _NOT_DONE)()
@@ -92,7 +102,7 @@ def why(run: Run, call: Call) -> str:
         return _RECORDED[done](name=one_line(outcome.by), note=quoted(note))
     if done and run.performed_by == "caller" and (summary := values.loads(outcome.detail)):
         return _REPORTED(name=asker(run), summary=quoted(run.mask(summary)))
-    if done or outcome.status in ("rejected", "changes"):
+    if done or outcome.status in ("rejected", "changes", "reviewed"):
         return _ONLY_ANSWERED() if done and _is_handoff(call) else ""
     if outcome.status == "cancelled":
         return _CANCELLED(name=one_line(outcome.by))
@@ -103,7 +113,7 @@ def why(run: Run, call: Call) -> str:
 
 
 def ending(run: Run, call: Call) -> str:
-    return _joined(f"{head(call)}.", why(run, call))
+    return _joined(f"{head(call)}.", why(run, call), times.about_its_undo(run, call))
 
 
 def is_told(call: Call) -> bool:
@@ -112,30 +122,45 @@ def is_told(call: Call) -> bool:
     status = call.outcome.status
     if not call.evaluated:
         return status == "failed"
+    if call.kind == "review":
+        return status == "rejected"
     if status == "ran":
-        return call.terms.notify_requester and (call.protected or (call.terms.do == "log" and not call.is_draft))
+        is_logged = call.terms.do in ("log", "review") and not call.is_draft
+        has_times = bool(call.follow_up or call.evaluation.timing.undo)
+        return call.terms.notify_requester and (call.protected or is_logged or has_times)
     return True
 
 
 def receipt(run: Run, call: Call) -> str:
     """One line."""
-    return _joined(f"{head(call)}: {subject(run, call)}.", *_account(run, call), why(run, call))
+    undo = times.about_its_undo(run, run.call(call.follows) if call.kind == "review" else call)
+    return _joined(f"{head(call)}: {subject(run, call)}.", *_account(run, call), why(run, call), undo)
+
+
+def scheduled(run: Run, call: Call) -> str:
+    return _joined(f"{_SCHEDULED()}: {subject(run, call)}.", *_account(run, call), times.holdup(call))
+
+
+def flagged(run: Run, review: Call) -> str:
+    """For an auditor."""
+    return _joined(receipt(run, review), _ASKED_BY(name=asker(run)), f"({run.request_id(run.call(review.follows))})")
 
 
 def _account(run: Run, call: Call) -> Iterator[str]:
     """Who decided, and what they changed and said."""
-    assert call.outcome
     request = call.request
     if call.granted_by:
         yield _COVERED(names=names(run.approvers(call)))
     elif request and request.status in ("rejected", "changes"):
         last = request.decisions[-1]
-        did = _REJECTED if last.verdict == "reject" else _WANTS_CHANGES
+        did = _FLAGGED_BY if call.kind == "review" else _REJECTED if last.verdict == "reject" else _WANTS_CHANGES
         yield _commented(run, call, did(names=deciders([last])), last)
     elif request and request.status == "approved":
         yield from approvals(run, call, request.approvals)
     elif call.evaluated and call.terms.do == "log" and call.tries:
         yield _BY_A_RULE()
+    elif call.evaluated and call.terms.do == "review" and call.tries:
+        yield _TO_BE_REVIEWED()
 
 
 def approvals(run: Run, call: Call, given: list[Decision]) -> Iterator[str]:
@@ -186,6 +211,8 @@ def _changes(run: Run, call: Call, in_title: bool = False) -> str:
 
 def holdup(run: Run, call: Call) -> str:
     """Why a call has no outcome yet. Empty if it only waits for its reviewers."""
+    if why_later := times.holdup(call):
+        return why_later
     if call.state != "ready":
         return _UNDER_WAY() if call.state == "running" else _HANDED_OVER()
     if call.delay:
@@ -197,6 +224,8 @@ def holdup(run: Run, call: Call) -> str:
 
 
 def approved(run: Run, call: Call) -> str:
+    if why_later := times.holdup(call):
+        return why_later
     if run.performed_by == "caller":
         return _FOR_THE_CALLER(name=asker(run))
     others = (run.call(number) for number in run.turn_of(call))
@@ -221,7 +250,7 @@ def resolved(run: Run, call: Call) -> str:
 
 
 def delayed(run: Run, call: Call) -> str:
-    return f"{subject(run, call)}: {_DELAYED()}"
+    return f"{subject(run, call)}: {_DELAYED() if call.delay else times.holdup(call)}"
 
 
 def explained(run: Run, call: Call, number: int) -> str:

@@ -7,6 +7,7 @@ from flows.core.model import request as requests
 from flows.core.model.evaluation import Seat, Stage, Substitution
 from flows.core.model.request import Decision, Question, Request, Verdict
 from flows.core.model.run import Call, Run
+from flows.messages import times
 from flows.messages.actions import asker, deciders, names
 from flows.messages.language import Plural, Sentence, listed, moment, quoted
 from flows.messages.shown import readable
@@ -101,8 +102,10 @@ def asking(run: Run, most: int = 1000) -> str:
     return " ".join([_PROGRAM_ASKS(name=asker(run)), *behalf, *([_ITS_REASON(quote=quote)] if run.quote else [])])
 
 
-def decided(run: Run, decision: Decision, with_comment: bool = True) -> str:
-    did = (_VOID if decision.void else _DID[decision.verdict])(name=deciders([decision]), at=moment(decision.at))
+def decided(run: Run, decision: Decision, with_comment: bool = True, is_a_review: bool = False) -> str:
+    reviewed = times.LOOKS_RIGHT if decision.verdict == "approve" else times.FLAGGED_IT
+    sentence = _VOID if decision.void else reviewed if is_a_review else _DID[decision.verdict]
+    did = sentence(name=deciders([decision]), at=moment(decision.at))
     return f"{did}: {quoted(run.mask(decision.comment))}" if decision.comment and with_comment else f"{did}."
 
 

@@ -100,5 +100,5 @@ def refusal(run: Run, call: Call, refused: Refused) -> str:
     request = call.request
     assert request
     decisions = request.approvals if request.status == "approved" else request.decisions[-1:]
-    already = _ALREADY.get(request.status, _CLOSED)(names=deciders(decisions))
+    already = (_CLOSED if call.kind == "review" else _ALREADY.get(request.status, _CLOSED))(names=deciders(decisions))
     return f"{already} {ending(run, call)}" if call.outcome and request.status != "changes" else already

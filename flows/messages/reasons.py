@@ -2,6 +2,7 @@
 
 import re
 
+from flows import limits
 from flows.core.model.reasons import Reason, ReasonCode
 from flows.core.model.run import Outcome
 from flows.messages import language
@@ -37,6 +38,24 @@ _REASONS: dict[ReasonCode, tuple[str, Sentence]] = {
         Sentence("Too few people can approve it, because nobody decides about themselves."),
     ),
     "not_a_requester": ("{detail}", Sentence("The person who asked may not ask for this.")),
+    "not_a_time": (
+        "{path} must be a date like 2027-01-31, or a time like 2027-01-31T14:00",
+        Sentence("Its {name} is not a date or a time."),
+    ),
+    "too_far_ahead": (
+        f"{{path}} is more than {limits.DAYS_AHEAD} days ahead",
+        Sentence("Its {name} is more than a year ahead."),
+    ),
+    "ends_too_soon": ("{path} is not after its start", Sentence("It would end before it begins.")),
+    "too_late": (
+        "the time by which it had to start has passed",
+        Sentence("The time by which it had to start has passed."),
+    ),
+    "no_private_chat": (
+        "Its result goes to the requester's private chat with the bot, and they have none",
+        Sentence("Its result is only for you. Write to me in a private chat first, and ask again."),
+    ),
+    "not_needed": ("its call never happened", Sentence("It is not needed, because nothing was done.")),
     "already_answered": ("the agent had already given its answer", _NOT_NEEDED),
     "run_cancelled": ("the run was cancelled", Sentence("It was cancelled.")),
     "run_ended": ("the run has ended", _NOT_NEEDED),

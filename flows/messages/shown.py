@@ -53,6 +53,8 @@ def label(call: Call) -> str:
 
 def subject(run: Run, call: Call) -> str:
     """What a message calls it: its card's title, or else its label with enough to tell it from the next."""
+    if call.kind == "undo":
+        return subject(run, run.call(call.follows))
     if not call.evaluated:
         return label(call)
     shown, title = Values(run, call.evaluated), call.terms.title

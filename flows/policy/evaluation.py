@@ -14,12 +14,14 @@ from flows.core.model.evaluation import Evaluation, Lock, ResolvedRule, TotalEnt
 from flows.core.model.files import Trace
 from flows.core.model.people import Person
 from flows.core.model.reasons import Reason
+from flows.core.model.timing import Timing
 from flows.loading.flow import Flow, Rule
 from flows.messages import reasons
 from flows.policy import inputs, sources
 from flows.policy.errors import Denied, LookUpFailed, NoValue
 from flows.policy.functions import ToolCall, look_up_facts
 from flows.policy.reviewers import CallValues, ReviewerResolver
+from flows.policy.times import BadTime, timing_of
 from flows.policy.totals import Count, Key, amount_at, comparable, value_at
 
 _SHARED_TERMS = Terms.model_fields.keys() & ResolvedRule.model_fields.keys()
@@ -75,6 +77,9 @@ class _RuleFinder:
         rule = ResolvedRule(path=path, do="deny", reason=str(cause), because=because, title=self._policy.title)
         return Evaluation(action=self._action, rule=rule, facts=self._scope["facts"], display=self._policy.display)
 
+    def _refused(self, because: Reason) -> ResolvedRule:
+        return self.denied(Denied()).denied(reasons.worded(because), because).rule
+
     async def find(self) -> Evaluation:
         """Raises LookUpFailed."""
         scope, reviewers = self._scope, self._look_ups.reviewers
@@ -88,12 +93,19 @@ class _RuleFinder:
         scope["totals"] = await self._look_ups.count(total_entries) if total_entries else {}
         call = CallValues(self._action, scope)
         concerned: tuple[Person, ...] = ()
+        timing = Timing()
         try:
             if not await reviewers.admits(self._policy.requesters, call):
                 return self.denied(Denied()).denied(reasons.NOT_A_REQUESTER, Reason(code="not_a_requester"))
             matched = self._first_match()
             concerned = () if matched.spec.do == "deny" else await reviewers.concerned(self._policy.concerns, call)
             rule = await self._resolved(matched, call, concerned)
+            if rule.do != "deny":
+                timing = timing_of(self._flow, self._call.tool, scope)
+                if self._policy.private_results and not await reviewers.can_tell_in_private():
+                    rule = self._refused(Reason(code="no_private_chat"))
+        except BadTime as error:
+            rule = self._refused(error.reason)
         except Denied as denial:
             rule = self.denied(denial).rule
         return Evaluation(
@@ -105,6 +117,8 @@ class _RuleFinder:
             concerns=concerned,
             traces=traces,
             lock=lock,
+            timing=timing,
+            private_results=self._policy.private_results,
             display=self._policy.display,
             warnings=tuple(self._warnings()),
             computed=reviewers.computed,
@@ -177,7 +191,7 @@ class _RuleFinder:
     async def _resolved(self, rule: Rule, call: CallValues, concerned: Sequence[Person]) -> ResolvedRule:
         spec, action, reviewers = rule.spec, self._action, self._look_ups.reviewers
         base = ResolvedRule(path=rule.name, name=spec.name or "", condition=spec.when or "", do=spec.do)
-        if spec.do != "ask":
+        if not rule.stages:
             base = base.but(title=self._policy.title, notify_requester=spec.notify_requester)
             because = None if spec.reason else Reason(code="not_allowed")
             return base.but(reason=spec.reason or reasons.NOT_ALLOWED, because=because) if spec.do == "deny" else base
@@ -196,6 +210,8 @@ class _RuleFinder:
             remind_every=self._flow.seconds_of(spec.remind_every),
             expires_after=self._flow.seconds_of(spec.expires_after),
             calendar=self._flow.calendar,
+            sample=spec.sample,
+            auditors=await reviewers.auditors() if spec.do == "review" else (),
             substitutes=await reviewers.substitutes(spec.substitutes, call),
             absences=await reviewers.absences(stages) if spec.substitutes else (),
         )

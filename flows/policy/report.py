@@ -8,7 +8,7 @@ from pathlib import Path
 from flows.actions.base import Performer
 from flows.actions.schemas import declared_properties, dereferenced, types_of
 from flows.config.schema import Escalation, TotalSpec
-from flows.loading.flow import Entry, Flow, Group, Policy, Rule, RuleStage
+from flows.loading.flow import Entry, Flow, Group, Policy, Rule, RuleStage, Times
 from flows.text import listed, span
 
 _THEN = ", then "
@@ -108,11 +108,21 @@ def limits(main: Flow) -> list[dict[str, str]]:
             rows += [{"action": name, "limit": key, "is": listed(getattr(policy, key), most=100)}] * bool(
                 getattr(policy, key)
             )
+        rows += [{"action": name, "limit": key, "is": text} for key, text in _times(policy.times).items() if text]
         if (per := policy.one_at_a_time) is not None:
             rows.append(
                 {"action": name, "limit": "one_at_a_time", "is": f"for each {listed(per)}" if per else "for all calls"}
             )
     return rows
+
+
+def _times(times: Times) -> dict[str, str]:
+    undo = times.undo
+    return {
+        "not_before": f"{span(times.wait)} after its approval" if times.wait else times.not_before,
+        "not_after": times.not_after,
+        "undo": f"{undo.tool}, {f'after {span(undo.after)}' if undo.after else f'at {undo.at}'}" if undo else "",
+    }
 
 
 def _total(spec: TotalSpec) -> str:
@@ -140,7 +150,9 @@ def _terms(rule: Rule) -> Iterator[str]:
     spec = rule.spec
     if spec.name:
         yield f'"{spec.name}"'
-    if spec.do == "ask":
+    if spec.sample < 1:
+        yield f"a sample of {spec.sample:g}"
+    if rule.stages:
         yield from (flag for flag in ("remember", "allow_self", "batch", "require_comment") if getattr(spec, flag))
         if not spec.wait_for_all:
             yield "does not wait for all"

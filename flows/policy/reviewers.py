@@ -30,6 +30,8 @@ class Directory(Protocol):
 
     async def absences(self, tenant: str, addresses: Sequence[str]) -> list[Substitution]: ...
 
+    async def has_a_private_chat(self, tenant: str, person: Person) -> bool: ...
+
     async def manager_of(self, tenant: str, person: Person, hurried: bool = False) -> list[str]: ...
 
     async def members_of(self, tenant: str, group: str, hurried: bool = False) -> list[str]: ...
@@ -194,6 +196,23 @@ class ReviewerResolver:
             else:
                 found += await self._members_of(name, group, call)
         return tuple(dict.fromkeys(found))
+
+    async def auditors(self) -> tuple[str, ...]:
+        """Raises LookUpFailed."""
+        main = self.flow.main
+        found = main.people(main.spec.auditors or [])
+        for name in (name for name in main.spec.auditors or () if name in main.groups and main.groups[name].entra_id):
+            try:
+                found += await self.directory.members_of(self.run.tenant, main.groups[name].entra_id, self.hurried)
+            except DirectoryError as error:
+                raise LookUpFailed(reasons.DIRECTORY_FAILED.format(group=name, cause=error)) from None
+        return tuple(found[: limits.PEOPLE_FROM_ENTRA])
+
+    async def can_tell_in_private(self) -> bool:
+        run = self.run
+        return bool(run.chat and not run.chat.shared) or await self.directory.has_a_private_chat(
+            run.tenant, run.requester
+        )
 
     async def absences(self, stages: Sequence[Stage]) -> tuple[Substitution, ...]:
         addresses = {seat.address: None for stage in stages for seat in (*stage.seats, *stage.escalate_to)}

@@ -38,11 +38,13 @@ class Directory:
 def evaluated(tmp_path):
     """`before` is what earlier calls have added to each total."""
 
-    def run(approval, amount, settings="", requester=ALEX, before=0, **args):
+    def run(approval, amount, settings="", requester=ALEX, before=0, top="", **args):
         (tmp_path / "tools.py").write_text(TOOLS)
         tool = f"{{python: tools.py, facts: 'tools.py:facts', {settings} approval: {approval}}}".replace("\n", " ")
         groups = "{leads: [a@x.io, b@x.io], owner: {python: tools.py}, boss: {entra: manager}}"
-        (tmp_path / "flow.yaml").write_text(f"name: a\ninstructions: b\nreviewers: {groups}\ntools: {{refund: {tool}}}")
+        (tmp_path / "flow.yaml").write_text(
+            f"{top}name: a\ninstructions: b\nreviewers: {groups}\ntools: {{refund: {tool}}}"
+        )
         flow, args = load_flow(tmp_path), {"amount": amount, "payee": "Globex"} | args
         fields = {"format": 3, "id": "r", "salt": "s", "flow": "f", "tenant": "t", "started_at": 0, "retain_for": 1}
         call = ToolCall(

@@ -3,7 +3,7 @@
 import {el, problem} from "./dom.js";
 import {get, start} from "./host.js";
 import {insights} from "./insights.js";
-import {listing, request, revisions, rules, search} from "./pages.js";
+import {followUps, listing, request, revisions, rules, search} from "./pages.js";
 
 const PAGES = {
   waiting: {title: "Waiting for you", draw: listing("waiting", "Nothing waits for you."), own: true},
@@ -11,6 +11,7 @@ const PAGES = {
   decided: {title: "You decided", draw: listing("decided", "You have not decided anything yet."), own: true},
   search: {title: "All calls", draw: search, auditors: true},
   stuck: {title: "Stuck", draw: listing("stuck", "Nothing is stuck."), auditors: true},
+  later: {title: "Still to come", draw: followUps, auditors: true},
   insights: {title: "Insights", draw: insights, auditors: true},
   rules: {title: "Rules and chain", draw: rules, auditors: true},
   revisions: {title: "Policy history", draw: revisions, auditors: true},
@@ -33,7 +34,7 @@ async function draw(me) {
   main.setAttribute("aria-busy", "true");
   const content = await PAGES[name].draw(Object.fromEntries(new URLSearchParams(query)), me).catch((error) => problem(error.message));
   if (turn !== latest) return; // They have moved on.
-  show(el("h1", {}, PAGES[name].title), content);
+  show(me.frozen.map(problem), el("h1", {}, PAGES[name].title), content);
   if (turn > 1) main.focus({preventScroll: true});
 }
 

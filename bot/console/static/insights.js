@@ -55,10 +55,10 @@ function speed({stages}) {
 }
 
 function toLoosen({rules, fewest, quick_seconds}) {
-  const rows = rules.map((each) => [each.tool, each.rule, number(each.requests), number(each.quick)]);
+  const rows = rules.map((each) => [each.tool, each.rule, number(each.requests), each.try === "log" ? "None flagged" : `${number(each.quick)} within seconds`, `do: ${each.try}`]);
   return [
-    hint(`Each has ${fewest} or more requests, none rejected or changed, and nine in ten approved within ${quick_seconds} seconds. Try a looser rule with approval-bot replay.`),
-    rows.length ? table("Rules to loosen", ["Action", "Rule", "Requests", "Within seconds"], rows) : empty("No rule is like that."),
+    hint(`Each has ${fewest} or more requests, none rejected or changed, and nine in ten approved within ${quick_seconds} seconds. Or it has as many reviews, and none flagged. Try the looser rule with approval-bot replay.`),
+    rows.length ? table("Rules to loosen", ["Action", "Rule", "Requests", "Because", "Try"], rows) : empty("No rule is like that."),
   ];
 }
 

@@ -31,6 +31,18 @@ export const listing = (path, none) => async (query, me) => {
   return [count > calls.length && hint(`The oldest ${calls.length} of ${number(count)}.`), list, older];
 };
 
+export async function followUps(query, me) {
+  const found = await get("follow-ups");
+  const part = (title, {calls, count}, none) => el("section", {}, el("h2", {}, title),
+    count > calls.length && hint(`The first ${calls.length} of ${number(count)}.`),
+    count ? el("ul", {class: "calls"}, calls.map((call) => item(call, me))) : hint(none));
+  return [
+    part("Scheduled", found.scheduled, "Nothing is scheduled."),
+    part("To be undone", found.undo, "No undo is owed."),
+    part("Not reviewed", found.review, "No review is open."),
+  ];
+}
+
 async function download(name, path, query) {
   const href = URL.createObjectURL(await (await send(path, query)).blob());
   el("a", {href, download: name}).click();

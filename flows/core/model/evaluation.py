@@ -14,9 +14,10 @@ from flows.core.model.masking import mask_named
 from flows.core.model.people import Person
 from flows.core.model.reasons import Reason
 from flows.core.model.records import Exact, Frozen
+from flows.core.model.timing import Timing
 
 ANYONE = "anyone"
-Do = Literal["allow", "log", "ask", "deny"]
+Do = Literal["allow", "log", "review", "ask", "deny"]
 
 
 class Traits(Frozen):
@@ -140,6 +141,8 @@ class ResolvedRule(Frozen):
     calendar: Calendar | None = None  # With it, these times and those of the stages are working time.
     substitutes: tuple[str, ...] = ()  # Addresses, or ANYONE.
     absences: tuple[Substitution, ...] = ()
+    sample: float = 1  # The share of its calls that is reviewed.
+    auditors: tuple[str, ...] = ()  # They are told if a review flags a call.
 
     @property
     def key(self) -> str:
@@ -179,6 +182,8 @@ class Evaluation(Frozen):
     concerns: tuple[Person, ...] = ()
     traces: dict[str, Trace] = Field(default_factory=dict)
     lock: Lock | None = None
+    timing: Timing = Timing()
+    private_results: tuple[str, ...] = ()  # The fields of its result that only the requester gets.
     display: Display = Field(default=Display(), alias="looks")
     warnings: tuple[CardWarning, ...] = ()
     computed: bool = False  # Some of the reviewers are looked up, and may be others next time.
@@ -191,6 +196,15 @@ class Evaluation(Frozen):
     @property
     def has_a_value_from_nowhere(self) -> bool:
         return any(not t.sources and not values.is_empty(self.action.args.get(n)) for n, t in self.traces.items())
+
+    @property
+    def may_wait(self) -> bool:
+        """For people, or for its time."""
+        return self.rule.do == "ask" or (self.rule.do != "deny" and bool(self.timing.not_before or self.timing.wait))
+
+    def as_a_review(self) -> "Evaluation":
+        """A review is a request like any other, which leads to nothing being run."""
+        return self.but(rule=self.rule.but(do="ask", notify_requester=False, editable=(), revisable=False))
 
     def denied(self, reason: str, because: Reason) -> "Evaluation":
         rule = ResolvedRule(path=self.rule.path, do="deny", reason=reason, because=because, title=self.rule.title)

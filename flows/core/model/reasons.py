@@ -14,6 +14,7 @@ ReasonCode = Literal[
     "interrupted", "second_try_failed", "after_unknown", "no_decision", "no_result", "not_claimed",
     "look_ups_failed", "resolved", "not_allowed", "too_big", "flow_changed", "look_up_failed", "undecidable", "raised",
     "never_began", "unsteady", "file_changed", "nobody_to_ask", "concerns_a_reviewer", "not_a_requester",
+    "not_a_time", "too_far_ahead", "ends_too_soon", "too_late", "no_private_chat", "not_needed",
 ]  # fmt: skip
 
 Why = Literal[
@@ -21,6 +22,7 @@ Why = Literal[
     "try_again", "emptied", "nobody_for_edit", "wrong_state", "no_question", "too_many_questions", "no_answer",
     "answered", "not_the_requester", "some", "represented", "reassigned", "not_their_seat", "not_a_substitute",
     "cannot_substitute", "unidentified", "drifted", "facts_changed", "concerned", "concerns_the_editor", "no_comment",
+    "frozen",
 ]  # fmt: skip
 
 

@@ -76,10 +76,13 @@ def clicked_in(chat: Chat) -> Destination:
     return Channel(chat.id.partition(";")[0]) if chat.shared else Private("")
 
 
-def can_be_answered_from(chat: Chat, run: Run, number: int) -> bool:
+def is_from_the_same_world(chat: Chat, run: Run) -> bool:
     """The Emulator must not decide what real people were asked, nor one tenant another's."""
-    same_world = chat.tenant == run.tenant and chat.plays_everyone == _plays_everyone(run)
-    return same_world and 1 <= number <= len(run.calls) and run.call(number).request is not None
+    return chat.tenant == run.tenant and chat.plays_everyone == _plays_everyone(run)
+
+
+def can_be_answered_from(chat: Chat, run: Run, number: int) -> bool:
+    return is_from_the_same_world(chat, run) and 1 <= number <= len(run.calls) and run.call(number).request is not None
 
 
 def was_asked(run: Run, call: Call, person: Person) -> bool:

@@ -17,12 +17,13 @@ from flows.core.model.people import Chat, Person
 from flows.core.model.reasons import Reason
 from flows.core.model.records import Frozen, Record
 from flows.core.model.request import Request
+from flows.core.model.timing import FollowUp, Freeze
 from flows.text import clip
 
 Ending = Literal["answered", "cancelled", "failed"]
 OutcomeStatus = Literal[
     "ran", "failed", "unknown", "invalid", "denied", "rejected",
-    "changes", "expired", "cancelled", "skipped", "duplicate",
+    "changes", "expired", "cancelled", "skipped", "duplicate", "reviewed",
 ]  # fmt: skip
 
 
@@ -62,7 +63,23 @@ class Call(Record):
     lock: str = ""  # The key that it holds, or is in the queue for.
     locked_until: float | None = None  # After an unknown outcome.
     counted_at: float | None = None  # Since when its totals' windows run.
+    follow_up: FollowUp | None = None
+    held: Freeze | None = None  # It would have started, but for this.
     outcome: Outcome | None = None
+
+    @property
+    def kind(self) -> Literal["", "scheduled", "undo", "review"]:
+        return self.follow_up.kind if self.follow_up else ""
+
+    @property
+    def follows(self) -> int:
+        """The call that it undoes or reviews. It is 0 for one that was proposed."""
+        return self.follow_up.of if self.follow_up else 0
+
+    @property
+    def is_waited_for(self) -> bool:
+        """Its requester follows it under `status`, and can cancel it."""
+        return not self.follows and bool(self.protected or self.follow_up or self.held)
 
     @property
     def is_cleared(self) -> bool:
@@ -204,9 +221,13 @@ class Run(Record):
         return any(call.outcome and call.outcome.status == "unknown" for call in self.calls)
 
     @property
+    def is_open(self) -> bool:
+        return not self.ended or bool(self.follow_ups())
+
+    @property
     def kept_until(self) -> float:
         """For a run that has ended. It stays while an operator has yet to resolve it, or a repeat could join it."""
-        if self.performed_by == "bot" and self.has_an_unknown_outcome:
+        if self.follow_ups() or (self.performed_by == "bot" and self.has_an_unknown_outcome):
             return math.inf
         return max(self.ended_at + self.retain_for, self.takes_repeats_until)
 
@@ -262,14 +283,28 @@ class Run(Record):
         return f"{self.request_id(call)}-{values.digest(self.salt, length=6)}"
 
     def turn_calls(self, frame: Frame) -> list[Call]:
-        return [self.call(number) for number in frame.turns[-1].calls] if frame.turns else []
+        calls = map(self.call, frame.turns[-1].calls if frame.turns else ())
+        return [call for call in calls if not call.follow_up]
+
+    def follow_ups(self) -> list[Call]:
+        """Those that are open."""
+        return [call for call in self.calls if call.follow_up and not call.outcome]
+
+    def following(self, call: Call, kind: Literal["undo", "review"]) -> Call | None:
+        """The latest."""
+        return next((each for each in reversed(self.calls) if each.follows == call.number and each.kind == kind), None)
+
+    def path_of(self, call: Call) -> tuple[str, ...]:
+        """The hand-offs that lead to the flow of a call that has no outcome yet."""
+        return call.follow_up.path if call.follow_up else self.frame_of(call).path
 
     def frame_of(self, call: Call) -> Frame:
-        """For a call that has no outcome yet."""
+        """For an open call of a turn."""
         return next(frame for frame in self.frames if frame.turns and call.number in frame.turns[-1].calls)
 
     def open_calls(self) -> list[Call]:
-        return [call for frame in self.frames for call in self.turn_calls(frame) if not call.outcome]
+        in_turns = [call for frame in self.frames for call in self.turn_calls(frame) if not call.outcome]
+        return in_turns + self.follow_ups()
 
     def turn_of(self, call: Call) -> tuple[int, ...]:
         """Empty once a handed-off agent has answered."""
@@ -278,7 +313,8 @@ class Run(Record):
     def has_run_before(self, call: Call) -> bool:
         """A model that loops asks for a second refund, on a card that looks just like the first."""
         ran = (other for other in self.calls if other.outcome and other.outcome.status == "ran" and other.evaluated)
-        return any(other.evaluation.action.fingerprint == call.evaluation.action.fingerprint for other in ran)
+        fingerprint = call.evaluation.action.fingerprint
+        return any(other.evaluation.action.fingerprint == fingerprint for other in ran if other.number != call.follows)
 
     def may_be_on_a_checklist(self, call: Call) -> bool:
         """Whatever carries a warning is read on a card of its own."""
@@ -326,7 +362,7 @@ class Recover:
 
 @dataclass(frozen=True)
 class Wait:
-    """Paused for people, or for a look-up."""
+    """Paused for people, a look-up, a time or the end of a freeze."""
 
 
 @dataclass(frozen=True)
@@ -338,21 +374,45 @@ Step = Think | Start | Recover | Wait | Done
 
 
 def next_step(run: Run) -> Step:
+    """An undo goes first. A scheduled call holds up no turn."""
+    step = turn_step(run)
+    if isinstance(step, Recover) or not (follow_ups := run.follow_ups()):
+        return step
+    due = [call for call in follow_ups if _is_due(run, call)]
+    for call in (call for call in due if call.state == "running"):
+        return Recover(call.number)
+    for call in (call for call in due if call.kind == "undo"):
+        return Start(call.number)
+    if isinstance(step, Start) or (step == Think() and not (run.caller or run.stopping)):
+        return step
+    return Start(min(due, key=lambda call: not call.lock).number) if due else Wait()
+
+
+def _is_due(run: Run, call: Call) -> bool:
+    assert call.follow_up
+    if call.held or call.follow_up.asleep or call.kind == "review":
+        return False
+    if call.kind == "undo":  # It never overlaps its call.
+        return bool(run.call(call.follows).outcome)
+    return call.state == "running" or (not call.delay and (call.is_cleared or not call.protected))
+
+
+def turn_step(run: Run) -> Step:
     if run.ended:
         return Done()
     calls = [call for call in run.turn_calls(run.frame) if not call.outcome]
     for call in calls:
         if call.state == "running":
-            return Recover(call.number)
+            return Wait() if call.held else Recover(call.number)
     for call in calls:
         if not call.protected:
-            return Wait() if call.delay else Start(call.number)
+            return Wait() if call.delay or (call.held and run.performed_by == "bot") else Start(call.number)
     if not calls:
         return Think()
     if not all(call.is_cleared for call in calls):
         calls = [call for call in calls if call.is_cleared and not call.waits_for_all]
     for call in sorted(calls, key=lambda call: not call.lock):  # One that has a place in a queue keeps it.
-        if not (call.delay and run.performed_by == "bot"):
+        if not ((call.delay or call.held) and run.performed_by == "bot"):
             return Start(call.number)
         if call.waits_for_all:
             break

@@ -11,6 +11,7 @@ from flows.core.model.people import Chat, Person
 from flows.core.model.reasons import ReasonCode, Refused
 from flows.core.model.request import Verdict
 from flows.core.model.run import Call, Outcome, ProviderData, Run
+from flows.core.model.timing import Freeze
 from flows.core.signals.jobs import Job
 
 LISTED_DIGEST = 12
@@ -213,6 +214,30 @@ class Finished:
     call: int
     result: Result
     tries: int = 0  # Which try it is the result of, if not the last.
+    private: Sequence[Job] = ()  # These take its sensitive fields to the requester.
+
+
+@dataclass(frozen=True)
+class Held:
+    """A freeze has kept this call from starting."""
+
+    call: int
+    freeze: Freeze
+
+
+@dataclass(frozen=True)
+class Released:
+    """The freeze of this action has ended."""
+
+    action: str
+
+
+@dataclass(frozen=True)
+class UndoWanted:
+    """Someone wants this call undone now."""
+
+    call: int
+    by: Person
 
 
 @dataclass(frozen=True)
@@ -272,7 +297,7 @@ class Abandoned:
 Event = (
     Received | Identified | Proposed | Answered | Reevaluated | Clicked | ClickedAll | QuestionAnswered | Started
     | Interrupted | Finished | Reported | TimePassed | Cancelled | Withdrawn | Forgotten | Resolved | Abandoned
-    | Reassigned | Collected | Attached
+    | Reassigned | Collected | Attached | Held | Released | UndoWanted
 )  # fmt: skip
 
 
@@ -285,6 +310,6 @@ def flow_behind(event: Event, run: Run) -> str:
             return event.flow
         case Started():
             return event.reevaluated.flow
-        case Clicked() | ClickedAll() | Reassigned() if not run.ended:
+        case Clicked() | ClickedAll() | Reassigned() if run.is_open:
             return event.reevaluated.flow if event.reevaluated else run.flow
     return ""

@@ -75,13 +75,15 @@ class ToChat(Job):
         return "replies", self.chat.id
 
 
-Tone = Literal["done", "not_done", "unknown"]
+Tone = Literal["done", "not_done", "unknown", "later"]
+TakeBack = Literal["stop", "undo"]
 
 
 class SendReply(ToChat):
     text: str
     run: str = ""
     receipt: tuple[Tone, ...] = ()  # One for each line, if it is a receipt.
+    button: tuple[TakeBack, str] | None = None  # Under a receipt, with its request's ID.
     formatted: bool = False  # It is the model's own reply, which may have Markdown.
 
 
@@ -173,7 +175,7 @@ class NotifyReviewer(ToReviewer):
 
 
 class NotifyPerson(Job):
-    """A message to someone's private chat, about no request. Only a flow with `substitutes` sends any."""
+    """A message to someone's private chat, which goes with no card."""
 
     tenant: str
     person: str

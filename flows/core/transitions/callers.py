@@ -4,7 +4,7 @@ from typing import Literal
 
 from flows.core.model.people import Person
 from flows.core.model.reasons import WRONG_STATE, Reason, Refused
-from flows.core.model.run import Outcome, Run, Start, next_step
+from flows.core.model.run import Outcome, Run, Start, turn_step
 from flows.core.signals.jobs import SendCallback
 from flows.core.transitions import calls
 from flows.core.transitions.change import Change
@@ -17,7 +17,7 @@ Status = Literal[
 def status(run: Run) -> Status:
     call = run.call(1)
     if not call.outcome:
-        return "claimed" if call.state == "running" else "approved" if next_step(run) == Start(1) else "pending"
+        return "claimed" if call.state == "running" else "approved" if turn_step(run) == Start(1) else "pending"
     match call.outcome.status:
         case "ran":
             return "done"
@@ -36,7 +36,9 @@ def settle(change: Change, before: Status | None) -> None:
             run.collected, run.ended_at = False, change.now
         return calls.end(change, "answered") if run.call(1).outcome else None
     if (now := status(run)) == before:
-        if now == "approved" and run.call(1).delay:  # The caller cannot claim it meanwhile.
+        if run.call(1).held:
+            run.deadline = None
+        elif now == "approved" and (run.call(1).delay or not run.deadline):  # The caller could not claim it.
             run.deadline = change.now + run.caller.valid_for
         return None
     if (before, now) == ("approved", "pending"):

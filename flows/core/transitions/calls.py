@@ -10,7 +10,21 @@ from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat, 
 from flows.core.model.people import Person
 from flows.core.model.reasons import WRONG_STATE, Reason, ReasonCode, Refused
 from flows.core.model.request import Request
-from flows.core.model.run import Call, Delay, Ending, Frame, Outcome, OutcomeStatus, Run, Start, Think, Turn, next_step
+from flows.core.model.run import (
+    Call,
+    Delay,
+    Ending,
+    Frame,
+    Outcome,
+    OutcomeStatus,
+    Run,
+    Start,
+    Think,
+    Turn,
+    next_step,
+    turn_step,
+)
+from flows.core.model.timing import Freeze
 from flows.core.signals import events
 from flows.core.signals.events import Enter, FreshEvaluation, Invalid, Reply, Result
 from flows.core.signals.notices import Notice
@@ -31,7 +45,7 @@ def attach(change: Change, event: events.Attached) -> None:
 def propose(change: Change, event: events.Proposed) -> None:
     """Add a turn."""
     run = change.run
-    if next_step(run) != Think():
+    if turn_step(run) != Think():
         return
     _keep_secret(run, [*event.secrets, *(secret for proposal in event.proposals for secret in proposal.secrets)])
     earlier, waiting, room = list(run.calls), set(event.waiting), event.room
@@ -53,9 +67,9 @@ def propose(change: Change, event: events.Proposed) -> None:
         _record_proposal(change, call)
         if repeated := _final_answer(earlier, call.plan):
             conclude(change, call, repeated, tell=False)
-        elif call.plan.rule.do == "ask" and call.plan.action.fingerprint in waiting:
+        elif call.plan.may_wait and call.plan.action.fingerprint in waiting:
             conclude(change, call, Outcome(status="duplicate", reason=Reason(code="duplicate")))
-        elif call.plan.rule.do == "ask" and (copies := _with_a_secret(run, call.plan.action)):
+        elif call.plan.rule.stages and (copies := _with_a_secret(run, call.plan.action)):
             conclude(
                 change, call, Outcome(status="invalid", reason=Reason(code="holds_a_secret", values={"names": copies}))
             )
@@ -64,7 +78,7 @@ def propose(change: Change, event: events.Proposed) -> None:
             call.delay = Delay(since=change.now, cause="The flow in force has yet to evaluate it")
         else:
             follow_rule(change, call, earlier)
-        if not call.outcome and (call.request or (call.delay and call.terms.do == "ask")):
+        if not call.outcome and call.evaluation.may_wait and not call.granted_by:
             waiting.add(call.evaluation.action.fingerprint)
             if (room := room - 1) < 0:
                 conclude(change, call, Outcome(status="denied", reason=Reason(code="too_many_open")))
@@ -130,7 +144,7 @@ def stage_on_record(stage: Stage) -> str:
 def _final_answer(earlier: Sequence[Call], evaluated: Evaluation) -> Outcome | None:
     """People have said no to this very call, or it may already have happened."""
     fingerprint = evaluated.action.fingerprint
-    for call in earlier:
+    for call in (call for call in earlier if not call.follows):
         if call.outcome and call.outcome.status in ("rejected", "changes", "expired", "cancelled", "unknown"):
             versions = call.request.versions if call.request else [call.evaluation]
             if any(version.action.fingerprint == fingerprint for version in versions):
@@ -144,6 +158,11 @@ def follow_rule(change: Change, call: Call, earlier: Sequence[Call]) -> None:
     call.granted_by = None
     if evaluated.rule.do == "deny":
         deny(change, call, evaluated.rule)
+    elif 0 < evaluated.timing.latest <= change.now:
+        conclude(change, call, Outcome(status="denied", reason=Reason(code="too_late")))
+    elif evaluated.rule.do == "review":
+        if reason := requests.shortfall(Request(versions=(evaluated.as_a_review(),)), run.requester):
+            conclude(change, call, Outcome(status="denied", reason=reason))
     elif evaluated.rule.do == "ask":
         call.granted_by = next((each.number for each in earlier if _covers(run, each, evaluated)), None)
         if not call.granted_by:
@@ -162,6 +181,7 @@ def _covers(run: Run, earlier: Call, evaluated: Evaluation) -> bool:
         and not requests.chain(earlier.request, evaluated.rule, run.requester).need()
         and not facts.binding_changes(granted, evaluated)
         and granted.action.files == evaluated.action.files
+        and not earlier.follows
         and not any(_may_concern(approval, evaluated) for approval in earlier.request.approvals)
     )
 
@@ -181,11 +201,10 @@ def send_requests(change: Change) -> None:
     """Cards go out once the turn's unprotected calls have run."""
     run = change.run
     calls = [call for call in run.turn_calls(run.frame) if not call.outcome]
-    if all(call.protected for call in calls):
-        for call in calls:
-            if call.request and call.request.status == "unsent":
-                call.request = decisions.send(call.request, run.requester, change.now)
-                record_asked(change, call, "asked")
+    for call in (*(calls if all(call.protected for call in calls) else ()), *run.follow_ups()):
+        if call.request and call.request.status == "unsent":
+            call.request = decisions.send(call.request, run.requester, change.now)
+            record_asked(change, call, "asked")
 
 
 def record_asked(change: Change, call: Call, event: str, before: Request | None = None) -> None:
@@ -217,6 +236,22 @@ def start(change: Change, number: int, found: FreshEvaluation | Invalid | None) 
     return None
 
 
+def hold(change: Change, call: Call, freeze: Freeze) -> Refused:
+    if not call.outcome and call.held != freeze:
+        call.held = freeze
+        change.record("held", call, comment=freeze.reason)
+        change.outbox.append(Notice("delay", call.number))
+        change.show(call)
+    return Refused("frozen", freeze.reason)
+
+
+def release(change: Change, action: str) -> None:
+    for call in change.run.open_calls():
+        if call.held and call.held.action == action:
+            call.held = None
+            change.show(call)
+
+
 def recover(change: Change, event: events.Interrupted) -> Refused | None:
     call = change.run.call(event.call)
     if call.outcome or call.state != "running":
@@ -231,7 +266,7 @@ def recover(change: Change, event: events.Interrupted) -> Refused | None:
 
 def _begin_try(change: Change, call: Call) -> None:
     run = change.run
-    call.state = "running"
+    call.state, call.held = "running", None
     call.tries += 1
     change.record(
         "started" if call.tries == 1 else "retried",
@@ -240,7 +275,7 @@ def _begin_try(change: Change, call: Call) -> None:
         digest=run.digest(call),
         idempotency_key=run.idempotency_key(call) if run.performed_by == "bot" else None,
         approvers=[f"{person.name} ({person.id})" for person in run.approvers(call)],
-        approved_by_rule=call.terms.path if call.terms.do == "log" else None,
+        approved_by_rule=call.terms.path if call.terms.do in ("log", "review") else None,
         granted_by=call.granted_by and run.request_id(run.call(call.granted_by)),
     )
 
@@ -275,13 +310,13 @@ def finish(change: Change, number: int, result: Result) -> None:
             conclude(change, call, result)
             if result.status == "unknown":
                 change.outbox += [Notice("unknown", number, to) for to in _approvers_chats(run, call)]
-                _skip(change, run.turn_calls(run.frame), "after_unknown")
+                _skip(change, () if call.follow_up else run.turn_calls(run.frame), "after_unknown")
     _go_on(change)
 
 
 def _go_on(change: Change) -> None:
     run = change.run
-    if run.stopping and not any(call.state == "running" for call in run.open_calls()):
+    if run.stopping and not any(call.state == "running" and not call.follows for call in run.open_calls()):
         end(change, "cancelled")
     elif not run.ended:
         send_requests(change)
@@ -307,7 +342,7 @@ def resolve(change: Change, event: events.Resolved) -> Refused | None:
 
 def can_be_resolved(call: Call) -> bool:
     """Its outcome is unknown, or it is open, as after a restore from a backup."""
-    return call.outcome.status == "unknown" if call.outcome else call.state != "entered"
+    return call.outcome.status == "unknown" if call.outcome else call.state != "entered" and call.kind != "review"
 
 
 def _note_late_result(change: Change, call: Call, result: Result) -> None:
@@ -332,11 +367,11 @@ def deny(change: Change, call: Call, rule: ResolvedRule) -> None:
 
 
 def conclude(change: Change, call: Call, outcome: Outcome, tell: bool = True) -> None:
-    call.outcome, call.delay = outcome, None
+    call.outcome, call.delay, call.held = outcome, None, None
     if call.request and call.request.status in ("unsent", "pending"):
         call.request = call.request.but(status="withdrawn")
     change.record("outcome", call, status=outcome.status, detail=outcome)
-    if tell and change.run.chat:
+    if tell and change.run.has_a_known_requester:
         change.run.untold.append(call.number)
 
 
@@ -362,22 +397,21 @@ def answer(change: Change, event: events.Answered) -> None:
 def cancel(change: Change, by: Person) -> Refused | None:
     """Withdraw all that has not started. A call that is running finishes first."""
     run = change.run
-    if run.ended or run.stopping:
+    ready = [call for call in run.open_calls() if call.state == "ready" and not call.follows]
+    if (run.ended or run.stopping) and not ready:
         return WRONG_STATE
     change.record("cancelled", by=by)
-    for call in run.open_calls():
-        if call.state == "ready":
-            conclude(change, call, Outcome(status="cancelled", by=by.name))
-    run.stopping = True
-    if not any(call.state == "running" for call in run.open_calls()):
-        end(change, "cancelled")
+    for call in ready:
+        conclude(change, call, Outcome(status="cancelled", by=by.name))
+    run.stopping |= not run.ended
+    _go_on(change)
     return None
 
 
 def cancel_one(change: Change, by: Person, number: int) -> Refused | None:
     """The rest of its turn goes on without it."""
     call = change.run.call(number)
-    if call.outcome or call.state != "ready":
+    if call.outcome or call.state != "ready" or call.follows:
         return WRONG_STATE
     change.record("cancelled", call, by)
     conclude(change, call, Outcome(status="cancelled", by=by.name))
@@ -385,18 +419,22 @@ def cancel_one(change: Change, by: Person, number: int) -> Refused | None:
     return None
 
 
+def cut_short(change: Change, call: Call) -> None:
+    match call.state:
+        case "running":
+            conclude(change, call, Outcome(status="unknown", reason=Reason(code="interrupted")))
+        case "entered":
+            conclude(change, call, Outcome(status="failed", reason=Reason(code="ended_before_answer")))
+        case "ready":
+            _skip(change, [call], "run_ended")
+
+
 def end(change: Change, ending: Ending, reply: str = "") -> None:
     run = change.run
     if run.ended:
         return
-    for call in run.open_calls():
-        match call.state:
-            case "running":
-                conclude(change, call, Outcome(status="unknown", reason=Reason(code="interrupted")))
-            case "entered":
-                conclude(change, call, Outcome(status="failed", reason=Reason(code="ended_before_answer")))
-            case "ready":
-                _skip(change, [call], "run_ended")
+    for call in (call for call in run.open_calls() if not call.follow_up):
+        cut_short(change, call)
     run.ended, run.ended_at, run.reply, run.deadline = ending, change.now, reply, None
     # Only now is every sensitive value in the message known, and so masked.
     change.record("ended", by=run.requester, status=ending, message=run.quote, files=run.own_files)

@@ -44,7 +44,8 @@ class Change:
         self.step_before = self.step = next_step(run)
         # Whether no worker may be on it: it is paused, its next call waits for its key, or a caller has just made it.
         is_queued = isinstance(self.step, Start) and bool(run.call(self.step.number).lock)
-        self._was_idle = self.step == Wait() or is_queued or bool(run.caller and not run.calls)
+        self._was_idle = self.step in (Wait(), Done()) or is_queued or bool(run.caller and not run.calls)
+        self.had_ended = bool(run.ended)
         self.contributions_before, self.places_before = contributions.to_totals(run), contributions.places(run)
         self.before = {call.number: (call.request, call.outcome) for call in run.calls}
         self.requester_before = run.requester
@@ -78,7 +79,8 @@ class Change:
         for call in changed:
             self.show(call, but_for=self._still_asked(call))
         self.outbox += progress
-        has_work = step != self.step_before and not isinstance(step, Wait | Done | Recover)
+        has_work = step != self.step_before and not isinstance(step, Wait | Done)
+        has_work &= not isinstance(step, Recover) or self.step_before == Wait()  # A freeze had held its next try.
         if run.performed_by == "bot" and self._was_idle and has_work:
             self.outbox.append(AdvanceRun(run=run.id, conversation=run.conversation))
 

@@ -20,6 +20,7 @@ def to_totals(run: Run) -> set[Contribution]:
         Contribution(call.number, entry, call.counted_at)
         for call in run.calls
         if (evaluated := call.evaluated) and evaluated.total_entries and (not call.outcome or call.counted_at)
+        if not call.follows
         for entry in evaluated.total_entries.values()
     }
 
@@ -52,5 +53,5 @@ def _settle_lock(call: Call, step: Step | None, now: float) -> None:
         call.locked_until = call.locked_until or now + (wanted.timeout if wanted else 0)
         if call.locked_until <= now:
             call.lock, call.locked_until = "", None
-    elif step != Recover(call.number):
+    elif step != Recover(call.number) and not call.held:
         call.lock, call.locked_until = "", None

@@ -1,20 +1,21 @@
 """The one way in to the machines: a run, an event and the time give a change."""
 
-from flows.core.model.reasons import Refused
-from flows.core.model.run import Run
+from flows.core.model.reasons import WRONG_STATE, Refused
+from flows.core.model.run import Outcome, Run
 from flows.core.signals import events
 from flows.core.signals.events import Event
 from flows.core.signals.jobs import AdvanceRun, SendTyping
-from flows.core.transitions import callers, calls, clicks, reevaluation, timers
+from flows.core.transitions import callers, calls, clicks, follow_ups, reevaluation, timers
 from flows.core.transitions.change import Change
 
 
 def apply(run: Run, event: Event, now: float) -> Change:
     change = Change(run, now)
     status = callers.status(run) if run.caller and run.calls else None
-    was_unknown = run.ended and run.has_an_unknown_outcome
+    was_unsettled = run.ended and (run.is_open or run.has_an_unknown_outcome)
     change.refused = _dispatch(change, event)
-    if was_unknown and not run.has_an_unknown_outcome:  # Only now does the time for which it is kept begin.
+    follow_ups.settle(change)
+    if was_unsettled and not (run.is_open or run.has_an_unknown_outcome):  # Only now does its time to be kept begin.
         run.ended_at = now
     if run.caller:
         callers.settle(change, status)
@@ -48,17 +49,31 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
         case events.Reassigned():
             return clicks.reassign(change, event)
         case events.Started(number, reevaluated):
-            if run.deadline:  # A claim that comes too late has expired, whether or not the timer has fired.
+            if run.deadline or run.call(number).evaluation.timing.latest:  # It may be too late before a timer fires.
                 timers.fire_timers(change)
             is_stale = reevaluation.has_older_facts(run.call(number), reevaluated.calls.get(number))
             if is_stale or not reevaluation.apply(change, reevaluated):
                 return Refused("outdated")
+            follow_ups.schedule(change)
             return calls.start(change, number, reevaluated.calls.get(number))
+        case events.Interrupted() if run.call(event.call).kind == "undo":
+            follow_ups.finish_undo(change, run.call(event.call), Outcome(status="unknown"), "it was interrupted")
+            return WRONG_STATE
         case events.Interrupted():
             return calls.recover(change, event)
-        case events.Finished(number, result, tries):
-            if not calls.is_overtaken(run.call(number), tries, result):
-                calls.finish(change, number, result)
+        case events.Finished(number, result, tries) if calls.is_overtaken(run.call(number), tries, result):
+            pass
+        case events.Finished(number, Outcome() as outcome) if run.call(number).kind == "undo":
+            follow_ups.finish_undo(change, run.call(number), outcome, outcome.detail or "it never began")
+        case events.Finished(number, result, _, private):
+            calls.finish(change, number, result)
+            change.outbox += private
+        case events.Held(number, freeze):
+            return calls.hold(change, run.call(number), freeze)
+        case events.Released(action):
+            calls.release(change, action)
+        case events.UndoWanted(number, by):
+            return follow_ups.bring_forward(change, run.call(number), by)
         case events.Reported(outcome):
             return callers.report(change, outcome)
         case events.TimePassed():
@@ -74,5 +89,6 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
         case events.Resolved():
             return calls.resolve(change, event)
         case events.Abandoned(reply):
+            follow_ups.abandon(change)
             calls.end(change, "failed", reply)
     return None

@@ -1,5 +1,7 @@
 """What happens to open calls when they are evaluated again: after a deploy, at a click, or just before they start."""
 
+from dataclasses import replace
+
 from flows import limits
 from flows.core.model import facts, routing
 from flows.core.model import request as requests
@@ -28,14 +30,16 @@ def apply(change: Change, event: Reevaluated) -> bool:
         call = run.call(number)
         if call.outcome or call.state == "entered" or has_older_facts(call, found):
             continue
-        if call.state == "running":  # That can only rule out another try.
+        if call.kind == "review":
+            _review_evaluated(change, call, found)
+        elif call.state == "running":  # That can only rule out another try.
             call.last_try = isinstance(found, Invalid) or found.fresh.rule.do == "deny"
         elif isinstance(found, Invalid):
             _not_evaluated(change, call, found)
         else:
             call.delay = None if event.complete else call.delay
             _evaluated(change, call, found)
-    if event.calls and not run.ended:
+    if event.calls and run.is_open:
         calls.send_requests(change)
     return True
 
@@ -45,11 +49,22 @@ def has_older_facts(call: Call, found: FreshEvaluation | Invalid | None) -> bool
     return isinstance(found, FreshEvaluation) and bool(call.request and call.request.edition != found.edition)
 
 
+def _review_evaluated(change: Change, call: Call, found: FreshEvaluation | Invalid) -> None:
+    """Only its reviewers can change. If the flow no longer names any for it, it stays with those who were asked."""
+    if isinstance(found, FreshEvaluation) and all(each.rule.do == "review" for each in (*found.versions, found.fresh)):
+        old = call.evaluation
+        fresh, *versions = (
+            each.as_a_review().but(action=old.action, timing=old.timing) for each in (found.fresh, *found.versions)
+        )
+        _evaluated(change, call, replace(found, versions=versions, fresh=fresh))
+
+
 def _not_evaluated(change: Change, call: Call, found: Invalid) -> None:
     """A passing fault delays a call that people were asked about."""
     if call.request and found.emptied:
         call.request = revising.unseated(call.request, change.run.requester, found.emptied)
-    was_asked = call.granted_by or (call.request and call.request.status != "unsent")
+    was_asked = call.granted_by or call.follow_up or (call.request and call.request.status != "unsent")
+    is_free = call.is_cleared or not (call.protected or (call.follow_up and call.follow_up.asleep))
     if not (found.passing and was_asked):
         reason = Reason(code="look_up_failed" if found.passing else found.because)
         outcome = Outcome(status="failed" if found.unavailable else "denied", detail=found.reason, reason=reason)
@@ -57,8 +72,10 @@ def _not_evaluated(change: Change, call: Call, found: Invalid) -> None:
     elif not call.delay:
         call.delay = Delay(since=change.now, cause=found.reason)
         change.record("delayed", call, detail=found.reason)
-        change.outbox += [Notice("delay", call.number)] if call.is_cleared else []
-    elif call.is_cleared and (waited := change.now - call.delay.since) >= limits.LOOK_UP_PATIENCE_SECONDS:
+        change.outbox += [Notice("delay", call.number)] if is_free else []
+    elif call.held:
+        call.delay = Delay(since=change.now, cause=found.reason)
+    elif is_free and (waited := change.now - call.delay.since) >= limits.LOOK_UP_PATIENCE_SECONDS:
         reason = Reason(code="look_ups_failed", values={"seconds": waited})
         calls.conclude(change, call, Outcome(status="skipped", detail=found.reason, reason=reason))
     else:
@@ -72,7 +89,7 @@ def _evaluated(change: Change, call: Call, found: FreshEvaluation) -> None:
         change.record("judged_again", call, **new, do=fresh.rule.do)
     if not call.request:
         call.plan = fresh
-        calls.follow_rule(change, call, run.calls[: run.frame_of(call).turns[-1].calls[0] - 1])
+        calls.follow_rule(change, call, run.calls[: min(run.turn_of(call), default=1) - 1])
     elif fresh.rule.do == "deny":
         call.request = call.request.but(versions=(*call.request.versions, fresh))  # The card shows what decided it.
         calls.deny(change, call, fresh.rule)

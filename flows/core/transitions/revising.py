@@ -33,7 +33,10 @@ def revised(request: Request, requester: Person, found: FreshEvaluation, now: fl
     )
     if has_another_chain:
         return decisions.send(after.voided().replaced("chain").but(waits=(), approved_facts=None), requester, now)
-    if after.current.action.fingerprint != request.current.action.fingerprint:
+    now_shown, was_shown = (
+        (each.current.action.fingerprint, each.current.timing.as_shown) for each in (after, request)
+    )
+    if now_shown != was_shown:
         after = after.voided().replaced("action")
     elif decisions.has_a_new_warning(request, after):
         after = after.voided() if after.revision != request.revision else after.voided().replaced("action")

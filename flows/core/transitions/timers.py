@@ -6,7 +6,7 @@ from flows.core.model import routing
 from flows.core.model.people import Person
 from flows.core.model.reasons import Reason
 from flows.core.model.request import Request
-from flows.core.model.run import Outcome, Run
+from flows.core.model.run import Call, Outcome, Run
 from flows.core.signals.notices import Notice
 from flows.core.transitions import callers, calls, decisions
 from flows.core.transitions.change import Change
@@ -18,6 +18,12 @@ def fire_timers(change: Change) -> None:
     if run.deadline and run.deadline <= change.now:
         callers.miss_deadline(change)
     for call in run.open_calls():
+        if call.follow_up and call.follow_up.asleep and call.follow_up.at <= change.now:
+            call.follow_up = call.follow_up.but(asleep=False)
+        if 0 < _latest(call) <= change.now:
+            change.record("expired", call)
+            calls.conclude(change, call, Outcome(status="expired", reason=Reason(code="too_late")))
+            calls.send_requests(change)
         while call.request and (timer := _due(call.request, run.requester, change.now)):
             before, call.request = call.request, _fire(call.request, run.requester, timer, change.now)
             match timer:
@@ -37,6 +43,10 @@ def fire_timers(change: Change) -> None:
                     ]
 
 
+def _latest(call: Call) -> float:
+    return call.evaluation.timing.latest if call.state == "ready" and not call.follows else 0
+
+
 def _due(request: Request, requester: Person, now: float) -> requests.Timer | None:
     return next((timer for timer, at in requests.timers(request, requester).items() if at <= now), None)
 
@@ -44,6 +54,7 @@ def _due(request: Request, requester: Person, now: float) -> requests.Timer | No
 def next_timer(run: Run) -> float | None:
     times = [at for at in (run.deadline, *(call.locked_until for call in run.calls)) if at]
     for call in run.open_calls():
+        times += filter(None, [_latest(call), call.follow_up.at if call.follow_up and call.follow_up.asleep else 0])
         if call.request:
             times += requests.timers(call.request, run.requester).values()
     return min(times, default=None)

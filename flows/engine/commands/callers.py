@@ -18,6 +18,7 @@ from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.messages import reasons
 from flows.store.redis.commit import Read
 from flows.store.runs.runs import OpenRequests, Runs, Stored
+from flows.text import sentence
 
 
 class KeyReused(Exception):
@@ -29,7 +30,7 @@ class TooManyOpen(Exception):
 
 
 class CannotCheck(Exception):
-    """A look-up has failed. The request stays as it is, and the same can be tried again."""
+    """A look-up has failed, or the action is frozen. The request stays as it is, and the same can be tried again."""
 
 
 class Callers:
@@ -68,12 +69,12 @@ class Callers:
         """None if the same request has been made meanwhile. Raises TooManyOpen or StaleRead."""
         engine, run, reader = self.engine, empty.fork(), self.engine.totals_reader()
         evaluated = await engine.evaluator.first(call, 1, reader)
-        if evaluated.rule.do == "allow" and run.caller:  # The same call again is a new one.
+        if evaluated.rule.do == "allow" and not evaluated.may_wait and run.caller:  # The same call again is a new one.
             run.caller = run.caller.but(repeat_keys=())
         proposal = events.Proposal(
             action, "", "", evaluated, masking.secrets_in(evaluated.action.args, evaluated.action.sensitive)
         )
-        limit = [OpenRequests(run.owner, engine.open_requests - 1)] if evaluated.rule.do == "ask" else []
+        limit = [OpenRequests(run.owner, engine.open_requests - 1)] if evaluated.may_wait else []
         try:
             return await engine.commits.create(
                 run, events.Proposed([proposal], run.flow, room=1), reads=[*reads, *limit, *reader.reads]
@@ -101,6 +102,8 @@ class Callers:
             refused = await engine.evaluate_and_apply(stored, started, durable=True)
         except NotInForce:
             raise CannotCheck from None
+        if refused and refused.why == "frozen":
+            raise CannotCheck(f"It is frozen. {sentence(refused.detail)}" if refused.detail else "It is frozen.")
         if refused and callers.status(stored.run) == "approved":
             raise CannotCheck
         return not refused

@@ -4,12 +4,14 @@ import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from flows.core.model import routing
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, Run, conversation_key
 from flows.core.signals import events
-from flows.core.signals.jobs import Job
+from flows.core.signals.jobs import Job, TakeBack
 from flows.engine.engine import Engine, new_run
-from flows.messages import clicks
+from flows.messages import actions, clicks, times
+from flows.messages import chat as said
 from flows.store.runs import history
 
 ALL = "all"
@@ -49,7 +51,7 @@ class Requesters:
         """
         start, _, number = ("" if which == ALL else which).partition("-")
         own = [each for each in await self._engine.queries.own_runs(chat, by) if each.run.id.startswith(start)]
-        paused = [each for each in own if any(call.protected for call in each.run.open_calls())]
+        paused = [each for each in own if any(call.is_waited_for for call in each.run.open_calls())]
         if len(own if start else paused) > 1 and which != ALL:
             return WhichOne()
         apply = self._engine.commits.apply
@@ -61,6 +63,20 @@ class Requesters:
         chosen = [each for each in own if which or each in paused or each.run.chat == chat]
         refusals = await asyncio.gather(*(apply(each, events.Cancelled(by), durable=True) for each in chosen))
         return Cancelled([each.run for each, refused in zip(chosen, refusals, strict=True) if not refused])
+
+    async def take_back(self, chat: Chat, by: Person, run_id: str, number: int, how: TakeBack) -> str:
+        """Stop it, or Undo now. Its approvers can press them too. Returns the answer."""
+        stored = await self._engine.queries.run(run_id)
+        if not (stored and routing.is_from_the_same_world(chat, stored.run) and 1 <= number <= len(stored.run.calls)):
+            return clicks.NO_SUCH_REQUEST()
+        if not any(map(by.same_as, [stored.run.requester, *stored.run.approvers(stored.run.call(number))])):
+            return times.NOT_YOURS()
+        event = events.Cancelled(by, number) if how == "stop" else events.UndoWanted(number, by)
+        refused = await self._engine.commits.apply(stored, event, durable=True)
+        run, call = stored.run, stored.run.call(number)
+        if how == "undo":
+            return times.about_its_undo(run, call) or times.NOTHING_TO_UNDO()
+        return times.STOPPED() if not refused else actions.ending(run, call) if call.outcome else said.TOO_LATE()
 
     async def answer(self, chat: Chat, run_id: str, event: events.QuestionAnswered) -> Run | str:
         """Passes an answer on to the reviewers, or says why not."""

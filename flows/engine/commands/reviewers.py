@@ -190,7 +190,7 @@ class Reviewers:
     async def _evaluated(
         self, main: Flow, run: Run, call: Call, typed: dict[str, str], reader: TotalsReader
     ) -> Evaluation:
-        flow, old = main.at(run.frame_of(call).path), call.evaluation
+        flow, old = main.at(run.path_of(call)), call.evaluation
         tool = tool_for(flow, run, old.action)
         assert flow
         labels = Values(run, old).labels("args", typed)

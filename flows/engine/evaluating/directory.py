@@ -43,6 +43,10 @@ class CachedDirectory:
     async def absences(self, tenant: str, addresses: Sequence[str]) -> list[Substitution]:
         return await Absences(self._store).of(tenant, addresses) if self._store else []
 
+    async def has_a_private_chat(self, tenant: str, person: Person) -> bool:
+        contact = await People(self._store).get(tenant, person.id) if self._store else None
+        return not self._store or bool(contact and contact.chat and not contact.problem)
+
     async def manager_of(self, tenant: str, person: Person, hurried: bool = False) -> list[str]:
         return await self._ask(
             tenant, "manager", person.id, hurried, lambda s: self._ids(tenant, s.manager_of(person.id))

@@ -102,7 +102,8 @@ class Evaluator:
         return self._if_it_fits(run, (await evaluate(flow, edited, look_ups)).unless_it_failed())
 
     def _if_it_fits(self, run: Run, evaluated: Evaluation) -> Evaluation:
-        if evaluated.rule.do == "ask" and not self._fits(run, evaluated):
+        as_asked = evaluated.as_a_review() if evaluated.rule.do == "review" else evaluated
+        if as_asked.rule.do == "ask" and not self._fits(run, as_asked):
             return evaluated.denied(reasons.TOO_BIG, Reason(code="too_big"))
         return evaluated
 
@@ -110,7 +111,7 @@ class Evaluator:
         self, main: Flow, run: Run, call: Call, depth: Depth, reader: TotalsReader
     ) -> FreshEvaluation | Invalid:
         """What the flow says now about each version of a call on its own facts, and about the last on today's."""
-        flow, last = main.at(run.frame_of(call).path), call.evaluation
+        flow, last = main.at(run.path_of(call)), call.evaluation
 
         async def count(total_entries: TotalEntries) -> values.Args:
             """A total stays as it was evaluated, unless the call's amount or key in it has changed."""
@@ -176,7 +177,7 @@ class Evaluator:
         if not call.request or last.display.pins_facts:  # Such a tool is given them.
             return True
         with suppress(BadCall, LookUpFailed):
-            tool = tool_for(main.at(run.frame_of(call).path), run, last.action)
+            tool = tool_for(main.at(run.path_of(call)), run, last.action)
             found = await look_up_facts(ToolCall(run, tool, last.action.args, self._files))
             return not facts.binding_changes(last, last.but(facts=found), call.request.unsteady)
         return False

@@ -1,6 +1,7 @@
-"""What can be asked about runs, jobs and the audit. Nothing here changes anything, or needs a flow."""
+"""What can be asked about runs, jobs and the audit. Nothing here changes anything."""
 
 import asyncio
+from collections import Counter
 from collections.abc import AsyncIterator, Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -11,10 +12,13 @@ from flows.core.model.destinations import Channel, Destination
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, Run, owner_key
 from flows.core.signals.jobs import QUEUES, Queue
+from flows.loading.flow import Flow
 from flows.store import checklists, inboxes
 from flows.store.audit import Audit
+from flows.store.freezes import FreezeList
 from flows.store.people import People
 from flows.store.redis.lanes import Lanes
+from flows.store.runs import follow_ups
 from flows.store.runs.runs import FIRST, IN_CHANNELS, Place, Runs, Stored
 from flows.store.store import Store
 
@@ -40,6 +44,7 @@ class DeadJob:
 class Queries:
     def __init__(self, store: Store) -> None:
         self._runs, self._lanes, self._audit = Runs(store), Lanes(store), Audit(store)
+        self._store, self.freezes = store, FreezeList(store).all
         self._people, self.checklist = People(store), partial(checklists.get, store)
         self.end_of_page, self.reminded_at = partial(inboxes.end_of_page, store), partial(inboxes.reminded_at, store)
 
@@ -57,10 +62,11 @@ class Queries:
         return [stored.run for stored in await self._runs.load_all(found[:most])]
 
     async def open_requests(self) -> AsyncIterator[tuple[Stored, Call]]:
-        """Oldest first."""
+        """Oldest first, and with the undos that fail."""
         async for stored in self._runs.all_open():
             for call in stored.run.open_calls():
-                if call.request and call.request.status != "unsent" and call.state == "ready":
+                is_failing = call.follow_up and call.follow_up.failure
+                if is_failing or (call.request and call.request.status != "unsent" and call.state == "ready"):
                     yield stored, call
 
     async def own_runs(self, chat: Chat, by: Person) -> list[Stored]:
@@ -70,7 +76,7 @@ class Queries:
         owners = [owner_key(chat.tenant, by.but(id=each)) for each in (contact.person if contact else by).addresses]
         lists = await asyncio.gather(*map(self._runs.open_runs_of, owners))
         found = await self._runs.load_all([run_id for run_ids in lists for run_id in run_ids])
-        return [each for each in found if not each.run.ended and (not chat.shared or each.run.chat == chat)]
+        return [each for each in found if each.run.is_open and (not chat.shared or each.run.chat == chat)]
 
     async def waiting_for(
         self, tenant: str, addresses: Sequence[str], after: Place = FIRST, most: int | None = None
@@ -93,6 +99,21 @@ class Queries:
             for to in call.audience
             if (in_channels if isinstance(to, Channel) else str(to) in addresses)
         ]
+
+    async def follow_ups(self, name: follow_ups.Listed, most: int) -> tuple[list[tuple[Run, Call]], int]:
+        """Those that are due first, and how many there are."""
+        found = await follow_ups.first(self._store, name, most) if most else []
+        runs = await self.runs(run_id for run_id, _ in found)
+        calls = [(runs[id_].run, runs[id_].run.call(number)) for id_, number in found if id_ in runs]
+        return calls, await follow_ups.count(self._store, name)
+
+    async def undos_without_a_tool(self, main: Flow) -> Counter[str]:
+        found = Counter([each async for each in follow_ups.undo_tools(self._store)])
+        for name in [*found]:
+            *path, tool = name.split("/")
+            if (flow := main.at(tuple(path))) and flow.undoer(tool):
+                del found[name]
+        return found
 
     async def backlog(self) -> Backlog:
         oldest = await asyncio.gather(*map(self._lanes.oldest, QUEUES))

@@ -5,6 +5,7 @@ from flows.core.model import request as requests
 from flows.core.model.run import Call
 from flows.messages import actions
 from flows.store.runs.runs import Stored
+from flows.text import one_line, sentence
 
 _LONG_DAYS = 3
 
@@ -12,6 +13,8 @@ _LONG_DAYS = 3
 def why_stuck(stored: Stored, call: Call, now: float) -> str:
     """Empty if it is not."""
     run, request = stored.run, call.request
+    if call.follow_up and call.follow_up.failure:
+        return f"{actions.STUCK_UNDO()} {sentence(one_line(run.mask(call.follow_up.failure), 300))}"
     if call.delay:
         return actions.STUCK_LOOK_UP()
     if not request or request.status != "pending":
@@ -26,5 +29,7 @@ def why_stuck(stored: Stored, call: Call, now: float) -> str:
     working = request.terms.calendar
     since = max((wait.since for wait in request.waits), default=request.opened_at)
     if calendar.between(working, since, now) > _LONG_DAYS * (working.day_seconds if working else 86400):
+        if request.resting_since:
+            return actions.STUCK_UNANSWERED(name=actions.asker(run))
         return actions.STUCK_LONG(days=_LONG_DAYS)
     return ""

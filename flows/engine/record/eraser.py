@@ -102,7 +102,7 @@ class Eraser:
                 f"Nothing was erased, because it would reach runs with an unknown outcome: {listed(unknown)}."
                 " Record what happened with approval-bot runs resolve, and erase again."
             )
-        if still_open := [run.id for run in runs if not run.ended or contributions.places(run)]:
+        if still_open := [run.id for run in runs if run.is_open or contributions.places(run)]:
             raise CannotErase(
                 f"Nothing was erased, because it would reach runs that are still open: {listed(still_open)}."
                 " Wait for them, or use approval-bot runs cancel."

@@ -37,7 +37,7 @@ from flows.values import EXACT
 LISTED = 1000  # Calls in each list. The counts go on past it.
 _UNKNOWN, _SEATS = "?", 20
 _NEVER = float("inf")
-_UNASKED = ("allow", "log")
+_UNASKED = ("allow", "log", "review")
 
 
 class _CannotEvaluate(Exception):

@@ -30,6 +30,13 @@ class Heartbeat:
         await self.beat(starting=True)
         if not self.in_force.is_set():
             log.warning("another flow is in force", digest=self._replica.flow, cause="its replicas have not stopped")
+        else:
+            await self._describe_actions()
+        for tool, count in (await self._engine.queries.undos_without_a_tool(self._engine.flow)).items():
+            log.error("undos are owed to a tool that this flow does not have", tool=tool, undos=count)
+
+    async def _describe_actions(self) -> None:
+        await self._deploys.describe("actions", " ".join(self._engine.flow.freezable()))
 
     async def stop(self) -> None:
         await self._deploys.note_stopped(self._replica)
@@ -92,6 +99,7 @@ class Heartbeat:
 
     async def _describe(self) -> None:
         flow = self._engine.flow
+        await self._describe_actions()
         await self._deploys.describe("locale", flow.locale.model_dump_json())
         for name in await self._engine.totals.note_definitions({name: t.id for name, t in flow.totals().items()}):
             log.warning("total starts empty", total=name, cause="it is new or renamed, or its sum or per has changed")

@@ -66,7 +66,7 @@ async def evaluated(
             for n, each in zip(numbers, proposals, strict=True)
             if isinstance(each.evaluated, Evaluation)
         }
-        if waiting is None and any(each.rule.do == "ask" for each in found.values()):
+        if waiting is None and any(each.may_wait for each in found.values()):
             waiting = await Runs(engine.store).owned(run.owner)
         event = replace(
             turn, proposals=proposals, room=engine.open_requests - len(waiting or ()), waiting=(waiting or {}).values()

@@ -49,7 +49,7 @@ class Rechecks:
 
     async def _reevaluate(self, stored: Stored) -> None:
         engine, run = self._engine, stored.run
-        if run.ended or (
+        if not run.is_open or (
             stored.is_from_an_earlier_release and any(call.state == "running" for call in run.open_calls())
         ):
             return  # That release could not store the call's result in a run of this format.

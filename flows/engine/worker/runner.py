@@ -13,6 +13,7 @@ from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
 from flows.agent.base import AgentFailed, Background, Filtered, RawCall, Response
+from flows.core.model import masking
 from flows.core.model.evaluation import Action
 from flows.core.model.reasons import Reason, Refused
 from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
@@ -23,7 +24,7 @@ from flows.engine.commits import StaleRead
 from flows.engine.engine import Engine
 from flows.engine.evaluating.evaluator import Depth, tool_for
 from flows.engine.evaluating.totals_reader import TotalsReader
-from flows.engine.worker import proposals
+from flows.engine.worker import private_results, proposals, undoing
 from flows.engine.worker.retry import Later
 from flows.loading.flow import Flow
 from flows.messages import chat
@@ -68,7 +69,7 @@ class Runner:
         """Raises Later, LeaseLost or NotInForce."""
         typing = asyncio.create_task(self._keep_typing())
         try:
-            if not self.run.ended and self.run.flow != self.flow.digest:
+            if self.run.is_open and self.run.flow != self.flow.digest:
                 await self.engine.evaluate_and_apply(
                     self.stored, lambda reader: self._reevaluated({}, reader), self.lease
                 )
@@ -103,7 +104,7 @@ class Runner:
     async def _keep_typing(self) -> None:
         while self.run.chat:
             await asyncio.sleep(_TYPING_EVERY)
-            if not self._is_queued:
+            if not (self._is_queued or self.run.ended):
                 await self.engine.outbox.send(SendTyping(chat=self.run.chat))
 
     async def _reevaluated(self, wanted: Mapping[int, Depth], reader: TotalsReader) -> events.Reevaluated:
@@ -195,7 +196,7 @@ class Runner:
 
     async def _recover(self, call: Call, lost: NoAnswer | None = None) -> None:
         """Tries again if that is safe. Otherwise the outcome is unknown."""
-        performer = self._performer(call)
+        performer = None if call.kind == "undo" else self._performer(call)  # An undo's timer tries it again.
         retry = bool(performer and performer.retry_safe and self.run.may_retry(call))
         if retry and call.lock:
             assert performer
@@ -208,7 +209,8 @@ class Runner:
             contents = await self._contents(call.evaluation.action) if retry else {}
         except Later:
             retry, contents = False, {}
-        event = events.Interrupted(call.number, retry, str(lost or ""), self.flow.digest if retry else "")
+        cause = masking.DOTS if lost and call.evaluation.private_results else str(lost or "")
+        event = events.Interrupted(call.number, retry, cause, self.flow.digest if retry else "")
         if not await self._commit(event, durable=True):
             await self._perform(self.run.call(call.number), contents)
 
@@ -216,17 +218,20 @@ class Runner:
         """None if the flow no longer has the very target that was evaluated."""
         action = call.evaluation.action
         with suppress(BadCall):
-            performer = tool_for(self.flow.at(self.run.frame_of(call).path), self.run, action).performer
+            performer = tool_for(self.flow.at(self.run.path_of(call)), self.run, action).performer
             if performer.action(action.args, self.run, action.sensitive).tool == action.tool:
                 return performer
         return None
 
     async def _perform(self, call: Call, contents: Mapping[str, bytes]) -> None:
-        run, performer, tries = self.run, self._performer(call), call.tries
-        assert performer
+        run, tries = self.run, call.tries
         if not await self._may_begin(call):
             await self._finish(call.number, Outcome(status="skipped", reason=Reason(code="never_began")), tries)
             raise LeaseLost
+        if call.kind == "undo":
+            return await self._finish(call.number, await undoing.perform(self.flow, run, call), tries)
+        performer = self._performer(call)
+        assert performer
         approvers = [person.as_dict() for person in run.approvers(call)]
         context = Context(
             run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts), contents
@@ -239,7 +244,7 @@ class Runner:
             if error.late and self.run.call(call.number).tries == 1:
                 _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, error.late)))
                 task.add_done_callback(_LATE.discard)
-            return
+            return None
         except Unavailable as error:
             result = Outcome(status="skipped", detail=str(error))
         await self._finish(call.number, result, tries)
@@ -259,12 +264,16 @@ class Runner:
 
     async def _finish(self, number: int, result: events.Result, tries: int) -> None:
         """Without the lease: even a worker that was given up for dead knows best what happened."""
-        await self.engine.commits.apply(self.stored, events.Finished(number, result, tries))
+        await self.engine.commits.apply(
+            self.stored, private_results.finished(self.run, self.run.call(number), result, tries)
+        )
 
     async def _await_late_result(self, number: int, late: Callable[[], Awaitable[Outcome]]) -> None:
         outcome = await late()
         if stored := await self.engine.queries.run(self.run.id):
-            await self.engine.commits.apply(stored, events.Finished(number, outcome))
+            await self.engine.commits.apply(
+                stored, private_results.finished(stored.run, stored.run.call(number), outcome)
+            )
 
 
 async def _wait_out(lost: NoAnswer | None, timeout: float) -> Outcome | None:

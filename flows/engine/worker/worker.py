@@ -15,6 +15,7 @@ from flows.audit.entries import entry
 from flows.audit.errors import ArchiveError
 from flows.core.signals import events
 from flows.core.signals.jobs import QUEUES, STORED_AS, AdvanceRun, Forget, Job, Queue, Sweep
+from flows.engine.commands.freezes import Freezes
 from flows.engine.commits import NotInForce
 from flows.engine.engine import Engine
 from flows.engine.record.archiver import Archiver
@@ -60,6 +61,7 @@ class Worker:
             _every(0, self._recheck),
             _every(_TICK, self._fire_timers),
             _every(1, self._seal),
+            _every(1, Freezes(self.store).release),
             *([_every(1, self._archive)] if self._archiver else []),
             *(_every(min(self.lease_seconds, 30), each) for each in (self._tidy, self.engine.documents.sweep)),
         ]

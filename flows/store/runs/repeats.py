@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 from flows import limits
-from flows.core.model.run import Done
 from flows.core.transitions import callers
 from flows.core.transitions.change import Change
 from flows.store.redis.commit import READ, Commit
@@ -29,6 +28,6 @@ def write(commit: Commit, change: Change) -> None:
     for key in (commit.store.key("repeat", each) for each in (run.caller.repeat_keys if run.caller else ())):
         if not change.before:
             commit.write("SET", key, run.id)
-        if run.ended and change.step_before != Done():
+        if run.ended and not change.had_ended:
             may_change = callers.status(run) == "unknown"  # Its time for repeats then starts again.
             commit.write("EXPIRE", key, limits.UNCOLLECTED_REPEAT_SECONDS + may_change * round(run.retain_for))

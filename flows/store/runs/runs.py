@@ -16,10 +16,10 @@ from flows.core.model.request import Request, asked
 from flows.core.model.run import Call, Done, Outcome, Run, Wait, owner_key, split_request_id
 from flows.core.transitions import contributions, timers
 from flows.core.transitions.change import Change
-from flows.store import files
+from flows.store import files, freezes
 from flows.store.redis.commit import READ, Commit
 from flows.store.redis.connection import pairs
-from flows.store.runs import history, migrations, queues, repeats, status_stream, totals
+from flows.store.runs import follow_ups, history, migrations, queues, repeats, status_stream, totals
 from flows.store.store import Store, check_format, read_record
 
 Index = dict[tuple[str, str], float]  # (sorted set, member) -> score
@@ -100,15 +100,18 @@ class Runs:
         for (name, member), score in after.items() - before.items():
             commit.write("ZADD", name, score, member)
         if run.chat and text != stored.text and not unchanged and change.step in (Wait(), Done()):
-            history.remember(commit, run, only_if_there=change.step_before == Done())
+            history.remember(commit, run, only_if_there=change.had_ended)
         self._schedule_recheck(commit, change)
         repeats.write(commit, change)
-        if run.caller and change.before and change.step != change.step_before:
+        is_scheduled = any(each.event == "scheduled" for each in change.records)
+        if run.caller and change.before and (change.step != change.step_before or is_scheduled):
             status_stream.announce(commit, run.id)
         totals.write(commit, run, change.contributions_before, contributions.to_totals(run), change.now)
         queues.write(commit, run, change.places_before, places := contributions.places(run), change.now)
         if run.ended and not places and (until := run.kept_until) != math.inf:
             commit.write("PEXPIREAT", key, round(until * 1000))
+        elif change.step_before == Done() and run.is_open:  # A late result owes an undo again.
+            commit.write("PERSIST", key)
         others = stored.others if unchanged else {**stored.others, "format": str(run.format)}
         return commit, Stored(run, version, text, others)
 
@@ -118,24 +121,25 @@ class Runs:
             commit.write("ZADD", key, "LT", due, run.id)
         if change.step == Wait():
             commit.write("RECHECK", key, run.id, run.flow)
-        elif run.ended and any(call.evaluated and call.evaluated.computed for call in run.calls):
+        elif not run.is_open and any(call.evaluated and call.evaluated.computed for call in run.calls):
             commit.write("ZREM", key, run.id)
 
     def index(self, run: Run) -> Index:
         key = self.store.key
-        index = {(key("ended"), run.id): run.kept_until} if run.ended else {(key("open"), run.id): run.started_at}
-        if run.has_a_known_requester and not run.ended:
+        index = {(key("open"), run.id): run.started_at} if run.is_open else {(key("ended"), run.id): run.kept_until}
+        if run.has_a_known_requester and run.is_open:
             index[key("runs_of", owner_key(run.tenant, run.requester)), run.id] = run.started_at
         if (due := timers.next_timer(run)) is not None:
             index[key("timers"), run.id] = due
-        return index | files.index(self.store, run)
+        return index | files.index(self.store, run) | freezes.index(self.store, run) | follow_ups.index(self.store, run)
 
     def _request_index(self, run: Run, call: Call, request: Request | None, outcome: Outcome | None) -> Index:
         """For a call as it is, or as it was before a change."""
         if outcome or not request:
             return {}
         key, request_id, since = self.store.key, run.request_id(call), request.opened_at
-        index = {(key("owner", run.owner), f"{request_id} {request.current.action.fingerprint}"): since}
+        owned = key("owner", run.owner), f"{request_id} {request.current.action.fingerprint}"
+        index = {} if call.follows else {owned: since}
         if seats := asked(request, run.requester):
             index[key("waiting"), request_id] = since
         for seat in seats:
