@@ -16,7 +16,7 @@ from flows.policy.totals import unkeyed
 
 TOOLS = """
 from decimal import Decimal
-def refund(amount: Decimal, payee: str = "Globex"): ...
+def refund(amount: Decimal, payee: str = "Globex", later: str | None = None): ...
 def facts(amount, payee):
     if payee == "Unknown":
         raise LookupError("There is no such payee")

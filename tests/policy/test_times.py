@@ -33,7 +33,7 @@ def test_a_start_is_read_in_the_flows_zone(timing, written, meant):
 
 
 def test_a_date_ends_at_its_end(timing):
-    assert in_utc(timing("2026-01-09", "not_before: 1s, not_after: args.payee,").not_after) == "01-09 23:00"
+    assert in_utc(timing("2026-01-09", "not_before: args.later, not_after: args.payee,").not_after) == "01-09 23:00"
 
 
 def test_an_absent_fact_denies(evaluated):

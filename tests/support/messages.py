@@ -1,5 +1,6 @@
 """What the bot has posted, read as a person would."""
 
+import json
 import re
 from dataclasses import dataclass
 
@@ -66,7 +67,7 @@ class Message:
 
     @property
     def request_id(self):
-        return self.buttons["Approve"]["data"]["request"]
+        return re.findall(r"\b[0-9a-f]{16}-[0-9]+\b", json.dumps(self.card))[-1]
 
     @property
     def run_id(self):
