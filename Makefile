@@ -45,7 +45,7 @@ lock: .venv/installed
 		pyproject.toml --group dev -o requirements-dev.txt
 
 programs: .venv/installed
-	@sh .ci/install redis postgres chromium npm
+	@sh .ci/install redis postgres pgbouncer chromium npm
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING
 
 from yarl import URL
 
+from bot.auth.own_tokens import OwnTokens
 from bot.settings import Settings
+from flows.actions.base import Unavailable
 from flows.agent import quirks
 from flows.agent.base import Agent, AgentFailed
 from flows.agent.typed import Typed
@@ -14,7 +16,7 @@ from flows.messages.chat import MODEL_SIGN_IN_FAILED
 if TYPE_CHECKING:
     from flows.agent.model import Model, Observer
 
-_AZURE_OPENAI = "https://cognitiveservices.azure.com"
+_AZURE_OPENAI, _FOUNDRY_PROJECT = "https://cognitiveservices.azure.com", "https://ai.azure.com"
 
 
 def agent_for(settings: Settings, observe: "Observer | None" = None) -> Agent:
@@ -35,18 +37,14 @@ def signs_in_to_azure(settings: Settings) -> bool:
 
 
 def _azure_token(settings: Settings) -> Callable[[], Awaitable[str]]:
-    from bot.teams.auth import Credentials, NoToken
-
-    missing = [fault.message for fault in settings.missing_credentials()]
-    credentials = None if missing else Credentials(settings, _AZURE_OPENAI)
+    own_tokens = OwnTokens(lambda: settings)
+    resource = _FOUNDRY_PROJECT if URL(settings.openai_url).path.startswith("/api/projects/") else _AZURE_OPENAI
 
     async def token() -> str:
         try:
-            if not credentials:
-                raise NoToken(f"OPENAI_API_KEY is not set, and nor is the bot's own identity. {missing[0]}")
-            return await credentials.token()
-        except NoToken as error:
-            raise AgentFailed(MODEL_SIGN_IN_FAILED(), f"no token for Azure OpenAI: {error}") from None
+            return await own_tokens(resource)
+        except Unavailable as error:
+            raise AgentFailed(MODEL_SIGN_IN_FAILED(), f"OPENAI_API_KEY is not set, and {error}") from None
 
     return token
 

@@ -18,6 +18,7 @@ from bot.chat.inbox import Inbox
 from bot.console.routes import Console
 from bot.dev.loopback import only_local_pages
 from bot.dev.playground.people import AnyoneByName
+from bot.directory.installer import installer_for
 from bot.directory.sources import source_for
 from bot.gateway.route import GatewayRoute
 from bot.metrics import Metrics
@@ -112,7 +113,7 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
         engine: Engine = Engine(flow, store, agent, fits, settings.open_requests, source, settings.files_url)
         credentials, links = Credentials(settings) if serving else None, Links(settings.public_url, keys)
         connector = Connector(session, engine, credentials, settings.send_rate)
-        members = Members(engine, connector)
+        members = Members(engine, connector, installer_for(settings, session) if serving else None)
         teams_auth = TeamsAuth(settings, session) if serving else OpenAuth()
         handler = Handler(teams_auth, engine, Inbox(engine, settings.messages_per_minute), members, links)
         sender = Sender(engine, connector, members)
@@ -125,7 +126,7 @@ async def _with_parts(flow: Flow, settings: Settings, audit: AuditLog, keys: Key
         app.add_routes(
             [web.post("/api/messages", handler.route), web.get("/healthz", alive), web.get("/readyz", ready)]
         )
-        auth = CallerAuth(engine, settings.messages_per_minute, settings.tenant if serving else "")
+        (auth := CallerAuth(engine, settings, session, serving)).add_to(app)
         app.add_subapp("/v1", Api(engine, auth).app())
         GatewayRoute(engine, auth).add_to(app)
         Viewer(engine, audit, links, SingleSignOn.frame_ancestors if serving else "'self'").add_to(app)

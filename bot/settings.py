@@ -101,6 +101,13 @@ def _token(value: str) -> str:
     return value
 
 
+def _guid(value: str) -> str:
+    if value and not re.fullmatch(GUID, value, re.IGNORECASE):
+        raise ValueError("it must be a GUID, like 11111111-2222-4333-8444-555555555555")
+    return value.lower()
+
+
+Guid = Annotated[str, AfterValidator(_guid)]
 WebUrl = Annotated[str, AfterValidator(_web_url)]
 Token = Annotated[str, AfterValidator(_token)]
 Id = Annotated[Token, AfterValidator(str.lower)]
@@ -131,6 +138,8 @@ class Settings(BaseSettings):
     audit_old_keys: str = Field("", alias="APPROVAL_BOT_AUDIT_OLD_KEYS", repr=False)
     archive_url: Annotated[str, AfterValidator(_archive_url)] = Field("", alias="APPROVAL_BOT_ARCHIVE_URL", repr=False)
     console_uri: Annotated[str, AfterValidator(_console_uri)] = Field("", alias="APPROVAL_BOT_CONSOLE_APP_URI")
+    api_client_id: Guid = Field("", alias="APPROVAL_BOT_API_CLIENT_ID")
+    teams_app_id: Guid = Field("", alias="APPROVAL_BOT_TEAMS_APP_ID")
     files_url: Annotated[str, AfterValidator(_files_url)] = Field("", alias="APPROVAL_BOT_FILES_URL")
     public_url: Annotated[str, AfterValidator(_public_url)] = Field("", alias="APPROVAL_BOT_PUBLIC_URL")
     messages_per_minute: int = Field(120, ge=1, alias="APPROVAL_BOT_MESSAGES_PER_MINUTE")
@@ -185,6 +194,9 @@ class Settings(BaseSettings):
             yield self.fault("APPROVAL_BOT_FILES_URL", "it is not set, and the flow has attachments. Name their store.")
         if flow.spec.attachments and not self.public_url:
             yield self.fault("APPROVAL_BOT_PUBLIC_URL", NO_PUBLIC_URL)
+        needed = {"APPROVAL_BOT_API_CLIENT_ID": self.api_client_id, "APPROVAL_BOT_PUBLIC_URL": self.public_url}
+        for name in (name for name, value in needed.items() if flow.has_sign_in and not value):
+            yield self.fault(name, "it is not set, and a caller of the flow signs in. docs/sign-in.md has the steps.")
         if flow.has_agent and not self.has_model:
             yield self.fault("OPENAI_API_KEY", "it is not set, and the flow has an agent. Set it, or OPENAI_BASE_URL.")
 

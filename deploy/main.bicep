@@ -30,6 +30,9 @@ param archivePassword string = ''
 @description('For a flow with attachments: a storage account, which the bot uses by its own identity.')
 param withFiles bool = false
 
+@description('Makes each deployment a new revision. Without one, a changed setting would reach no replica.')
+param revision string = utcNow('yyMMddHHmmss')
+
 param location string = resourceGroup().location
 param archiveSku object = { name: 'Standard_B1ms', tier: 'Burstable' }
 param redisSku string = 'Balanced_B1'
@@ -205,6 +208,7 @@ resource app 'Microsoft.App/containerApps@2024-03-01' = {
       )
     }
     template: {
+      revisionSuffix: 'at${revision}'
       terminationGracePeriodSeconds: 30
       scale: { minReplicas: replicas, maxReplicas: replicas } // Never zero: the clocks and the jobs need a process.
       containers: [

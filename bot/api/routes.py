@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from bot.api import bodies
 from bot.api.openapi import LONGEST_WAIT, document
-from bot.auth.callers import LOOK_UP_SECONDS, NO_KEY, STORE_SECONDS, CallerAuth
+from bot.auth.callers import LOOK_UP_SECONDS, STORE_SECONDS, CallerAuth, NotLetIn
 from flows import values
 from flows.actions.base import BadCall
 from flows.config.errors import dotted
@@ -57,6 +57,8 @@ class Api:
             raise web.HTTPNotFound
         try:
             return await handler(request)
+        except NotLetIn as error:
+            return Refusal(error.status, str(error), headers=error.headers).response
         except Refusal as refusal:
             return refusal.response
         except web.HTTPClientError as error:
@@ -68,15 +70,10 @@ class Api:
         except (StoreDown, WrongStore):
             return Refusal(503, "The store did not confirm this. Send it again.", headers={"Retry-After": "2"}).response
 
-    def _caller(self, request: web.Request) -> str:
-        if not (caller := self._auth.caller(request)):
-            raise Refusal(401, NO_KEY, headers={"WWW-Authenticate": "Bearer"})
-        return caller
-
     async def _own(self, request: web.Request) -> Stored:
-        caller, request_id = self._caller(request), request.match_info["id"]
+        asker, request_id = await self._auth.asker(request), request.match_info["id"]
         async with self.engine.within(STORE_SECONDS):
-            stored = await self.callers.find(caller, request_id, performed_by="caller")
+            stored = await self.callers.find(asker, request_id, performed_by="caller")
         if not stored:
             raise Refusal(404, "You have no such request.")
         return stored
@@ -85,21 +82,23 @@ class Api:
         return web.json_response(document())
 
     async def _ask(self, request: web.Request) -> web.Response:
-        caller, key = self._caller(request), request.headers.get("Idempotency-Key", "")
+        asker, key = await self._auth.asker(request), request.headers.get("Idempotency-Key", "")
         if not re.fullmatch(r"[ -~]{1,255}", key):
             raise Refusal(400, "Send an Idempotency-Key header of up to 255 ASCII characters.", ["Idempotency-Key"])
-        ask = await _body(request, bodies.Ask)
+        caller, ask = asker.caller, await _body(request, bodies.Ask)
+        if asker.person and ask.requester:
+            raise Refusal(422, "Whoever has signed in is the requester. Leave requester out.", ["requester"])
         allowed = [name for name, action in self.engine.flow.spec.external.items() if caller in action.callers]
         if ask.action not in allowed:
             raise Refusal(403, f"{caller} may not ask for that action. {nearest(ask.action, allowed)}", ["action"])
         async with self.engine.within(STORE_SECONDS):
-            if wait := await self._auth.count(caller, values.digest(key)):
+            if wait := await self._auth.count(asker, values.digest(key)):
                 raise _too_many(self._auth.too_fast, wait)
             tenant = await self._auth.tenant()
         try:
             async with self.engine.within(LOOK_UP_SECONDS):
                 run = await self.callers.ask(
-                    caller, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
+                    asker, key, tenant, ask.action, ask.args, ask.requester or "", ask.context or ""
                 )
         except BadCall as error:
             raise Refusal(422, f"{error}.", [f"args.{field}" for field in error.fields]) from None

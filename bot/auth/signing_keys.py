@@ -1,4 +1,4 @@
-"""The Bot Framework's signing keys. The SDK's own cache fetches on the event loop, and misses a rotation."""
+"""The signing keys of the Bot Framework, or of Entra. The SDK's own cache blocks, and misses a rotation."""
 
 import asyncio
 import time

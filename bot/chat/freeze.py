@@ -23,7 +23,7 @@ def looks_like_one(engine: Engine, chat: Chat, text: str) -> bool:
 
 async def obey(engine: Engine, chat: Chat, by: Person, text: str) -> str:
     """The answer. It is empty if they are no operator, and then the text is a plain message."""
-    flow, freezes, found = engine.flow, Freezes(engine.store), _COMMAND.fullmatch(text)
+    flow, freezes, found = engine.flow, Freezes.of(engine), _COMMAND.fullmatch(text)
     assert found
     try:
         if not (chat.plays_everyone or await engine.is_among(flow, flow.spec.operators or [], chat.tenant, by)):

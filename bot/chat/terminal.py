@@ -41,7 +41,7 @@ from flows.text import as_written
 from flows.threads import Threads
 
 _CHAT = Chat(tenant="terminal", id="terminal", plays_everyone=True)
-_USER = Person(id="you", name="You")
+_USER = Person(id="you", name="The user")
 
 
 async def chat(flow: Flow, settings: Settings) -> None:
@@ -108,7 +108,8 @@ class Terminal:
         address = routing.played_reviewer(run, call, SameChat())
         statement = Statement(run, call, {}, folds=False)
         print("\n" + "\n".join(f"| {line}" for line in lines_of([*statement.whole(), statement.footer()], "  ")))
-        verdict: Verdict = "approve" if await _agrees(f"Approve, as {address}? [y/N] ") else "reject"
+        question = "Does it look right, as {}? No flags it." if call.kind == "review" else "Approve, as {}?"
+        verdict: Verdict = "approve" if await _agrees(f"{question.format(address)} [y/N] ") else "reject"
         comment, remember = "", False
         if verdict == "approve" and call.request.needs_a_comment:
             comment = await _read("Why? It needs a comment: ") or ""

@@ -7,7 +7,7 @@ from typing import Any
 from bot.cli.common import Failure
 from bot.cli.explain import CallToExplain, told, verdict_for
 from bot.settings import Settings
-from flows.config.cases import Case, Expect
+from flows.config.cases import Case
 from flows.loading.flow import Flow
 from flows.policy import report
 from flows.text import listed
@@ -36,14 +36,20 @@ async def run_cases(
             except Failure as failure:
                 results.append(Result(line, case.name, [str(failure)], []))
             else:
-                results.append(Result(line, case.name, [*_problems(flow, case.expect, verdict)], [*told(verdict)]))
+                results.append(Result(line, case.name, [*_problems(flow, case, verdict)], [*told(verdict)]))
                 unreached.pop((verdict["action"], verdict["rule"]), None)
     finally:
         await flow.close()
     return results, [f"{action}: {rule}" for action, rule in unreached]
 
 
-def _problems(flow: Flow, expect: Expect, verdict: dict[str, Any]) -> Iterator[str]:
+def _people(flow: Flow, case: Case, name: str) -> Sequence[str]:
+    """A group that is looked up, and that the case does not give, stays a name and so matches nobody."""
+    return case.reviewers.get(name) or flow.people([name]) or [f"{name} (it is looked up: write its people)"]
+
+
+def _problems(flow: Flow, case: Case, verdict: dict[str, Any]) -> Iterator[str]:
+    expect = case.expect
     stages, wanted = verdict["stages"], expect.model_dump(exclude_none=True)
     found = {
         "do": verdict["do"],
@@ -54,7 +60,9 @@ def _problems(flow: Flow, expect: Expect, verdict: dict[str, Any]) -> Iterator[s
         "warnings": verdict["warnings"],
     }
     if expect.stages is not None:
-        wanted["stages"] = [sorted(flow.people(names)) for names in expect.stages]
+        wanted["stages"] = [
+            sorted({each for name in names for each in _people(flow, case, name)}) for names in expect.stages
+        ]
     for key in (key for key in wanted if wanted[key] != found[key]):
         yield f"{key}: expected {_spelled(wanted[key])}, and got {_spelled(found[key])}"
     if verdict["is_in_doubt"] and not expect.reason:  # Or a broken look-up would pass for the rule that should deny.

@@ -65,6 +65,7 @@ def flow_path(name: str | None) -> Path:
 
 def load(name: str | None, files: set[Path] | None = None) -> tuple["Flow", "Settings"]:
     """Reports the faults of the settings and of the flow together."""
+    from bot.auth.own_tokens import OwnTokens
     from bot.settings import load_settings
     from flows.config.errors import Fault, Faults
     from flows.loading.load import load_flow
@@ -77,7 +78,7 @@ def load(name: str | None, files: set[Path] | None = None) -> tuple["Flow", "Set
         faults += error.faults
     try:
         with redirect_stdout(sys.stderr):  # A tool file that prints must not spoil --json.
-            flow = load_flow(path, files)
+            flow = load_flow(path, files, OwnTokens(lambda: settings))
     except Faults as error:
         faults += error.faults
     if faults:

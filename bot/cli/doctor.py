@@ -17,8 +17,10 @@ from bot import logs
 from bot.agents import model_for, signs_in_to_azure
 from bot.app import new_session
 from bot.auth.certificate import read_certificate
+from bot.auth.entra import EntraTokens
 from bot.auth.signing_keys import KeysUnavailable
 from bot.directory.graph import PermissionMissing
+from bot.directory.installer import installer_for
 from bot.directory.sources import graph_for
 from bot.settings import Settings
 from bot.store import Opened, open_store
@@ -57,7 +59,8 @@ _SETTINGS_OF: dict[str, str | tuple[str, ...]] = {
     "model": "OPENAI_",
     "mcp": (),
     "files": ("APPROVAL_BOT_FILES_URL", "APPROVAL_BOT_PUBLIC_URL"),
-    "entra": "MicrosoftApp",
+    "entra": ("MicrosoftApp", "APPROVAL_BOT_API_CLIENT_ID"),
+    "auth": (),
 }
 _PING = Offer("connection_test", "Tests the connection.", {"type": "object", "properties": {}})
 _CALL_PING = Message(role="user", text=f"Call the tool {_PING.name}.")
@@ -91,6 +94,7 @@ async def examine(flow: Flow, settings: Settings, test_address: str, only: str =
             "mcp": _servers(flow),
             "files": _files(flow, settings),
             "entra": _entra(flow, settings, session),
+            "auth": _tokens(flow),
         }
         found = await asyncio.gather(*(all_of(check) for name, check in checks.items() if only in ("", name)))
     await flow.close()
@@ -195,6 +199,7 @@ async def _reviewers(flow: Flow, settings: Settings, operators: Operators) -> As
             yield Finding("ok", address, f"{contact.person.name} can be reached.")
         else:
             perhaps = not contact and ("@" not in address or address in in_channels)
+            perhaps |= bool(settings.teams_app_id)  # The bot will try to install itself.
             why = contact.problem if contact else said.NOT_MET.english
             yield Finding("warn" if perhaps else "FAIL", address, f"cannot be reached in private: {why}.", _INSTALL)
 
@@ -206,7 +211,7 @@ async def _send_test(
     connector = Connector(session, engine, Credentials(settings), settings.send_rate)
     card = menu_card(said.TEST_TITLE(name=flow.name), [said.TEST_CARD()], [], [])
     try:
-        contact = await Members(engine, connector).private_chat(target, address)
+        contact = await Members(engine, connector, installer_for(settings, session)).private_chat(target, address)
         await connector.send(target, contact.chat, card_activity(card, "A test card"))
     except Unreachable as error:
         return Finding("FAIL", "Test card", f"{address} cannot be reached: {error}.", _INSTALL)
@@ -268,8 +273,14 @@ async def _files(flow: Flow, settings: Settings) -> AsyncIterator[Finding]:
 
 
 async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession) -> AsyncIterator[Finding]:
-    if not flow.uses_entra or any(settings.missing_credentials()):
+    if any(settings.missing_credentials()):
         return
+    if flow.has_sign_in:
+        try:
+            await EntraTokens(settings, session, []).keys.refresh()
+            yield Finding("ok", "Sign-in", "callers' tokens can be checked.")
+        except KeysUnavailable as error:
+            yield Finding("FAIL", "Sign-in", f"{error}.", "Let the bot reach that address through the firewall.")
     graph = graph_for(settings, session)
 
     async def managers() -> Finding:
@@ -284,7 +295,13 @@ async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession)
             return Finding("warn", subject, f"it has {count:,} people.", "To ask them, give the group a channel.")
         return Finding("ok" if count else "FAIL", subject, f"{count} of its people can decide.")
 
+    async def installing() -> Finding:
+        for person in (await graph.anyone())[:1]:
+            await graph.may_install_for(person.id)
+        return Finding("ok", "Installing", "the bot may manage people's apps. --send-test tries a real install.")
+
     checks = {f"Entra group {group}": partial(members, group) for group in flow.entra_groups}
+    checks |= {"Installing": partial(installing)} if settings.teams_app_id else {}
     for subject, check in (checks | ({"Entra managers": partial(managers)} if flow.asks_for_managers else {})).items():
         try:
             yield await check()
@@ -292,6 +309,15 @@ async def _entra(flow: Flow, settings: Settings, session: aiohttp.ClientSession)
             yield Finding("FAIL", subject, f"{error}.", f"Grant {error.permission}, as docs/go-live.md shows.")
         except DirectoryError as error:
             yield Finding("FAIL", subject, f"{error}.", "Check the ID, and that the bot can reach Graph.")
+
+
+async def _tokens(flow: Flow) -> AsyncIterator[Finding]:
+    for action in flow.all_actions():
+        try:
+            if action.tokens and await action.tokens.header():
+                yield Finding("ok", f"Token of {action.key}", "the bot gets one.")
+        except Unavailable as error:
+            yield Finding("FAIL", f"Token of {action.key}", f"{error}.", "Correct its auth in the flow.")
 
 
 async def _model(main: Flow, settings: Settings) -> AsyncIterator[Finding]:

@@ -107,7 +107,7 @@ def reassign_request(
             causes = {
                 "try_again": "its reviewers cannot be looked up. runs show says why: put that right, or cancel it",
                 "not_a_substitute": f"the rule's substitutes does not allow {by.name}",
-                "cannot_substitute": f"{by.name} is the requester, or has or is needed for another seat",
+                "cannot_substitute": f"{by.name} asked for it or is concerned, or has or is needed for another seat",
                 "not_their_seat": f"{holder.name} only stands in, and passes nothing on. Name the seat's own holder",
             }
             raise Failure(f"Nothing changed: {causes.get(refused.why, f'it does not wait for {holder.name}')}.")

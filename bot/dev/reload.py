@@ -54,7 +54,7 @@ class Reloader:
     async def _reload(self) -> None:
         engine, files = self._worker.engine, set[Path]()
         try:
-            flow = await asyncio.to_thread(load_flow, engine.flow.path, files)
+            flow = await asyncio.to_thread(load_flow, engine.flow.path, files, engine.flow.sources.own_token)
         except Exception as error:
             cause = error if isinstance(error, Faults) else f"{engine.flow.path}: {type(error).__name__}: {error}"
             self.error, self._failed = f"{cause}\nThe last good flow keeps running.", files

@@ -1,4 +1,4 @@
-"""Microsoft Graph, read with the bot's own identity."""
+"""Microsoft Graph, asked with the bot's own identity."""
 
 import asyncio
 import time
@@ -16,13 +16,18 @@ from flows.text import one_line
 
 GRAPH = "https://graph.microsoft.com"
 READ_USERS, READ_GROUPS = "User.Read.All", "GroupMember.Read.All"
+INSTALL = "TeamsAppInstallation.ReadWriteSelfForUser.All"
 _SELECT = {"$select": "id,displayName,mail,userPrincipalName,accountEnabled,userType"}
 _USER = "#microsoft.graph.user"
 _PATIENCE_SECONDS = 20
 _TRIES = 3
 
 
-class PermissionMissing(DirectoryError):
+class GraphRefused(DirectoryError):
+    """Asking again would not help."""
+
+
+class PermissionMissing(GraphRefused):
     def __init__(self, permission: str) -> None:
         super().__init__(f"Graph refused: the bot lacks the application permission {permission}")
         self.permission = permission
@@ -36,27 +41,27 @@ class Graph:
         self._quiet_until = 0.0  # Requests during a throttling only prolong it.
 
     async def manager_of(self, address: str) -> list[Person]:
-        found = await self._get(self._at("users", address, "manager").with_query(_SELECT), READ_USERS)
+        found = await self._ask(self._at("users", address, "manager").with_query(_SELECT), READ_USERS)
         if found is None and "@" in address and (people := await self.find(address)):  # It is not their UPN.
             return await self.manager_of(people[0].id)
         return _people([found] if found else [])
 
     async def find(self, address: str) -> list[Person]:
-        if found := await self._get(self._at("users", address).with_query(_SELECT), READ_USERS):
+        if found := await self._ask(self._at("users", address).with_query(_SELECT), READ_USERS):
             return _people([found])
         if "@" not in address:
             return []
         by_mail = {"$filter": "mail eq '{}'".format(address.replace("'", "''")), **_SELECT}
-        people = _people((await self._get(self._at("users").with_query(by_mail), READ_USERS) or {}).get("value", []))
+        people = _people((await self._ask(self._at("users").with_query(by_mail), READ_USERS) or {}).get("value", []))
         return people if len(people) == 1 else []
 
     async def identify(self, address: str) -> Person | None:
         select = {"$select": _SELECT["$select"] + ",proxyAddresses"}
-        user = await self._get(self._at("users", address).with_query(select), READ_USERS)
+        user = await self._ask(self._at("users", address).with_query(select), READ_USERS)
         if not user and "@" in address:
             literal = address.replace("'", "''")
             query = {"$filter": f"mail eq '{literal}' or proxyAddresses/any(p:p eq 'smtp:{literal}')", **select}
-            found = (await self._get(self._at("users").with_query(query), READ_USERS) or {}).get("value", [])
+            found = (await self._ask(self._at("users").with_query(query), READ_USERS) or {}).get("value", [])
             user = found[0] if len(found) == 1 else None
         if not user:
             return None
@@ -64,7 +69,7 @@ class Graph:
         return person.but(aliases=(*person.aliases, *(each[5:] for each in others if each.startswith("smtp:"))))
 
     async def anyone(self) -> list[Person]:
-        found = await self._get(self._at("users").with_query({"$top": "20", **_SELECT}), READ_USERS)
+        found = await self._ask(self._at("users").with_query({"$top": "20", **_SELECT}), READ_USERS)
         return _people((found or {}).get("value", []))
 
     async def members_of(self, group: str) -> list[Person]:
@@ -73,7 +78,7 @@ class Graph:
         members: list[Any] = []
         for _ in range(limits.LOOKED_UP_ITEMS // 100):
             assert url
-            if (page := await self._get(url, READ_GROUPS)) is None:
+            if (page := await self._ask(url, READ_GROUPS)) is None:
                 raise DirectoryError(f"Graph knows no group {group}")
             if not isinstance(page.get("value"), list):
                 raise DirectoryError("Graph sent a page with no members on it")
@@ -90,7 +95,16 @@ class Graph:
     def _at(self, *parts: str) -> URL:
         return URL("/".join([self._url, *(quote(part, safe="@") for part in parts)]), encoded=True)
 
-    async def _get(self, url: URL, permission: str) -> dict[str, Any] | None:
+    async def install(self, user: str, app: str) -> bool:
+        """False if Graph knows no such person or app."""
+        body = {"teamsApp@odata.bind": f"{GRAPH}/v1.0/appCatalogs/teamsApps/{app}"}
+        return await self._ask(self._at("users", user, "teamwork", "installedApps"), INSTALL, body) is not None
+
+    async def may_install_for(self, user: str) -> None:
+        """It reads their apps, which takes the same permission."""
+        await self._ask(self._at("users", user, "teamwork", "installedApps"), INSTALL)
+
+    async def _ask(self, url: URL, permission: str, posted: object = None) -> dict[str, Any] | None:
         """None if there is no such thing."""
         deadline, cause = time.monotonic() + _PATIENCE_SECONDS, "Graph is throttling the bot"
         for tried in range(_TRIES):
@@ -100,7 +114,12 @@ class Graph:
             try:
                 headers = {"Authorization": f"Bearer {await self._credentials.token()}"} if self._credentials else {}
                 timeout = aiohttp.ClientTimeout(total=max(deadline - time.monotonic(), 1))
-                async with self._session.get(url, headers=headers, allow_redirects=False, timeout=timeout) as response:
+                method = "POST" if posted else "GET"
+                async with self._session.request(
+                    method, url, json=posted, headers=headers, allow_redirects=False, timeout=timeout
+                ) as response:
+                    if posted and response.status in (200, 201, 409):  # The last says that it was there already.
+                        return {}
                     if response.status == 200 and isinstance(found := await response.json(content_type=None), dict):
                         return found
             except NoToken as error:
@@ -116,7 +135,7 @@ class Graph:
             if (wait := response.headers.get("Retry-After", "")).isdecimal():
                 self._quiet_until = time.monotonic() + min(int(wait), 3600)
             elif response.status != 429 and response.status < 500:
-                break
+                raise GraphRefused(cause)
         raise DirectoryError(cause)
 
 

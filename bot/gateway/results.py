@@ -37,13 +37,16 @@ def is_scheduled(run: Run) -> bool:
     return bool(follow_up and follow_up.asleep)
 
 
-def waiting(run: Run, reviewers: list[str], is_repeat: bool) -> CallToolResult:
+def waiting(run: Run, reviewers: list[str], is_repeat: bool, waits: int) -> CallToolResult:
+    """`waits` makes each wait differ from the last, because some agents take equal calls for a loop."""
     whom = f" It can be decided by {listed(reviewers)}." if reviewers else ""
     stop = f", or {WITHDRAW} to stop it" if run.call(1).state == "ready" else ""
-    note = f"{progress(run)}{whom} Call {WAIT} with this request_id for its result{stop}."
+    note = f"{progress(run)}{whom} Call {WAIT} with this request_id and waits={waits} for its result{stop}."
     if is_scheduled(run):
-        return _result(account(run, run.call(1)) | _which(run, is_repeat) | {"note": note})
-    return _result({"status": "waiting", **_which(run, is_repeat), "waiting_for": reviewers, "note": note})
+        return _result(account(run, run.call(1)) | _which(run, is_repeat) | {"waits": waits, "note": note})
+    return _result(
+        {"status": "waiting", **_which(run, is_repeat), "waiting_for": reviewers, "waits": waits, "note": note}
+    )
 
 
 def withdrawal(run: Run) -> CallToolResult:

@@ -1,4 +1,4 @@
-"""The route /mcp. It checks the key, the origin and the limits before the SDK sees a request."""
+"""The route /mcp. It checks the caller, the origin and the limits before the SDK sees a request."""
 
 import asyncio
 import math
@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from bot.auth.callers import NO_KEY, STORE_SECONDS, CallerAuth
+from bot.auth.callers import STORE_SECONDS, CallerAuth, NotLetIn
 from flows import values
 from flows.engine.engine import Engine
 from flows.loading.flow import GATEWAY_TOOLS
@@ -49,8 +49,10 @@ class GatewayRoute:
             raise web.HTTPNotFound(text="No caller in this flow has tools.")
         if request.headers.get("Origin", "") not in ("", f"https://{request.host}", f"http://{request.host}"):
             return _refusal(403, "A page of another site may not call this.")
-        if not (caller := self._auth.caller(request)):
-            return _refusal(401, NO_KEY, headers={"WWW-Authenticate": "Bearer"})
+        try:
+            asker = await self._auth.asker(request)
+        except NotLetIn as error:
+            return _refusal(error.status, str(error), headers=error.headers)
         if request.method != "POST":
             return _refusal(405, "This server keeps no sessions, and takes only POST.", headers={"Allow": "POST"})
         try:  # The SDK would round the arguments' numbers.
@@ -61,12 +63,12 @@ class GatewayRoute:
         if _part(message, "method") == "tools/call" and _part(params, "name") not in GATEWAY_TOOLS:
             try:
                 async with self._engine.within(STORE_SECONDS):
-                    wait = await self._auth.count(caller, secrets.token_hex(6))
+                    wait = await self._auth.count(asker, secrets.token_hex(6))
             except (StoreDown, WrongStore):
                 return _refusal(503, "The store does not answer. Nothing was done.", message, {"Retry-After": "2"})
             if wait:
                 return _refusal(429, self._auth.too_fast, message, {"Retry-After": str(math.ceil(wait))})
-        return await self._started().answer(request, caller, _part(params, "arguments") or {})
+        return await self._started().answer(request, asker, _part(params, "arguments") or {})
 
 
 def _part(message: object, name: str) -> Any:

@@ -2,8 +2,9 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from importlib.metadata import version
 from typing import Any
@@ -15,11 +16,12 @@ from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 
 from bot.auth.callers import LOOK_UP_SECONDS, STORE_SECONDS, CallerAuth
 from bot.gateway import asgi, results
+from bot.gateway.schemas import portable
 from flows import values
-from flows.actions.base import BadCall, Unavailable
+from flows.actions.base import BadCall, Offer, Unavailable
 from flows.core.model import routing
 from flows.core.model.run import Run
-from flows.engine.commands.callers import Callers, TooManyOpen
+from flows.engine.commands.callers import Asker, Callers, TooManyOpen
 from flows.engine.commands.gateway import Gateway, NoSuchTool, Taken
 from flows.engine.engine import Engine
 from flows.engine.queries.queries import Stored
@@ -32,11 +34,12 @@ _MOST_NAMES = 20
 _CLOSES_ITS_STREAM_SINCE = "2026-07-28"  # On an earlier protocol, a client that has given up leaves it open.
 _SURELY_WAITS_SECONDS = 1
 _ONE_REQUEST = {"type": "object", "properties": {"request_id": {"type": "string"}}, "required": ["request_id"]}
+_WITH_A_COUNT = {"request_id": {"type": "string"}, "waits": {"type": "integer", "description": "From the last answer."}}
 _OWN_TOOLS = [
     types.Tool(
         name=WAIT,
         description="Wait for a call that awaits approval, and get its result. It can take hours: call this again.",
-        input_schema=_ONE_REQUEST,
+        input_schema=_ONE_REQUEST | {"properties": _WITH_A_COUNT},
         annotations=types.ToolAnnotations(read_only_hint=True),
     ),
     types.Tool(name=WITHDRAW, description="Withdraw a call that has not started yet.", input_schema=_ONE_REQUEST),
@@ -49,9 +52,24 @@ _INSTRUCTIONS = (
 
 @dataclass
 class Exchange:
-    caller: str
+    asker: Asker
     args: values.Args  # With their exact numbers.
     answered: Stored | None = None  # The run whose outcome the response has.
+
+
+_notes: ContextVar[Sequence[str]] = ContextVar("notes", default=())
+
+
+class _Server(Server[Any]):
+    """Its instructions end with those of the servers whose tools this request's caller has."""
+
+    @property
+    def instructions(self) -> str | None:
+        return "\n\n".join([_INSTRUCTIONS, *_notes.get()])
+
+    @instructions.setter
+    def instructions(self, fixed: str | None) -> None:
+        """The SDK sets this once."""
 
 
 class GatewayServer:
@@ -59,10 +77,9 @@ class GatewayServer:
 
     def __init__(self, engine: Engine, auth: CallerAuth) -> None:
         self._engine, self._auth, self._gateway, self._callers = engine, auth, Gateway(engine), Callers(engine)
-        server = Server(
+        server = _Server(
             engine.flow.name,
             version=version("teams-approval-bot"),
-            instructions=_INSTRUCTIONS,
             on_list_tools=self._list,
             on_call_tool=self._call,
         )
@@ -75,10 +92,11 @@ class GatewayServer:
             self._is_running.set()
             await asyncio.Future()
 
-    async def answer(self, request: web.Request, caller: str, args: values.Args) -> web.StreamResponse:
+    async def answer(self, request: web.Request, asker: Asker, args: values.Args) -> web.StreamResponse:
         await self._is_running.wait()
+        _notes.set([note for note, is_up in self._engine.flow.notes_for(asker.caller) if is_up])
         began, protocol = time.monotonic(), request.headers.get("MCP-Protocol-Version", "")
-        response, has_arrived = await asgi.relay(self._manager.handle_request, request, each := Exchange(caller, args))
+        response, has_arrived = await asgi.relay(self._manager.handle_request, request, each := Exchange(asker, args))
         was_read = protocol >= _CLOSES_ITS_STREAM_SINCE or time.monotonic() - began < _SURELY_WAITS_SECONDS
         if has_arrived and was_read and each.answered:
             with suppress(StoreDown, WrongStore, LookupError):  # A repeat then joins it for longer, which is safe.
@@ -87,15 +105,16 @@ class GatewayServer:
         return response
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
-        tools = [
-            types.Tool(name=offer.name, description=offer.description, input_schema=offer.schema)
-            for offer in await self._gateway.offers(_exchange(context).caller, await self._auth.tenant())
-        ]
-        return types.ListToolsResult(tools=[*tools, *_OWN_TOOLS])
+        asker, (wait, withdraw) = _exchange(context).asker, _OWN_TOOLS
+        tools = [*map(_described, await self._gateway.offers(asker, await self._auth.tenant()))]
+        # It keeps no sessions, so it cannot announce them later. This is a text that every model reads.
+        missing = [note for note, is_up in self._engine.flow.notes_for(asker.caller) if not is_up]
+        wait = wait.model_copy(update={"description": " ".join([wait.description or "", *missing])})
+        return types.ListToolsResult(tools=[*tools, wait, withdraw])
 
     async def _call(self, context: Context, params: types.CallToolRequestParams) -> types.CallToolResult:
         exchange, flow = _exchange(context), self._engine.flow
-        end = time.monotonic() + flow.callers[exchange.caller].hold_for
+        end = time.monotonic() + flow.callers[exchange.asker.caller].hold_for
         try:
             async with self._engine.within(LOOK_UP_SECONDS):
                 taken = await self._take(params.name, exchange)
@@ -112,16 +131,17 @@ class GatewayServer:
             return results.withdrawal(taken.stored.run)
         stored = await self._held(context, taken.stored, end, _has_ended if params.name == WAIT else _has_an_answer)
         if not stored.run.ended:
-            return results.waiting(stored.run, await self._reviewers(stored), taken.is_repeat)
+            waits = given if params.name == WAIT and type(given := exchange.args.get("waits")) is int else 0
+            return results.waiting(stored.run, await self._reviewers(stored), taken.is_repeat, waits + 1)
         exchange.answered = stored
         return results.outcome(stored.run, taken.is_repeat)
 
     async def _take(self, name: str, exchange: Exchange) -> Taken:
         """Raises NoSuchTool, BadCall, Unavailable or TooManyOpen."""
         if name not in GATEWAY_TOOLS:
-            return await self._gateway.call(exchange.caller, await self._auth.tenant(), name, exchange.args)
+            return await self._gateway.call(exchange.asker, await self._auth.tenant(), name, exchange.args)
         run_id = str(exchange.args.get("request_id")).strip().removesuffix("-1")
-        if not (stored := await self._callers.find(exchange.caller, run_id, performed_by="bot")):
+        if not (stored := await self._callers.find(exchange.asker, run_id, performed_by="bot")):
             raise BadCall("You have no request with that request_id")
         if name == WITHDRAW:
             await self._callers.cancel(stored)
@@ -144,6 +164,14 @@ class GatewayServer:
                 found = await asyncio.gather(*(self._engine.contacts.find(run.tenant, each) for each in names))
             names = [each.person.name if each else address for address, each in zip(names, found, strict=True)]
         return names
+
+
+def _described(offer: Offer) -> types.Tool:
+    hints = {**offer.annotations, "read_only_hint": False} if offer.may_ask and offer.annotations else offer.annotations
+    annotations = types.ToolAnnotations.model_validate(hints, by_name=True) if hints else None
+    return types.Tool(
+        name=offer.name, description=offer.description, input_schema=portable(offer.schema), annotations=annotations
+    )
 
 
 def _has_ended(run: Run) -> bool:

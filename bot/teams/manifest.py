@@ -37,6 +37,8 @@ def write_package(path: Path, flow: Flow, settings: Settings, listing: AppListin
         raise Faults(faults)
     with speaking(flow.locale):
         manifest = _manifest(flow, settings.app_id, listing.developer, listing.website, listing.version)
+    if settings.teams_app_id:  # An app may install itself only if its manifest names it here.
+        manifest["webApplicationInfo"] = {"id": settings.app_id, "resource": f"api://botid-{settings.app_id}"}
     manifest |= _tab(settings.console_uri) if listing.console else {}
     if flow.spec.attachments:  # A dialog shows only pages from these hosts.
         manifest["validDomains"] = [*{*manifest["validDomains"], settings.public_url.partition("://")[2]}]

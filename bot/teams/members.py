@@ -6,6 +6,7 @@ import time
 from collections.abc import Iterable
 from contextlib import suppress
 
+from bot.directory.installer import Installer
 from bot.teams.activity import EMULATOR_TENANT, Inbound, Member
 from bot.teams.connector import Connector, Target, TeamsError
 from flows.config.scalars import is_address, is_time_zone
@@ -36,7 +37,8 @@ def _needs_meeting(contact: Contact | None, chat: Chat) -> bool:
 
 
 class Members:
-    def __init__(self, engine: Engine, connector: Connector) -> None:
+    def __init__(self, engine: Engine, connector: Connector, installer: Installer | None = None) -> None:
+        self._installer, self.can_install = installer, bool(installer)
         self.engine, self.contacts, self.connector = engine, engine.contacts, connector
 
     async def arrive(self, inbound: Inbound, before_a_run: bool = False) -> tuple[Person | None, list[Job]]:
@@ -144,6 +146,17 @@ class Members:
 
     async def private_chat(self, target: Target, address: str, near: Chat | None = None) -> Contact:
         """Their contact, with a chat in it. Raises Unreachable."""
+        try:
+            return await self._private_chat(target, address, near)
+        except Unreachable:
+            if not (self._installer and (person := await self._installer.install_for(address))):
+                raise
+        person = await self.contacts.pin(target.tenant, person.id, person.name, person.aliases)
+        known = await self.contacts.get(target.tenant, person.id) or Contact(person=person)
+        await self.contacts.save(target.tenant, known.but(problem=""))
+        return await self._private_chat(target, address, near)  # If it is too soon, their welcome brings their cards.
+
+    async def _private_chat(self, target: Target, address: str, near: Chat | None) -> Contact:
         contact = await self.find(target, address, near)
         if not contact and "@" in address:
             raise Unreachable(said.NOT_MET.english)

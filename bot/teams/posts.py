@@ -48,7 +48,7 @@ class Posts:
             except TeamsError as error:
                 if error.status not in GONE:
                     raise
-                if error.status == 403 or last_try:
+                if last_try or (error.status == 403 and not self.members.can_install):
                     await self.members.contacts.update(run.tenant, contact, problem=said.BLOCKED.english)
                     break
                 await self.members.contacts.update(run.tenant, contact, chat="")

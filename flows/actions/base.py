@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from types import MappingProxyType
 from typing import Any, ClassVar
@@ -12,6 +12,7 @@ from flows import values
 from flows.actions.errors import BadCall, NoAnswer, Unavailable
 from flows.actions.file_args import Form, as_rules_see
 from flows.actions.schemas import Parameters, Schema, argument_types
+from flows.actions.tokens import Tokens
 from flows.config.errors import Where
 from flows.config.schema import FlowSpec, Governed, Performed, Terms
 from flows.config.sources import Sources
@@ -30,6 +31,8 @@ class Offer:
     name: str
     description: str
     schema: Schema
+    annotations: Mapping[str, object] = field(default_factory=dict)  # An MCP server's hints about it.
+    may_ask: bool = False  # Only the gateway needs to know.
 
 
 @dataclass(frozen=True)
@@ -79,6 +82,7 @@ class Kind:
     for_callers: ClassVar[bool] = False  # Callers of the API ask for it, and the agent cannot.
     can_take_turns: ClassVar[bool] = False  # `one_at_a_time` applies: the bot runs it, and it waits for nobody.
     is_a_tool: ClassVar[bool] = False  # It needs no agent of ours, so the gateway can offer it.
+    tokens: Tokens | None = None  # With `auth`.
     problems: Sequence[str] = ()  # What has turned out to be wrong since it was loaded.
 
     def __init__(self, key: str, spec: Any, place: Place) -> None:
@@ -95,6 +99,9 @@ class Kind:
     async def offers(self) -> list[tuple[str, Offer]]:
         """Each with the name of the subject whose rules govern it."""
         raise NotImplementedError
+
+    async def offers_at_once(self) -> list[tuple[str, Offer]]:
+        return await self.offers()
 
     @classmethod
     def combine(cls, offers: list[Offer]) -> list[Offer]:
@@ -175,7 +182,7 @@ class Performer(Kind):
         )
 
     async def perform(self, args: values.Args, context: Context) -> Result:
-        """Ends within `timeout`. Raises Unavailable, or NoAnswer where the action may or may not have happened."""
+        """Ends within `timeout`. Raises Unavailable, NotSent, or NoAnswer where it may or may not have happened."""
         raise NotImplementedError
 
     async def relay(self, args: values.Args, context: Context) -> Result:

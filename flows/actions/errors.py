@@ -17,6 +17,10 @@ class Unavailable(Exception):
     """The action has not begun, and will not begin later: its server cannot be reached, or it has no free thread."""
 
 
+class NotSent(Exception):
+    """No connection to its server could be made, so nothing was sent."""
+
+
 class NoAnswer(Exception):
     """The action may have begun, and its result is not known."""
 

@@ -2,6 +2,7 @@
 
 import io
 import re
+from collections.abc import Set
 from urllib.parse import quote
 
 import aiohttp
@@ -9,8 +10,11 @@ from yarl import URL
 
 from flows import limits, values
 from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema
+from flows.actions.body import ARGUMENT, filled, names_in
+from flows.actions.errors import NotSent
 from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters, declared_properties, dereferenced, types_of
+from flows.actions.tokens import Tokens
 from flows.config.errors import Mistake
 from flows.config.schema import HttpSpec, Performed
 from flows.config.sources import Sources
@@ -19,7 +23,6 @@ from flows.core.model.evaluation import Traits
 from flows.core.model.run import Outcome
 from flows.text import nearest, one_line
 
-_ARGUMENT = re.compile(r"(?<!\$)\{(\w+)\}")
 _NAMES = (["string"], ["string", "null"])
 _MOST_BYTES = 8 * limits.RESULT_CHARS
 
@@ -52,15 +55,16 @@ class HttpTool(Performer):
         self.parameters = Parameters(schema)
         self.file_args = dict.fromkeys(getattr(spec, "files", None) or (), "bytes")
         self.offer = Offer(key, self.spec.description or "", self.parameters.schema)
-        self._method, self._scrub = http.method, sources.scrub
+        self._method, self._sources, self._body = http.method, sources, http.body
         url, self._headers = expand_endpoint(http.url, http.headers, sources, "http")
         self._url = URL(url)
+        self.tokens = Tokens(http.auth, self._url, self._headers, sources, self.selector) if http.auth else None
         self.target = f"{http.method} {http.url}"
-        self.binding = values.digest(str(self._url.origin()), self._url.path, length=12)
-        self._in_path = _ARGUMENT.findall(self._url.path)
-        in_query = [name for value in self._url.query.values() for name in _ARGUMENT.findall(value)]
+        self.binding = values.digest(str(self._url.origin()), self._url.path, *filter(None, [http.body]), length=12)
+        self._in_path = ARGUMENT.findall(self._url.path)
+        in_query = [name for value in self._url.query.values() for name in ARGUMENT.findall(value)]
         self._in_url = [*self._in_path, *in_query]
-        if _ARGUMENT.findall(http.url) != self._in_url:
+        if ARGUMENT.findall(http.url) != self._in_url:
             raise Mistake("an argument can only go in the path, or in a value of the query.", "http", "url")
         properties = declared_properties(self.parameters.schema)
         for argument in self._in_url:
@@ -69,6 +73,8 @@ class HttpTool(Performer):
                     f'"{argument}" is not among the parameters. {nearest(argument, properties)}', "http", "url"
                 )
 
+        if self._body is not None:
+            self._check_body(properties.keys())
         for name in self.file_args:
             own = dereferenced(properties.get(name), self.parameters.schema)
             if types_of(dereferenced(own.get("items", own), self.parameters.schema)) not in _NAMES:
@@ -77,6 +83,17 @@ class HttpTool(Performer):
                 raise Mistake("a file goes in the body of a POST, PUT or PATCH, and not in the URL.", "files")
         if self.file_args and "content-type" in map(str.lower, self._headers):
             raise Mistake("with files the body is multipart/form-data. Remove Content-Type.", "http", "headers")
+
+    def _check_body(self, arguments: Set[str]) -> None:
+        if self._rest_in_query or self.file_args:
+            raise Mistake("a body goes with POST, PUT or PATCH, and not with files. Remove it.", "http", "body")
+        used = {*names_in(self._body), *self._in_url}
+        for name in sorted(used - arguments):
+            raise Mistake(f'"{name}" is not among the parameters. {nearest(name, arguments)}', "http", "body")
+        for name in sorted(arguments - used):
+            raise Mistake(
+                f"the argument {name} would be approved, and never sent. Use it as {{{name}}}.", "http", "body"
+            )
 
     def request(self) -> tuple[HttpSpec, Schema | None]:
         """What to send, and the schema of its arguments."""
@@ -91,9 +108,11 @@ class HttpTool(Performer):
                     f"{name}: it goes in the URL's path, so it must be text or a number, and not . or ..", (name,)
                 )
         for text in self._url.query.values():  # Leaving out a filter could widen what the request reaches.
-            for name in _ARGUMENT.findall(text):
+            for name in ARGUMENT.findall(text):
                 if not _query_values(args.get(name)) and (args.get(name) is not None or text != f"{{{name}}}"):
                     raise BadCall(f"{name}: it is part of the URL's query, so it needs a value", (name,))
+        for name in (name for name in names_in(self._body, in_longer_texts=True) if args.get(name) is None):
+            raise BadCall(f"{name}: it is part of a text in the body, so it needs a value", (name,))
         if self._rest_in_query and (fixed := self._rest(args).keys() & self._url.query.keys()):
             raise BadCall(f"{min(fixed)}: the flow sets this itself", tuple(fixed))
         return args
@@ -127,22 +146,26 @@ class HttpTool(Performer):
     async def perform(self, args: values.Args, context: Context) -> Outcome:
         url, body = self._address(args), self._form(args, context) if self.file_args else None
         headers = {**self._headers, "Idempotency-Key": context.idempotency_key}
+        headers |= await self.tokens.header() if self.tokens else {}
         if not (self._rest_in_query or self.file_args):
-            body = aiohttp.BytesPayload(values.dumps(self._rest(args)).encode(), content_type="application/json")
+            content = self._rest(args) if self._body is None else filled(self._body, args)
+            body = aiohttp.BytesPayload(values.dumps(content).encode(), content_type="application/json")
         try:
             async with (
                 self.in_time(),
                 aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
                 session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                text = self._scrub(_respelled(await _start_of_body(response)))
+                text = self._sources.scrub(_respelled(await _start_of_body(response)))
+        except aiohttp.ClientSSLError as error:
+            return failed(f"could not connect to its server ({error.os_error.strerror})")
         except aiohttp.ClientConnectorError as error:
-            cause = (
-                error.os_error.strerror if isinstance(error, aiohttp.ClientSSLError) else type(error.os_error).__name__
-            )
-            return failed(f"could not connect to its server ({cause})")
+            raise NotSent(f"could not connect to its server ({type(error.os_error).__name__})") from None
         except aiohttp.ClientError as error:
             raise NoAnswer(f"its server's answer broke off ({type(error).__name__})") from None
+        text = self.tokens.scrub(text) if self.tokens else text
+        if self.tokens and response.status == 401:
+            self.tokens.forget()
         if response.status >= 500:
             raise NoAnswer(f"its server answered {response.status}")
         if response.status == 303:  # "See other" usually means that it was done.
@@ -163,9 +186,9 @@ def _query_values(value: object) -> list[str]:
 
 
 def _filled(text: str, args: values.Args) -> list[str]:
-    if whole := _ARGUMENT.fullmatch(text):
+    if whole := ARGUMENT.fullmatch(text):
         return _query_values(args.get(whole[1]))
-    return [_ARGUMENT.sub(lambda name: ",".join(_query_values(args.get(name[1]))), text)]
+    return [ARGUMENT.sub(lambda name: ",".join(_query_values(args.get(name[1]))), text)]
 
 
 async def _no_resend(request: aiohttp.ClientRequest, handler: aiohttp.ClientHandlerType) -> aiohttp.ClientResponse:

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import os
 import re
 import sys
 import time
@@ -17,14 +18,16 @@ from yarl import URL
 
 from flows import limits, values
 from flows.actions.base import BadCall, Context, Kind, NoAnswer, Offer, Performer, Place, Schema, Subject, Unavailable
+from flows.actions.errors import NotSent
 from flows.actions.http import expand_endpoint
 from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters
+from flows.actions.tokens import Tokens
 from flows.config.errors import Mistake
 from flows.config.schema import McpSpec, Performed, exactly_one
 from flows.core.model.run import Outcome
 from flows.messages.reasons import NO_REASON_GIVEN
-from flows.text import nearest, one_line
+from flows.text import clip, nearest, one_line
 
 if TYPE_CHECKING:
     from mcp.types import CallToolResult, ContentBlock, Tool
@@ -35,6 +38,10 @@ log = structlog.get_logger()
 SEPARATOR = "__"
 _LIST_SECONDS = 20
 _LIST_KEPT_SECONDS = 30
+_AT_ONCE_SECONDS = 3  # Of a server's first listing.
+_PASSED_ON = re.compile(  # How this machine reaches the network. No key or secret of the bot's is among them.
+    r"(https?|all|no)_proxy|SSL_CERT_(FILE|DIR)|(REQUESTS|CURL)_CA_BUNDLE|NODE_EXTRA_CA_CERTS", re.IGNORECASE
+)
 
 
 @dataclass(frozen=True)
@@ -59,21 +66,24 @@ class McpServer(Kind):
         if SEPARATOR in name or name.endswith("_") or len(name) > 32:
             raise Mistake("a server's name has up to 32 characters, no __ and no _ at its end. Rename it.")
         exactly_one(spec, ["command", "url"])
-        if (unused := "headers" if spec.command else "env") in spec.model_fields_set:
-            raise Mistake("env goes with command, and headers with url. Remove it.", unused)
+        for unused in sorted(spec.model_fields_set & ({"headers", "auth"} if spec.command else {"env"})):
+            raise Mistake("env goes with command, and headers and auth with url. Remove it.", unused)
         folder, sources = place.folder, place.sources
-        self.name, self.scrub, self.loaded_from = name, sources.scrub, place
+        self.name, self.loaded_from, self._instructions, self._began_at = name, place, "", 0.0
         self.problems: list[str] = []
         self.place, self.binding = spec.url or " ".join(spec.command or ()), ""
         self._address: Remote | StdioServerParameters
         if spec.command:
             program, *args = spec.command
             program = sys.executable if program == "python" else program  # The one that has `mcp`.
-            env = {key: sources.expand(value, "env", key) for key, value in spec.env.items()}
+            env = {key: value for key, value in os.environ.items() if _PASSED_ON.fullmatch(key)}
+            env |= {key: sources.expand(value, "env", key) for key, value in spec.env.items()}
             self._address = StdioServerParameters(command=program, args=args, env=env, cwd=folder.resolve())
         else:
-            self._address = Remote(*expand_endpoint(self.place, spec.headers, sources))
-            url = URL(self._address.url)
+            address, headers = expand_endpoint(self.place, spec.headers, sources)
+            url = URL(address)
+            self.tokens = Tokens(spec.auth, url, headers, sources) if spec.auth else None
+            self._address = Remote(address, headers, self.tokens)
             self.binding = values.digest(str(url.origin()), url.path, length=12)
         self._overrides = {pattern: _inheriting(own, spec) for pattern, own in spec.tools.items()}
         self._described: dict[str, Tool] | None = None
@@ -81,6 +91,26 @@ class McpServer(Kind):
         self._listed_at = float("-inf")
         self._listing: asyncio.Task[str] | None = None
         self._connections: list[McpConnection] = []  # The last is the current one.
+
+    def scrub(self, text: str) -> str:
+        return self.loaded_from.sources.scrub(self.tokens.scrub(text) if self.tokens else text)
+
+    @property
+    def is_up(self) -> bool:
+        return self._described is not None
+
+    @property
+    def note(self) -> str:
+        if not self.is_up:
+            return (
+                f"The tools {self._prefixed('*')} are not listed yet, because their server is not up. List again soon."
+            )
+        return self._instructions and f"About the tools {self._prefixed('*')}: {self._instructions}"
+
+    def may_have(self, pattern: str) -> bool:
+        """Only the server knows what follows its prefix."""
+        start, prefix = re.split(r"[*?\[]", pattern)[0], self._prefixed("")
+        return start.startswith(prefix) or (start != pattern and prefix.startswith(start))
 
     def subjects(self) -> list[Subject]:
         own = [
@@ -126,6 +156,13 @@ class McpServer(Kind):
                 await asyncio.shield(listing)
         return [(self._prefixed(self._pattern_for(name)), tool.offer) for name, tool in self._tools.items()]
 
+    async def offers_at_once(self) -> list[tuple[str, Offer]]:
+        if self._listed_at == float("-inf"):
+            listing = self._start_listing()
+            if not (await asyncio.wait([listing], timeout=self._began_at + _AT_ONCE_SECONDS - time.monotonic()))[0]:
+                return []
+        return await self.offers()
+
     async def listed(self, name: str) -> Listed:
         """Raises BadCall or Unavailable."""
         await self.connection()
@@ -151,7 +188,7 @@ class McpServer(Kind):
 
     def _start_listing(self) -> asyncio.Task[str]:
         if not self._listing or self._listing.done():
-            self._listing = asyncio.create_task(self._list())
+            self._listing, self._began_at = asyncio.create_task(self._list()), time.monotonic()
         return self._listing
 
     async def _list(self) -> str:
@@ -166,6 +203,7 @@ class McpServer(Kind):
             try:
                 async with asyncio.timeout(_LIST_SECONDS):
                     self._take(await connection.list_tools())
+                self._instructions = clip(self.scrub(connection.instructions), limits.RESULT_CHARS)
                 return ""
             except Exception as error:
                 cause = one_line(self.scrub(cause_of(error)), 200)
@@ -173,6 +211,10 @@ class McpServer(Kind):
                     log.warning("MCP server busy", server=self.name)
                     return "it is busy with another call"
                 connection.retire()
+                if self.place.partition("?")[0].rstrip("/").endswith("/sse"):
+                    cause += (
+                        ". A url that ends in /sse is usually the old SSE transport: give the one that ends in /mcp"
+                    )
                 if not reused:
                     connection.holder.cancel()
                     log.error("MCP server down", server=self.name, cause=cause)
@@ -194,7 +236,8 @@ class McpServer(Kind):
                 cause = one_line(str(mistake))
                 self.problems.append(f'{self.name} describes "{one_line(name)}" wrongly, so it is left out: {cause}')
                 continue
-            offer = Offer(self._prefixed(self._offered_name(name)), tool.description or "", tool.input_schema)
+            hints = tool.annotations.model_dump(exclude_none=True) if tool.annotations else {}
+            offer = Offer(self._prefixed(self._offered_name(name)), tool.description or "", tool.input_schema, hints)
             self._tools[name] = Listed(offer, parameters)
         for pattern in self._overrides:
             if not any(name == pattern or fnmatchcase(name, pattern) for name in described):
@@ -222,7 +265,7 @@ class McpTool(Performer):
 
     def __init__(self, server: McpServer, tool: str, offered: str, settings: Performed) -> None:
         super().__init__(tool, settings, server.loaded_from)
-        self._server, self.remote = server, tool
+        self._server, self.remote, self.tokens = server, tool, server.tokens
         self.offer = Offer(offered, "", {})
         self.label = f"{one_line(tool)} on {server.name}"
         self.target, self.binding = f"{tool} at {server.place}", server.binding
@@ -244,9 +287,11 @@ class McpTool(Performer):
     async def relay(self, args: values.Args, context: Context) -> Outcome:
         outcome, result = await self._call(args, context)
         if result:
-            parts = {"content", "structured_content", "is_error"}
+            parts = {"content", "structured_content", "is_error", "meta"}
             with suppress(ValueError):  # Half a surrogate pair.
                 whole = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=parts)
+                own = {key: value for key, value in whole.pop("_meta", {}).items() if "modelcontextprotocol" not in key}
+                whole |= {"_meta": own} if own else {}
                 if len(original := values.dumps(self._scrubbed(whole))) <= limits.RELAYED_RESULT_CHARS:
                     return outcome.but(original=original)
         return outcome
@@ -260,7 +305,10 @@ class McpTool(Performer):
         sent = values.map_leaves(args, lambda leaf: float(leaf) if isinstance(leaf, Decimal) else leaf)
         scrub = self._server.scrub
         for last_try in False, True:
-            connection = await self._server.connection()
+            try:
+                connection = await self._server.connection()
+            except Unavailable as error:
+                raise NotSent(str(error)) from None
             try:
                 async with self.in_time():
                     result = await connection.call(self.remote, sent, {"idempotency_key": context.idempotency_key})

@@ -17,6 +17,8 @@ from mcp.types import CallToolResult, Tool, ToolListChangedNotification
 
 from flows import values
 from flows.actions.base import NoAnswer
+from flows.actions.errors import NotSent
+from flows.actions.tokens import Tokens
 
 _MOST_PAGES = 100
 _MOST_EVENT_BYTES = 32 * 1024 * 1024
@@ -29,6 +31,16 @@ _ABOUT_THE_RESULT = re.compile(r"output (validation|schema)|structured content",
 class Remote:
     url: str
     headers: dict[str, str]
+    tokens: Tokens | None = None
+
+    async def add_token(self, request: httpx2.Request) -> None:
+        own = httpx2.URL(self.url)
+        if self.tokens and (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
+            request.headers.update(await self.tokens.header())
+
+    async def note_refusal(self, response: httpx2.Response) -> None:
+        if self.tokens and response.status_code == 401:
+            self.tokens.forget()
 
 
 class CallRefused(Exception):
@@ -94,7 +106,10 @@ class McpConnection:
                     headers=self._server.headers,
                     timeout=httpx2.Timeout(None, connect=10),
                     limits=httpx2.Limits(max_connections=None),
-                    event_hooks={"response": [_note_answer]},
+                    event_hooks={
+                        "request": [self._server.add_token],
+                        "response": [_note_answer, self._server.note_refusal],
+                    },
                 ) as http,
                 streamable_http_client(
                     self._server.url,
@@ -140,21 +155,26 @@ class McpConnection:
     async def list_tools(self) -> dict[str, Tool]:
         client = await asyncio.shield(self._client)
         tools: dict[str, Tool] = {}
-        cursor = None
+        cursor, seen = None, set[str]()
         for _ in range(_MOST_PAGES):
             page = await client.list_tools(cursor=cursor, cache_mode="refresh")
             tools |= {tool.name: tool for tool in page.tools}
-            if not (cursor := page.next_cursor):
+            if not (cursor := page.next_cursor) or cursor in seen:  # Some servers give one on their last page too.
                 self.seems_hung = False
                 return tools
+            seen.add(cursor)
         raise ValueError(f"its list of tools has more than {_MOST_PAGES} pages")
+
+    @property
+    def instructions(self) -> str:
+        return self._client.result().instructions or ""
 
     @property
     def connected(self) -> bool:
         return self.usable and self._client.done()
 
     async def call(self, tool: str, args: values.Args, meta: Any) -> CallToolResult:
-        """Raises CallRefused or NoAnswer."""
+        """Raises CallRefused, NotSent or NoAnswer."""
         answer = _HttpAnswer()
         token = _ANSWER.set(answer)
         self.calls_under_way += 1
@@ -193,10 +213,10 @@ def cause_of(error: BaseException) -> str:
     return str(error) or type(error).__name__
 
 
-def _meaning(error: Exception, answer: _HttpAnswer) -> CallRefused | NoAnswer:
+def _meaning(error: Exception, answer: _HttpAnswer) -> CallRefused | NotSent | NoAnswer:
     cause = cause_of(error)
     if isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout) and not answer.status:
-        return CallRefused(f"could not connect to its MCP server ({type(error.__cause__).__name__})")
+        return NotSent(f"could not connect to its MCP server ({type(error.__cause__).__name__})")
     if not answer.is_mcp:
         said = f"its MCP server answered {answer.status}"
         if not 300 <= answer.status < 500 or answer.status == 303:

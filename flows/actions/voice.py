@@ -13,4 +13,4 @@ class Voice(HttpTool):
     def request(self) -> tuple[HttpSpec, Schema | None]:
         schema = texts(phone_number="The number to call, with its country code.", brief="What the call is to achieve.")
         schema["properties"]["phone_number"]["pattern"] = r"^\+?[0-9(][0-9 ().-]{4,24}$"
-        return HttpSpec(method="POST", url=self.spec.voice.url, headers=self.spec.voice.headers), schema
+        return HttpSpec(method="POST", **dict(self.spec.voice)), schema

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from sqlalchemy import URL, Connection, create_engine, event, inspect, make_url
 from sqlalchemy.exc import ArgumentError, SQLAlchemyError
@@ -36,16 +36,13 @@ def parse_url(text: str) -> URL:
 class Database:
     def __init__(self, url: str) -> None:
         # Without `hide_parameters`, an error would put the entries into the log.
-        self._engine = create_engine(parse_url(url), hide_parameters=True, pool_pre_ping=True, pool_size=2)
+        parsed = parse_url(url)
+        unprepared = {} if parsed.drivername == "sqlite" else {"prepare_threshold": None}  # For PgBouncer.
+        self._engine = create_engine(
+            parsed, hide_parameters=True, pool_pre_ping=True, pool_size=2, connect_args=unprepared
+        )
         self._threads, self._is_migrated = Threads(), False
-        event.listen(self._engine, "connect", self._set_up)
-
-    def _set_up(self, connection: Any, record: object) -> None:
-        if self._engine.name == "sqlite":
-            connection.execute("PRAGMA secure_delete = ON")  # What is erased must not stay in the file.
-        else:  # A replica that freezes in the middle of a write must not keep the others out.
-            connection.execute(f"SET idle_in_transaction_session_timeout = '{_SECONDS}s'")
-            connection.commit()
+        event.listen(self._engine, "begin", _set_up)
 
     async def run(self, work: Callable[[Connection], T]) -> T:
         """In one transaction. Raises ArchiveError."""
@@ -72,6 +69,14 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+
+
+def _set_up(connection: Connection) -> None:
+    """For each transaction, because behind PgBouncer a connection is shared with others."""
+    if connection.dialect.name == "sqlite":
+        connection.exec_driver_sql("PRAGMA secure_delete = ON")  # What is erased must not stay in the file.
+    else:  # A replica that freezes in the middle of a write must not keep the others out.
+        connection.exec_driver_sql(f"SET LOCAL idle_in_transaction_session_timeout = '{_SECONDS}s'")
 
 
 def _version(connection: Connection) -> str | None:

@@ -113,6 +113,7 @@ def _details(entry: Entry) -> Iterator[str]:
         yield f"<p>The rule {_text(rule)} applies, in {_policy(entry)}.</p>"
         grounds = {"Because": entry.get("condition"), "It needs": ", then ".join(entry.get("stages", ()))}
         grounds |= {"Table row": listed(entry.get("rows", ())), "It concerns": listed(entry.get("concerns", ()))}
+        grounds |= {"Too few could decide among": listed(entry.get("instead_of", ()))}
         yield _table(each for each in grounds.items() if each[1])
     if entry["event"] in ("decided", "review_decided"):
         yield f"<p>{_text(readable(entry.get('stage', 'Its stage')))}, under {_policy(entry)}.</p>"

@@ -49,7 +49,7 @@ def _wait(value: object) -> WaitTime:
 
 def _group_id(text: str) -> str:
     if "@" in text or not is_address(text := text.strip().lower()):
-        raise ValueError(f'"{text}" is not an object ID. Copy it from the group\'s Overview page in Entra.')
+        raise ValueError(f'"{text}" is not an object ID. Copy it from its Overview page in Entra.')
     return text
 
 

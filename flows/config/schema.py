@@ -15,7 +15,7 @@ from pydantic import (
     StrictInt,
 )
 
-from flows import limits
+from flows import limits, values
 from flows.config import scalars
 from flows.config.errors import Mistake
 from flows.config.hours import days_in, holidays_in, minutes_in
@@ -253,13 +253,29 @@ class Performed(Governed):
     """true: it honours its idempotency key, so it may be tried again."""
 
 
+class AuthSpec(Part):
+    entra: Text | None = None
+    """A scope such as https://graph.microsoft.com/.default, for the bot's own identity."""
+    token_url: Text | None = None
+    """Or where to get a token with OAuth client credentials."""
+    client_id: Text | None = None
+    client_secret: Text | None = None
+    scope: Text | None = None
+    send_as: Literal["form", "basic"] = "form"
+    """How the token service wants the client's ID and secret."""
+
+
 class Endpoint(Part):
     url: Text
     """${NAME} reads the environment."""
     headers: dict[Text, str] = {}
+    auth: AuthSpec | None = None
+    """Gets a token, and sends it as Authorization."""
 
 
 class HttpSpec(Endpoint):
+    body: Annotated[dict[str, Any] | list[Any] | None, BeforeValidator(values.plain)] = None
+    """The JSON to send, with {name} for an argument. The default is an object of the arguments."""
     method: Annotated[Literal["GET", "POST", "PUT", "PATCH", "DELETE"], BeforeValidator(lambda v: str(v).upper())]
 
 
@@ -283,6 +299,8 @@ class McpSpec(Performed):
     url: Text | None = None
     """For a server on streamable HTTP."""
     headers: dict[Text, str] = {}
+    auth: AuthSpec | None = None
+    """For a server on HTTP: gets a token, and sends it as Authorization."""
     tools: dict[Text, Performed] = {}
     """Settings for single tools or for patterns such as read_*, in place of the server's."""
 
@@ -364,9 +382,16 @@ class CallbackSpec(Part):
     """A Standard Webhooks secret: whsec_ and base64."""
 
 
+class SignInSpec(Part):
+    clients: Annotated[list[scalars.GroupId], Field(min_length=1), BeforeValidator(_listed)]
+    """The client IDs of the apps that people may sign in through."""
+
+
 class CallerSpec(Part):
-    key: Text
+    key: Text | None = None
     """Its bearer key, as ${NAME}."""
+    entra: SignInSpec | None = None
+    """In place of a key: people who have signed in with Entra, each for themselves."""
     callback: CallbackSpec | None = None
     tools: Names | None = None
     """The names and patterns of the tools that the MCP gateway offers it."""

@@ -11,12 +11,17 @@ _SECRET = r"[\w-]*(?:key|secret|password|token|authorization)"
 _HOLDS_SECRETS = re.compile(rf"{_SECRET}|\w*headers|env", re.IGNORECASE)
 _NAMES_ITS_KEYS = ("tools", "mcp", "reviewers", "callers", "external", "handoffs", "skills", "totals", "show", "match")
 _FROM_THE_ENVIRONMENT = re.compile(r"((Bearer|Basic) )?\$\{\w+\}")
-_URL_PARTS = re.compile(r"(://[^\s/:@]*:)[^\s/]+(?=@)|(://[^\s?\"']*\?)[^\s\"']+?(?=[,}\]]*(?:[\s\"']|$))")
+_URL_PARTS = re.compile(r"(://)[^\s/]+(?=@)|(://[^\s?\"']*\?)[^\s\"']+?(?=[,}\]]*(?:[\s\"']|$))")
 _IN_A_COMMENT = re.compile(rf"(#.*?\b(?:{_SECRET}|headers|env|command)\b[\"']?\s*[:=] *)\S.*", re.IGNORECASE)
 
 
+_BLOCK_IN_COMMENTS = re.compile(
+    r"^([ \t]*#[ \t]*)(?:\w*headers|env):[ \t]*\n(?:\1[ \t]+.*\n?)+", re.IGNORECASE | re.MULTILINE
+)
+
+
 def without_secret_urls(text: str) -> str:
-    """Masks each URL's password and query."""
+    """Masks each URL's user, password and query."""
     return _URL_PARTS.sub(lambda found: f"{found[1] or found[2]}{MASK}", text)
 
 
@@ -27,6 +32,7 @@ def masked_flow(text: str) -> str:
     }
     for start, end in sorted(spans, reverse=True):
         text = text[:start] + MASK + "\n" * text[start:end].endswith("\n") + text[end:]
+    text = _BLOCK_IN_COMMENTS.sub(lambda block: re.sub(r"(?<=:) +\S.*", f" {MASK}", block[0]), text)
     return _IN_A_COMMENT.sub(rf"\1{MASK}", without_secret_urls(text))
 
 

@@ -5,7 +5,7 @@ import inspect
 import os
 import re
 import traceback
-from collections.abc import Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
@@ -17,6 +17,9 @@ from flows.config.modules import Folder
 from flows.text import nearest
 from flows.threads import Threads
 
+OwnToken = Callable[[str], Awaitable[str]]  # The bot's token for a resource.
+
+_NAMES_A_SECRET = re.compile(r"key|secret|token|pass|pwd|auth|cred|pin|code", re.IGNORECASE)
 _VARIABLE = re.compile(r"\$\{([^{}]*)\}")
 
 
@@ -48,6 +51,7 @@ class Sources:
 
     root: Path
     files: set[Path] = field(default_factory=set)
+    own_token: OwnToken | None = None
     environment: dict[str, str] = field(default_factory=dict)
     texts: dict[str, str] = field(default_factory=dict)  # By their labels, as they were read.
     code: dict[str, bytes] = field(default_factory=dict)  # The Python files, likewise.
@@ -104,7 +108,8 @@ class Sources:
     def scrub(self, text: str) -> str:
         """Take what came from the environment out of a server's answer or an error."""
         for name, value in sorted(self.environment.items(), key=lambda item: -len(item[1])):
-            if len(value) >= 6:  # Shorter values are ports and flags, and would garble ordinary text.
+            is_a_word = re.fullmatch("[A-Za-z][a-z]{1,14}|[A-Z]{2,15}", value) and not _NAMES_A_SECRET.search(name)
+            if len(value) >= 6 and not is_a_word:  # Ports, flags and modes would garble ordinary text.
                 for spelling in value, values.dumps(value)[1:-1]:
                     text = text.replace(spelling, f"${{{name}}}")
         return text

@@ -15,7 +15,7 @@ from flows.text import folded, listed, nearest, one_line
 
 _BOUNDS = ("over", "up_to")
 _FAULTS_SHOWN = 20
-_CURRENCY = re.compile(r"\A(?:[$€£¥]|[A-Z]{3})\s*|\s*(?:[$€£¥]|[A-Z]{3})\Z")
+_CURRENCY = re.compile(r"\A([$€£¥]|[A-Z]{3})\s*|\s*([$€£¥]|[A-Z]{3})\Z")
 
 
 def read_table(file: str, text: str, keys: Sequence[str], has_amount: bool, groups: Collection[str]) -> Table:
@@ -85,7 +85,7 @@ def _row(line: int, cells: dict[str, str], keys: Sequence[str], groups: dict[str
     for name, cell in cells.items():
         if re.search(r"\n.*@.*[,;\t]|\n.*[,;\t].*[,;\t]", cell):
             raise Mistake(f"the cell under {name} seems to hold other rows. Close its quotes.")
-    for name in (name for name in (*keys, "approver") if not folded(cells.get(name, ""))):
+    for name in (name for name in (*keys, "approver") if not folded(cells.get(name, "")).strip(",; ")):
         raise Mistake(f"{name} is empty. Fill it in{f', or write {ANY} for any' * (name != 'approver')}.")
     over, up_to = (_amount(name, cells.get(name, "")) for name in _BOUNDS)
     row = Row(
@@ -100,11 +100,18 @@ def _row(line: int, cells: dict[str, str], keys: Sequence[str], groups: dict[str
     return row
 
 
+def _unless_a_currency(found: re.Match[str]) -> str:
+    """The letters of 1 MIO are no currency."""
+    from babel.numbers import is_currency
+
+    return found[0] if (sign := found[1] or found[2]).isalpha() and not is_currency(sign) else ""
+
+
 def _amount(column: str, cell: str) -> Decimal | None:
     if not folded(cell):
         return None
     try:
-        return Decimal(numerals.read_number(_CURRENCY.sub("", cell.strip())))
+        return Decimal(numerals.read_number(_CURRENCY.sub(_unless_a_currency, cell.strip())))
     except numerals.Ambiguous as error:
         raise Mistake(f'{column}: "{cell.strip()}" is ambiguous. Write {listed(error.readings, "or")}.') from None
     except ValueError:
@@ -114,7 +121,7 @@ def _amount(column: str, cell: str) -> Decimal | None:
 
 def _approvers(cell: str, groups: dict[str, str]) -> Iterator[str]:
     for part in filter(None, (each.strip() for each in re.split(r"[,;\n]", folded(cell)))):
-        name = re.sub(r"\A.*<(.+)>\Z|\Amailto:(.+)", r"\1\2", part)  # As Outlook copies an address.
+        name = re.sub(r"\A[^<>]*<([^<>]+)>\Z|\Amailto:(.+)", r"\1\2", part)  # As Outlook copies an address.
         if not (is_address(name) or name in groups):
             remedy = nearest(name, groups.values()) if groups and "@" not in name else "Put a comma between two."
             raise Mistake(

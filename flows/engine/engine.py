@@ -121,7 +121,8 @@ class Engine:
         """About these calls, the delayed ones and, if the flow has changed, all open ones. Raises NotInForce."""
         if not await self.may_evaluate(flow, run):
             raise NotInForce
-        met = await self.identify_quickly(run.tenant, run.requester.id) if run.requester.is_unmet else None
+        met = await self.identify_quickly(run.tenant, run.requester.id) if run.has_an_unmet_requester else None
+        met = met if met != run.requester else None
         run = run.model_copy(update={"requester": met}) if met else run
         depths: dict[int, Depth] = {}
         for call in (call for call in run.open_calls() if call.state != "entered" and call.kind != "undo"):

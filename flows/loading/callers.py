@@ -2,13 +2,12 @@
 
 import base64
 import binascii
-import re
 from fnmatch import fnmatchcase
 
 from flows.actions.http import expand_endpoint
-from flows.actions.mcp import SEPARATOR
+from flows.actions.mcp import SEPARATOR, McpServer
 from flows.config.errors import Mistake
-from flows.config.schema import CallerSpec
+from flows.config.schema import CallerSpec, exactly_one
 from flows.config.sources import Sources
 from flows.loading.flow import GATEWAY_TOOLS, ApiCaller, Flow
 from flows.text import nearest
@@ -19,10 +18,15 @@ _LONGEST_HOLD = 3600
 
 def add_caller(flow: Flow, name: str, spec: CallerSpec, sources: Sources) -> None:
     """Raises Mistake."""
-    key = sources.expand(spec.key, "key")
-    if len(key) < _SHORTEST_KEY:
+    exactly_one(spec, ["key", "entra"])
+    key, clients = sources.expand(spec.key or "", "key"), tuple(spec.entra.clients if spec.entra else ())
+    if any({*other.clients} & {*clients} for other in flow.callers.values()):
+        raise Mistake("another caller has the same client. Name it only once.", "entra")
+    if clients and spec.requester:
+        raise Mistake("whoever signs in is the requester. Remove this.", "requester")
+    if spec.key and len(key) < _SHORTEST_KEY:
         raise Mistake(f"a key needs {_SHORTEST_KEY} characters or more. Try openssl rand -hex 32.", "key")
-    if any(other.key == key for other in flow.callers.values()):
+    if key and any(other.key == key for other in flow.callers.values()):
         raise Mistake("another caller has the same key. Give each its own.", "key")
     url = secret = ""
     if spec.callback:
@@ -34,7 +38,9 @@ def add_caller(flow: Flow, name: str, spec: CallerSpec, sources: Sources) -> Non
             message = "this must be whsec_ and base64. Make one with openssl rand -base64 32."
             raise Mistake(message, "callback", "secret") from None
     _check_for_the_gateway(flow, name, spec)
-    flow.callers[name] = ApiCaller(key, url, secret, tuple(spec.tools or ()), spec.requester or "", spec.hold_for)
+    flow.callers[name] = ApiCaller(
+        key, url, secret, tuple(spec.tools or ()), spec.requester or "", spec.hold_for, clients
+    )
 
 
 def _check_for_the_gateway(flow: Flow, name: str, spec: CallerSpec) -> None:
@@ -47,16 +53,11 @@ def _check_for_the_gateway(flow: Flow, name: str, spec: CallerSpec) -> None:
     if spec.hold_for > _LONGEST_HOLD:
         raise Mistake("a call is held for an hour at most. The agent can wait again after that.", "hold_for")
     servers = [server + SEPARATOR for server in flow.spec.mcp]
+    running = [entry.action for entry in flow.entries if isinstance(entry.action, McpServer)]
     for pattern in spec.tools or ():
         known = [tool for tool in flow.spec.tools if fnmatchcase(tool, pattern)]
-        if not known and not any(_may_match(pattern, server) for server in servers):
+        if not known and len(running) == len(servers) and not any(each.may_have(pattern) for each in running):
             remedy = nearest(pattern, [*flow.spec.tools, *(f"{server}*" for server in servers)])
             raise Mistake(f'"{pattern}" matches nothing under tools or mcp. {remedy}', "tools")
         for clash in (tool for tool in known if tool in GATEWAY_TOOLS):
             raise Mistake(f'"{clash}" is a name that the gateway uses itself. Rename that tool.', "tools")
-
-
-def _may_match(pattern: str, prefix: str) -> bool:
-    """Only a server knows what follows its prefix."""
-    start = re.split(r"[*?\[]", pattern)[0]
-    return start.startswith(prefix) or (start != pattern and prefix.startswith(start))

@@ -13,6 +13,7 @@ from typing import Literal
 from flows import values
 from flows.actions import file_args
 from flows.actions.base import BadCall, Kind, Offer, Performer
+from flows.actions.mcp import McpServer
 from flows.config.conditions import Condition
 from flows.config.scalars import WaitTime, is_address
 from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, UndoSpec
@@ -155,6 +156,7 @@ class ApiCaller:
     tools: tuple[str, ...] = ()
     requester: str = ""
     hold_for: float = 0
+    clients: tuple[str, ...] = ()  # The apps that people sign in through, in place of a key.
 
     def is_given(self, tool: str) -> bool:
         return any(fnmatchcase(tool, pattern) for pattern in self.tools)
@@ -225,6 +227,10 @@ class Flow:
     @property
     def has_agent(self) -> bool:
         return self.spec.instructions is not None
+
+    @property
+    def has_sign_in(self) -> bool:
+        return any(caller.clients for caller in self.callers.values())
 
     @property
     def has_gateway(self) -> bool:
@@ -323,14 +329,21 @@ class Flow:
         return sorted({*names})
 
     async def offers_for(self, caller: str) -> list[Offer]:
-        """The tools that the gateway shows this caller."""
+        """The tools that the gateway shows this caller. It does not wait long for a server that is starting."""
+        entries = [entry for entry in self.entries if entry.action.is_a_tool]
+        found = await asyncio.gather(*(entry.action.offers_at_once() for entry in entries))
         return [
-            offer
-            for entry in self.entries
-            if entry.action.is_a_tool
-            for subject, offer in await entry.action.offers()
+            replace(offer, may_ask=any(rule.spec.do == "ask" for rule in entry.policies[subject].rules))
+            for entry, offers in zip(entries, found, strict=True)
+            for subject, offer in offers
             if self.callers[caller].is_given(offer.name) and entry.offers(subject)
         ]
+
+    def notes_for(self, caller: str) -> list[tuple[str, bool]]:
+        """What this caller's agent should know about each server, and whether that server is up."""
+        servers = (entry.action for entry in self.entries if isinstance(entry.action, McpServer))
+        given = self.callers[caller].tools
+        return [(each.note, each.is_up) for each in servers if each.note and any(map(each.may_have, given))]
 
     def resolve_for(self, caller: str, name: str, args: values.Args, remote: str = "") -> Tool:
         """Raises BadCall unless the gateway would show it to this caller."""

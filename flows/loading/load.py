@@ -13,7 +13,7 @@ from flows.actions.skill import USE_SKILL
 from flows.config import schema
 from flows.config.document import Document
 from flows.config.errors import Fault, Faults, Mistake, Where, read_text
-from flows.config.sources import Sources
+from flows.config.sources import OwnToken, Sources
 from flows.config.table import Table
 from flows.config.table_file import read_table
 from flows.config.validate import validate
@@ -39,10 +39,10 @@ def flow_name(path: Path) -> str:
         raise Faults([Fault(str(path), 0, str(mistake))]) from None
 
 
-def load_flow(path: Path, files: set[Path] | None = None) -> Flow:
+def load_flow(path: Path, files: set[Path] | None = None, own_token: OwnToken | None = None) -> Flow:
     """Raises Faults. Every file that was read, or looked for, is added to `files`."""
     path = flow_file(path)
-    sources = Sources(path.resolve().parent, set() if files is None else files)
+    sources = Sources(path.resolve().parent, set() if files is None else files, own_token)
     try:
         flow = _Loader(path, sources, ()).load()
     except Mistake as mistake:

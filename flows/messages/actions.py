@@ -51,6 +51,7 @@ _FOR_THE_CALLER = Sentence("Approved. {name} can now carry it out.")
 _FOR_THE_REST = Sentence("Approved. It is carried out once the requests that came with it are answered.")
 _NEXT, _CLEARED = Sentence("It is next."), Sentence("Approved. It is being carried out.")
 _REMINDER = Sentence("Reminder: {subject}, from {name}, still waits for you. Type pending to see it.")
+_THROUGH = Sentence("{name}, through {caller}")
 _ON_BEHALF_OF = Sentence("{name} (on behalf of {absent})")
 STILL_WAITING = Plural("Reminder: {count} request still waits for you", "Reminder: {count} requests still wait for you")
 STUCK_LOOK_UP, STUCK_UNREACHED = Sentence("A look-up keeps failing."), Sentence("Too few reviewers can be reached.")
@@ -266,6 +267,8 @@ def explained(run: Run, call: Call, number: int) -> str:
 
 
 def asker(run: Run) -> str:
+    if run.caller and run.is_signed_in:
+        return _THROUGH(name=one_line(run.requester.name), caller=run.caller.name)
     return one_line(run.caller.name if run.caller else run.requester.name)
 
 

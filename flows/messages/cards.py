@@ -97,9 +97,12 @@ def asking(run: Run, most: int = 1000) -> str:
         return _SENT(name=asker(run), files=listed(file.name for file in run.own_files))
     if not run.caller:
         return _ASKS(name=asker(run), quote=quote)
+    reason = [_ITS_REASON(quote=quote)] if run.quote else []
+    if run.is_signed_in:
+        return " ".join([_FROM(name=asker(run)), *reason])
     whose = _AGENT_OF if run.has_a_known_requester else _ON_BEHALF
     behalf = [whose(name=one_line(run.requester.name))] if run.requester.email else []
-    return " ".join([_PROGRAM_ASKS(name=asker(run)), *behalf, *([_ITS_REASON(quote=quote)] if run.quote else [])])
+    return " ".join([_PROGRAM_ASKS(name=asker(run)), *behalf, *reason])
 
 
 def decided(run: Run, decision: Decision, with_comment: bool = True, is_a_review: bool = False) -> str:

@@ -72,7 +72,7 @@ NOT_REACHED = Plural("I cannot reach {count} reviewer.", "I cannot reach {count}
 NOT_MET = Sentence("they have not installed this app, or have never written to me")
 REMOVED = Sentence("they have removed this app")
 BLOCKED = Sentence("they have not installed this app, or have blocked it")
-NOT_IN_TEAM = Sentence("this app is not in the team of that channel")
+NOT_IN_TEAM = Sentence("this app is not in that channel's team, or has yet to be added to a private or shared channel")
 
 FORGOTTEN = Sentence("I have forgotten this conversation. Requests that are waiting stay open.")
 NOTHING_PENDING = Sentence("Nothing waits for you.")

@@ -131,7 +131,7 @@ def _moment(minute: int, with_year: bool, locale: Locale) -> str:
 
 
 def span(seconds: float) -> str:
-    return dates.format_timedelta(timedelta(seconds=seconds), threshold=3, locale=_babel(_locale.get().code))
+    return dates.format_timedelta(timedelta(seconds=seconds), threshold=2, locale=_babel(_locale.get().code))
 
 
 def quoted(words: str, most: int = 600) -> str:

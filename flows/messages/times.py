@@ -14,6 +14,8 @@ AFTERWARDS = Sentence("This was not held for approval. Check it afterwards.")
 TO_REVIEW = Sentence("To review: {name}")
 LOOKS_RIGHT, FLAGGED_IT = Sentence("{name} found it right, {at}"), Sentence("{name} flagged it, {at}")
 ONLY_FOR_YOU = Sentence("Only you get this, from {subject}:")
+NOT_IN_THE_RESULT = Sentence("{subject}: its result did not have what was meant for you, so I have kept none of it.")
+_GIVEN_UP = Sentence("It was not undone, and I have stopped trying.")
 STOPPED, BEING_UNDONE = Sentence("It is stopped, and will not run."), Sentence("It is being undone.")
 NOT_YOURS = Sentence("Only its requester and its approvers can do that.")
 NOTHING_TO_UNDO = Sentence("There is nothing left to undo.")
@@ -56,7 +58,9 @@ def holdup(call: Call) -> str:
 def about_its_undo(run: Run, call: Call) -> str:
     if not (undo := run.following(call, "undo")):
         return ""
-    return holdup(undo) if not undo.outcome else _UNDONE() if undo.outcome.status == "ran" else ""
+    if not undo.outcome:
+        return holdup(undo)
+    return _UNDONE() if undo.outcome.status == "ran" else _GIVEN_UP() if undo.outcome.is_resolved else ""
 
 
 def way_back(run: Run, call: Call) -> TakeBack | None:

@@ -95,7 +95,7 @@ class _RuleFinder:
         concerned: tuple[Person, ...] = ()
         timing = Timing()
         try:
-            if not await reviewers.admits(self._policy.requesters, call):
+            if not await reviewers.admits(self._policy.requesters):
                 return self.denied(Denied()).denied(reasons.NOT_A_REQUESTER, Reason(code="not_a_requester"))
             matched = self._first_match()
             concerned = () if matched.spec.do == "deny" else await reviewers.concerned(self._policy.concerns, call)

@@ -60,6 +60,8 @@ def sentences(main: Flow) -> list[str]:
     ]
     lines += [f"{each['action']}: {each['limit']} is {each['is']}" for each in limits(main)]
     for flow in main.family():
+        for key in (key for key in ("requesters", "auditors", "operators") if getattr(flow.spec, key)):
+            lines.append(f"{flow.scope} {key}: {listed(getattr(flow.spec, key), most=1000)}".strip())
         groups = {f"{flow.scope} {name}".strip(): group for name, group in flow.groups.items()}
         lines += [f"{name} has {member}" for name, group in groups.items() for member in group.members]
         lines += [f"{name} is {_looked_up(group)}" for name, group in groups.items() if group.is_looked_up]

@@ -105,9 +105,14 @@ class ReviewerResolver:
         )
         names = self._expanded(written.to, call, named)
         stage = stage.but(rows=tuple(named.rows), basis=values.digest(named.basis, length=6) if named.basis else "")
+        if written.otherwise:
+            groups = [self.flow.groups[name] for name in written.to if name in self.flow.groups]
+            paths = [path for group in groups for path in (*group.match, group.amount, group.of) if path]
+            stage = stage.but(went_by=values.digest([values.at(call.scope, path) for path in paths], length=6))
         for earlier in self.asked if written.otherwise else ():
-            if (earlier.position, earlier.instead_of, earlier.basis) == (position, stage.label, stage.basis):
-                return await self._instead_of(stage.but(because=earlier.because), rule, call)
+            is_the_same = earlier.basis == stage.basis or earlier.went_by == stage.went_by
+            if is_the_same and (earlier.position, earlier.instead_of) == (position, stage.label):
+                return await self._instead_of(stage.but(because=earlier.because, basis=earlier.basis), rule, call)
         return await self._seated(stage, written, names, named, call, may_be_empty=bool(written.otherwise))
 
     async def _instead_of(self, stage: Stage, rule: Rule, call: CallValues) -> Stage:
@@ -177,7 +182,7 @@ class ReviewerResolver:
                 named.empty += [] if members else [name]
             else:
                 address = self.run.requester.id if name == REQUESTER else name.lower()
-                if name == REQUESTER and self.run.caller and not self.run.requester.email:
+                if name == REQUESTER and self.run.has_no_requester:
                     raise Denied(reasons.NO_REQUESTER)
                 named.seats[address] = Seat(address=address, channel=channel)
         if (count := len(named.from_entra)) > limits.PEOPLE_FROM_ENTRA:
@@ -202,10 +207,7 @@ class ReviewerResolver:
         main = self.flow.main
         found = main.people(main.spec.auditors or [])
         for name in (name for name in main.spec.auditors or () if name in main.groups and main.groups[name].entra_id):
-            try:
-                found += await self.directory.members_of(self.run.tenant, main.groups[name].entra_id, self.hurried)
-            except DirectoryError as error:
-                raise LookUpFailed(reasons.DIRECTORY_FAILED.format(group=name, cause=error)) from None
+            found += await self._members_in(name, main)
         return tuple(found[: limits.PEOPLE_FROM_ENTRA])
 
     async def can_tell_in_private(self) -> bool:
@@ -237,20 +239,32 @@ class ReviewerResolver:
             found.append(person or (Person.named_by(address) if "@" in address else Person(id=address, name=address)))
         return found
 
-    async def admits(self, requesters: Sequence[str], call: CallValues) -> bool:
+    async def admits(self, requesters: Sequence[str]) -> bool:
         """Raises LookUpFailed."""
+        main = self.flow.main
+        if self.run.is_signed_in and main.spec.requesters and not await self._is_among(main, main.spec.requesters):
+            return False
         if not requesters or not routing.is_verified(self.run):
             return True
         if self.run.caller and not self.run.has_a_known_requester:
             return False
-        if any(map(self.run.requester.has, self.flow.people([*requesters]))):
+        return await self._is_among(self.flow, requesters)
+
+    async def _is_among(self, flow: Flow, names: Sequence[str]) -> bool:
+        if any(map(self.run.requester.has, flow.people([*names]))):
             return True
-        for name in (name for name in requesters if name in self.flow.groups and self.flow.groups[name].entra_id):
+        for name in (name for name in names if name in flow.groups and flow.groups[name].entra_id):
             if self.going_by or any(
-                map(self.run.requester.has, await self._members_of(name, self.flow.groups[name], call))
+                map(self.run.requester.has, self.given.get(name) or await self._members_in(name, flow))
             ):
                 return True
         return False
+
+    async def _members_in(self, name: str, flow: Flow) -> list[str]:
+        try:
+            return await self.directory.members_of(self.run.tenant, flow.groups[name].entra_id, self.hurried)
+        except DirectoryError as error:
+            raise LookUpFailed(reasons.DIRECTORY_FAILED.format(group=name, cause=error)) from None
 
     async def _choose(self, action: Action) -> str:
         groups = {name: group.description for name, group in self.flow.groups.items()}
@@ -277,10 +291,10 @@ class ReviewerResolver:
 
     async def _in_entra(self, name: str, group: Group, call: CallValues) -> list[str]:
         """If one of several people has no manager, the others' managers do not stand for them."""
+        if group.entra_id:
+            return await self._members_in(name, self.flow)
         try:
-            if group.entra_id:
-                return await self.directory.members_of(self.run.tenant, group.entra_id, self.hurried)
-            if not group.of and self.run.caller and not self.run.requester.email:
+            if not group.of and self.run.has_no_requester:
                 raise Denied(reasons.NO_REQUESTER)
             staff = await self._people_at(group.of, call) if group.of else [self.run.requester]
             managers = [await self.directory.manager_of(self.run.tenant, each, self.hurried) for each in staff]

@@ -22,6 +22,7 @@ class Graph(Server):
         self.site, self.permissions = site, {"User.Read.All", "GroupMember.Read.All"}
         self.groups = {}  # Each ID's members: users, the IDs of groups, or raw objects.
         self.managers, self.guests, self.disabled, self.other_addresses = {}, set(), set(), {}
+        self.catalogue = set()
         self.fault, self.requests, self.wants_a_token = None, [], True
 
     def routes(self):
@@ -31,7 +32,22 @@ class Graph(Server):
             "users/{id}/manager": self._manager,
             "groups/{id}/transitiveMembers": self._members,
         }
-        return [web.get(f"/v1.0/{path}", self._guarded(path, handler)) for path, handler in paths.items()]
+        apps = web.route("*", "/v1.0/users/{id}/teamwork/installedApps", self._apps)
+        return [apps, *(web.get(f"/v1.0/{path}", self._guarded(path, handler)) for path, handler in paths.items())]
+
+    async def _apps(self, request):
+        if request.headers.get("Authorization") != f"Bearer {GRAPH_TOKEN}":
+            return error(401, "InvalidAuthenticationToken")
+        if "TeamsAppInstallation.ReadWriteSelfForUser.All" not in self.permissions:
+            return error(403, "Forbidden")
+        if request.method == "GET":
+            return web.json_response({"value": []})
+        base, _, app = (await request.json())["teamsApp@odata.bind"].rpartition("/")
+        user = self._find(request)
+        if not user or app not in self.catalogue or base != "https://graph.microsoft.com/v1.0/appCatalogs/teamsApps":
+            return error(404, "NotFound")
+        had_it, user.has_app = user.has_app, True
+        return error(409, "Conflict") if had_it else web.Response(status=201)
 
     def _guarded(self, path, handler):
         async def guarded(request):

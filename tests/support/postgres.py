@@ -6,7 +6,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psycopg
@@ -35,6 +35,23 @@ class Postgres:
             connection.execute(f"CREATE DATABASE {(name := f'audit_{secrets.token_hex(4)}')}")
         return self.url(name)
 
+    @contextmanager
+    def behind_pgbouncer(self, url):
+        """In transaction mode, in which several clients share a connection."""
+        port, settings = free_port(), self.folder / "pgbouncer.ini"
+        settings.write_text(
+            f"[databases]\n* = host=127.0.0.1 port={self.port} user=bot\n[pgbouncer]\nlisten_addr = 127.0.0.1\n"
+            f"listen_port = {port}\nunix_socket_dir =\nauth_type = any\npool_mode = transaction\n"
+            "default_pool_size = 2\n"
+        )
+        command = [shutil.which("pgbouncer") or "/usr/sbin/pgbouncer", settings]
+        with subprocess.Popen(command, stderr=subprocess.DEVNULL, **_AS) as bouncer:
+            try:
+                until(lambda: self._answers(self.url("postgres").replace(str(self.port), str(port))))
+                yield url.replace(f":{self.port}/", f":{port}/")
+            finally:
+                bouncer.kill()
+
     def start(self):
         flags = ["-D", "data", "-p", str(self.port), "-h", "127.0.0.1", "-k", "", "-F"]
         with (self.folder / "log").open("a") as log:
@@ -42,9 +59,9 @@ class Postgres:
         until(self._answers, about=(self.folder / "log").read_text)
         return self
 
-    def _answers(self):
+    def _answers(self, url=None):
         assert self.process.poll() is None, (self.folder / "log").read_text()
-        with suppress(psycopg.OperationalError), psycopg.connect(self.url("postgres")):
+        with suppress(psycopg.OperationalError), psycopg.connect(url or self.url("postgres")):
             return True
 
     def stop(self):

@@ -4,6 +4,7 @@ As a script it serves stdio, one request at a time. It speaks the protocol of 20
 """
 
 import json
+import os
 import sys
 import time
 from pathlib import Path
@@ -46,8 +47,14 @@ def answer(message):
         case "initialize":
             info = {"name": "rough", "version": "1"}
             result = {"protocolVersion": "2025-11-25", "capabilities": {"tools": {}}, "serverInfo": info}
+            result["instructions"] = (
+                f"Mind the gap. Proxy: {os.environ.get('https_proxy')}. Key: {os.environ.get('KEY')}."
+            )
         case "tools/list":
             result = {"tools": [{"name": name, "inputSchema": schema} for name, schema in SCHEMAS.items()]}
+            result |= {"nextCursor": "8"}
+            for tool in result["tools"]:
+                tool["annotations"] = {"readOnlyHint": True, "title": "A title"}
         case "tools/call":
             if gate := params["arguments"].get("gate"):
                 Path(f"{gate}.reached").touch()
@@ -61,6 +68,8 @@ def answer(message):
 
 
 if __name__ == "__main__":
+    while sys.argv[1:] and not Path(sys.argv[1]).exists():  # It starts slowly.
+        time.sleep(0.05)
     for line in sys.stdin:
         if "id" in (request := json.loads(line)):
             print(json.dumps(answer(request)), flush=True)

@@ -22,7 +22,9 @@ def account(payee):
 
 
 def grant(user: str, requester, idempotency_key, until: str | None = None, seconds: float = 0):
-    time.sleep(seconds)
+    is_the_first_try = not (tried := Path(idempotency_key)).exists()
+    tried.touch()
+    time.sleep(seconds * is_the_first_try)
     _note("grant", user, requester, key=idempotency_key)
     return {"id": 7}
 

@@ -97,6 +97,7 @@ class Stage(Frozen):
     escalate_after: float | None = None
     escalate_to: tuple[Seat, ...] = ()
     basis: str = ""  # A digest of what chose its people, if that is a table's row or someone's manager.
+    went_by: str = ""  # With `otherwise`: a digest of the call's values that its tables go by.
     rows: tuple[str, ...] = ()  # Those rows, each as FILE:LINE.
     instead_of: str = ""  # The label of the people whom `otherwise` has replaced.
     because: Literal["", "nobody", "excluded"] = ""  # Why it has.

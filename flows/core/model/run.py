@@ -155,6 +155,7 @@ class Caller(Frozen):
     body_digest: str = ""
     valid_for: float = 0
     callback: bool = False
+    signed_in: bool = False  # Entra has vouched for the run's requester.
     asked_again: bool = False  # Its request was approved, and then had to be put to people again.
     repeat_keys: tuple[str, ...] = ()  # Under which the same call, sent to the gateway again, finds this one.
 
@@ -195,8 +196,21 @@ class Run(Record):
 
     @property
     def has_a_known_requester(self) -> bool:
-        """Teams or the flow has named them. Through the API, it is only the caller's word."""
-        return bool(self.chat or (self.is_from_the_gateway and self.requester.email))
+        """Teams, Entra or the flow has named them. From a caller of the API with a key, it is only its word."""
+        return bool(self.chat or self.is_signed_in or (self.is_from_the_gateway and self.requester.email))
+
+    @property
+    def is_signed_in(self) -> bool:
+        return bool(self.caller and self.caller.signed_in)
+
+    @property
+    def has_no_requester(self) -> bool:
+        return bool(self.caller) and not (self.is_signed_in or self.requester.email)
+
+    @property
+    def has_an_unmet_requester(self) -> bool:
+        """The bot may yet learn more of their addresses."""
+        return self.requester.is_unmet or (self.is_signed_in and not self.requester.aliases)
 
     @property
     def frame(self) -> Frame:
@@ -207,9 +221,16 @@ class Run(Record):
         return conversation_key(self.chat, self.requester.id) if self.chat else self.id
 
     @property
+    def lane(self) -> str:
+        """Of its work. Once the agent has answered, no later message holds up its follow-ups."""
+        return self.id if self.ended else self.conversation
+
+    @property
     def owner(self) -> str:
         """Whose requests these are, for limits, duplicates and `status`."""
-        return f"caller:{self.caller.name}" if self.caller else owner_key(self.tenant, self.requester)
+        if self.caller:
+            return caller_key(self.caller.name, self.requester if self.is_signed_in else None)
+        return owner_key(self.tenant, self.requester)
 
     @property
     def quote(self) -> str:
@@ -331,6 +352,10 @@ class Run(Record):
 
 def owner_key(tenant: str, person: Person) -> str:
     return f"{tenant}:{person.id}"
+
+
+def caller_key(name: str, signed_in: Person | None) -> str:
+    return f"caller:{name}:{signed_in.id}" if signed_in else f"caller:{name}"
 
 
 def conversation_key(chat: Chat, person_id: str) -> str:

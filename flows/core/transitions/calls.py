@@ -138,7 +138,8 @@ def grounds(evaluated: Evaluation) -> dict[str, Any]:
 
 def stage_on_record(stage: Stage) -> str:
     """Its quorum, and a digest of its people, who can be thousands."""
-    return f"{stage.quorum} of {digest(sorted(seat.address for seat in stage.seats), length=6)}"
+    people = ([*sorted(seat.address for seat in seats)] for seats in (stage.seats, stage.escalate_to))
+    return f"{stage.quorum} of {digest(*people, length=6)}"
 
 
 def _final_answer(earlier: Sequence[Call], evaluated: Evaluation) -> Outcome | None:
@@ -181,7 +182,7 @@ def _covers(run: Run, earlier: Call, evaluated: Evaluation) -> bool:
         and not requests.chain(earlier.request, evaluated.rule, run.requester).need()
         and not facts.binding_changes(granted, evaluated)
         and granted.action.files == evaluated.action.files
-        and not earlier.follows
+        and not (earlier.follows or (earlier.outcome and earlier.outcome.status == "cancelled"))
         and not any(_may_concern(approval, evaluated) for approval in earlier.request.approvals)
     )
 
@@ -211,7 +212,7 @@ def record_asked(change: Change, call: Call, event: str, before: Request | None 
     """With the request as it was `before`, it also says why cards were replaced, and whose approvals are void."""
     request = call.request
     assert request
-    standing = {each.by.id for each in request.approvals}
+    standing = {each.by.id for each in request.approvals if not any(map(each.by.same_as, request.concerned))}
     change.record(
         event,
         call,
@@ -237,7 +238,10 @@ def start(change: Change, number: int, found: FreshEvaluation | Invalid | None) 
 
 
 def hold(change: Change, call: Call, freeze: Freeze) -> Refused:
-    if not call.outcome and call.held != freeze:
+    timing = call.evaluation.timing
+    if call.state == "running" and (timing.undo or timing.latest):  # Waiting for its next try would hold up its undo.
+        finish(change, call.number, Outcome(status="unknown", reason=Reason(code="interrupted")))
+    elif not call.outcome and call.held != freeze:
         call.held = freeze
         change.record("held", call, comment=freeze.reason)
         change.outbox.append(Notice("delay", call.number))
@@ -256,7 +260,7 @@ def recover(change: Change, event: events.Interrupted) -> Refused | None:
     call = change.run.call(event.call)
     if call.outcome or call.state != "running":
         return WRONG_STATE
-    if event.retry_safe and change.run.may_retry(call):
+    if event.retry_safe and change.run.may_retry(call) and not 0 < call.evaluation.timing.latest <= change.now:
         _begin_try(change, call)
         return None
     reason = None if event.cause else Reason(code="interrupted")

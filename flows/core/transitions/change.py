@@ -82,7 +82,7 @@ class Change:
         has_work = step != self.step_before and not isinstance(step, Wait | Done)
         has_work &= not isinstance(step, Recover) or self.step_before == Wait()  # A freeze had held its next try.
         if run.performed_by == "bot" and self._was_idle and has_work:
-            self.outbox.append(AdvanceRun(run=run.id, conversation=run.conversation))
+            self.outbox.append(AdvanceRun(run=run.id, conversation=run.lane))
 
     def _announce(self, calls: list[Call]) -> None:
         run = self.run

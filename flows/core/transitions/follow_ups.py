@@ -19,7 +19,7 @@ def settle(change: Change) -> None:
             _owe_an_undo(change, call)
             _open_a_review(change, call)
         elif call and record.event == "outcome" and call.evaluated:
-            _after_an_outcome(change, call, is_late=bool(record.details.get("late")))
+            _after_an_outcome(change, call)
     for call in change.run.follow_ups():
         if call.kind == "review" and call.is_cleared:
             calls.conclude(change, call, Outcome(status="reviewed"), tell=False)
@@ -47,6 +47,11 @@ def _due(change: Change, call: Call) -> float:
 
 def _put_off(change: Change, call: Call) -> None:
     at, path, timing = _due(change, call), change.run.path_of(call), call.evaluation.timing
+    if 0 < timing.latest <= at:
+        calls.conclude(
+            change, call, Outcome(status="expired", reason=Reason(code="ends_too_soon", values={"path": "Its end"}))
+        )
+        return
     call.follow_up = FollowUp(kind="scheduled", path=path, at=at, asleep=at > change.now, timing=timing)
     if at > change.now:
         change.record("scheduled", call, due=at)
@@ -80,7 +85,7 @@ def _open_a_review(change: Change, call: Call) -> None:
         calls.send_requests(change)
 
 
-def _after_an_outcome(change: Change, call: Call, is_late: bool) -> None:
+def _after_an_outcome(change: Change, call: Call) -> None:
     run, outcome = change.run, call.outcome
     assert outcome
     if call.follows:
@@ -96,11 +101,15 @@ def _after_an_outcome(change: Change, call: Call, is_late: bool) -> None:
     elif not (undo and undo.follow_up):
         if outcome.is_resolved:  # After a restore, its start may be lost.
             _owe_an_undo(change, call)
-    elif is_late and (undo.outcome or undo.state == "running"):
-        _owe_an_undo(change, call, undo.follow_up)
-    elif outcome.status == "unknown" and (timing := call.evaluation.timing.undo):
+    elif (outcome.status == "unknown" or call.tries > 1) and (timing := call.evaluation.timing.undo):
         earliest = change.now + timing.timeout
         undo.follow_up = undo.follow_up.but(at=max(undo.follow_up.at, earliest), earliest=earliest, asleep=True)
+
+
+def note_end_of_a_try(change: Change, call: Call) -> None:
+    """A try that ends after its undo has begun may have had its effect since."""
+    if (undo := change.run.following(call, "undo")) and (undo.outcome or undo.state == "running"):
+        _owe_an_undo(change, call, undo.follow_up)
 
 
 def bring_forward(change: Change, call: Call, by: Person) -> Refused | None:

@@ -1,7 +1,7 @@
 """The one way in to the machines: a run, an event and the time give a change."""
 
 from flows.core.model.reasons import WRONG_STATE, Refused
-from flows.core.model.run import Outcome, Run
+from flows.core.model.run import Call, Outcome, Run
 from flows.core.signals import events
 from flows.core.signals.events import Event
 from flows.core.signals.jobs import AdvanceRun, SendTyping
@@ -61,13 +61,8 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             return WRONG_STATE
         case events.Interrupted():
             return calls.recover(change, event)
-        case events.Finished(number, result, tries) if calls.is_overtaken(run.call(number), tries, result):
-            pass
-        case events.Finished(number, Outcome() as outcome) if run.call(number).kind == "undo":
-            follow_ups.finish_undo(change, run.call(number), outcome, outcome.detail or "it never began")
-        case events.Finished(number, result, _, private):
-            calls.finish(change, number, result)
-            change.outbox += private
+        case events.Finished():
+            _finish(change, run.call(event.call), event)
         case events.Held(number, freeze):
             return calls.hold(change, run.call(number), freeze)
         case events.Released(action):
@@ -92,3 +87,16 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
             follow_ups.abandon(change)
             calls.end(change, "failed", reply)
     return None
+
+
+def _finish(change: Change, call: Call, event: events.Finished) -> None:
+    result = event.result
+    if not (isinstance(result, Outcome) and result.status == "skipped"):
+        follow_ups.note_end_of_a_try(change, call)
+    if calls.is_overtaken(call, event.tries, result):
+        return
+    if call.kind == "undo" and isinstance(result, Outcome):
+        follow_ups.finish_undo(change, call, result, result.detail or "it never began")
+    else:
+        calls.finish(change, call.number, result)
+        change.outbox += event.private

@@ -23,7 +23,7 @@ def apply(change: Change, event: Reevaluated) -> bool:
             return False
     if event.complete:
         run.flow, run.retain_for, run.locale = event.flow, event.retain_for, event.locale or run.locale
-    if event.requester and run.requester.is_unmet:
+    if event.requester and run.has_an_unmet_requester:
         run.requester = event.requester
         change.record("identified", by=run.requester, email=run.requester.email)
     for number, found in event.calls.items():
@@ -89,7 +89,7 @@ def _evaluated(change: Change, call: Call, found: FreshEvaluation) -> None:
         change.record("judged_again", call, **new, do=fresh.rule.do)
     if not call.request:
         call.plan = fresh
-        calls.follow_rule(change, call, run.calls[: min(run.turn_of(call), default=1) - 1])
+        calls.follow_rule(change, call, run.calls[: min(run.turn_of(call), default=call.number) - 1])
     elif fresh.rule.do == "deny":
         call.request = call.request.but(versions=(*call.request.versions, fresh))  # The card shows what decided it.
         calls.deny(change, call, fresh.rule)

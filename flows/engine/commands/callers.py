@@ -3,12 +3,13 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Literal
 
 from flows import values
 from flows.core.model import masking
 from flows.core.model.people import Person
-from flows.core.model.run import Caller, Outcome, Run
+from flows.core.model.run import Caller, Outcome, Run, caller_key
 from flows.core.signals import events
 from flows.core.transitions import callers
 from flows.engine.commits import NotInForce, StaleRead
@@ -33,30 +34,51 @@ class CannotCheck(Exception):
     """A look-up has failed, or the action is frozen. The request stays as it is, and the same can be tried again."""
 
 
+@dataclass(frozen=True)
+class Asker:
+    """A caller of the flow and, if it has no key, the person who has signed in through it."""
+
+    caller: str
+    person: Person | None = None
+
+    @property
+    def owner(self) -> str:
+        return caller_key(self.caller, self.person)
+
+    @property
+    def parts(self) -> list[str]:
+        """For a digest that keeps each one's calls apart."""
+        return [self.caller, self.person.id] if self.person else [self.caller]
+
+    @property
+    def origin(self) -> Caller:
+        return Caller(name=self.caller, signed_in=bool(self.person))
+
+
 class Callers:
     def __init__(self, engine: Engine) -> None:
         self.engine, self.runs = engine, Runs(engine.store)
 
-    async def find(self, caller: str, request_id: str, performed_by: Literal["bot", "caller"]) -> Stored | None:
+    async def find(self, asker: Asker, request_id: str, performed_by: Literal["bot", "caller"]) -> Stored | None:
         stored = await self.runs.load(request_id) if re.fullmatch("[0-9a-f]{16}", request_id) else None
-        is_theirs = stored and stored.run.owner == f"caller:{caller}" and stored.run.performed_by == performed_by
+        is_theirs = stored and stored.run.owner == asker.owner and stored.run.performed_by == performed_by
         return stored if is_theirs else None
 
     async def ask(
-        self, caller: str, key: str, tenant: str, action: str, args: values.Args, email: str, context: str
+        self, asker: Asker, key: str, tenant: str, action: str, args: values.Args, email: str, context: str
     ) -> Run:
         """Raises BadCall, KeyReused or TooManyOpen."""
         flow = self.engine.flow
         run_id, body = (
-            values.digest("caller", caller, key, length=16),
+            values.digest("caller", *asker.parts, key, length=16),
             values.digest(key, action, args, email, context),
         )
         if not (stored := await self.runs.load(run_id)):
-            callback = bool(flow.callers[caller].callback_url)
-            origin = Caller(
-                name=caller, body_digest=body, valid_for=flow.spec.external[action].valid_for, callback=callback
+            callback = bool(flow.callers[asker.caller].callback_url)
+            origin = asker.origin.but(
+                body_digest=body, valid_for=flow.spec.external[action].valid_for, callback=callback
             )
-            run = new_run(flow, run_id, tenant, await self.requester(caller, tenant, email), context, origin, "caller")
+            run = new_run(flow, run_id, tenant, await self.requester(asker, tenant, email), context, origin, "caller")
             call = await self.engine.evaluator.prepare(flow, run, flow.resolve(action, args, for_caller=True), args)
             while not stored:
                 with suppress(StaleRead):
@@ -84,9 +106,11 @@ class Callers:
                 raise TooManyOpen from None
             raise
 
-    async def requester(self, caller: str, tenant: str, email: str) -> Person:
+    async def requester(self, asker: Asker, tenant: str, email: str) -> Person:
+        if asker.person:
+            return await self.engine.identify_quickly(tenant, asker.person.id) or asker.person
         if not email:
-            return Person(id=f"caller:{caller}", name=caller)
+            return Person(id=asker.owner, name=asker.caller)
         return await self.engine.identify_quickly(tenant, email) or Person.named_by(email)
 
     async def claim(self, stored: Stored) -> bool:
@@ -117,7 +141,12 @@ class Callers:
 
     async def cancel(self, stored: Stored) -> bool:
         assert stored.run.caller
-        return await self._accepts(stored, events.Withdrawn(Person(id=stored.run.owner, name=stored.run.caller.name)))
+        by = (
+            stored.run.requester
+            if stored.run.is_signed_in
+            else Person(id=stored.run.owner, name=stored.run.caller.name)
+        )
+        return await self._accepts(stored, events.Withdrawn(by))
 
     async def _accepts(self, stored: Stored, event: events.Event) -> bool:
         return not await self.engine.commits.apply(stored, event, durable=True)

@@ -9,6 +9,7 @@ from flows.core.model.run import Call, Run
 from flows.core.model.timing import EVERYTHING, Freeze
 from flows.core.signals import events
 from flows.engine.commits import Commits
+from flows.engine.engine import Engine
 from flows.store.freezes import FreezeList
 from flows.store.runs.runs import Runs
 from flows.store.store import Store
@@ -24,6 +25,10 @@ class Freezes:
     def __init__(self, store: Store) -> None:
         self._store, self._list, self._runs = store, FreezeList(store), Runs(store)
         self.all = self._list.all
+
+    @classmethod
+    def of(cls, engine: Engine) -> "Freezes":
+        return cls(engine.store)
 
     async def begin(self, action: str, reason: str, by: Person) -> None:
         """Raises NoSuchAction."""

@@ -140,6 +140,8 @@ class Evaluator:
             now = ToolCall(run, tool, last.action.args, self._files)
             if depth == "server":
                 await self._check_files(now := replace(now, args=await tool.validate(now.args, run)))
+                if tool.performer.tokens:  # It is in hand before the intent is committed.
+                    await tool.performer.tokens.header()
             found, unsteady = await _facts_again(now, call, depth)
             look_ups = LookUps(reviewers, reader.key, count, found, last.traces)
             fresh = (await evaluate(flow, now, look_ups)).unless_it_failed()

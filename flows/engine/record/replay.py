@@ -57,8 +57,8 @@ class _NoLookUps(ReviewerResolver):
     async def _people_at(self, path: str, call: CallValues) -> list[Person]:
         return [Person.named_by(address) for address in people.addresses_at(path, call.scope)]
 
-    async def admits(self, requesters: Sequence[str], call: CallValues) -> bool:
-        if await super().admits(requesters, call):
+    async def admits(self, requesters: Sequence[str]) -> bool:
+        if await super().admits(requesters):
             return True
         if not self.run.requester.email or any(
             self.flow.groups[n].entra_id for n in requesters if n in self.flow.groups
@@ -70,7 +70,9 @@ class _NoLookUps(ReviewerResolver):
 def _other_reviewers(proposed: Entry, asked: Collection[str], now: Evaluation) -> tuple[str, str]:
     """What differs in who would be asked or, if nothing is known to, why that cannot be told."""
     stages, labels, seats = now.rule.stages, proposed.get("stages"), proposed.get("seats")
-    is_known = [not any(seat.address.startswith(_UNKNOWN) for seat in stage.seats) for stage in stages]
+    is_known = [
+        not any(seat.address.startswith(_UNKNOWN) for seat in (*stage.seats, *stage.escalate_to)) for stage in stages
+    ]
     if labels and not any(stage.label.startswith(_UNKNOWN) for stage in stages):
         instead = proposed.get("instead_of") and not all(is_known)  # Whether that would happen again is a look-up.
         if labels != [stage.label for stage in stages] and not (instead and len(labels) == len(stages)):
@@ -79,7 +81,8 @@ def _other_reviewers(proposed: Entry, asked: Collection[str], now: Evaluation) -
         if (quorum := was.partition(" ")[0]) != str(stage.quorum):
             return f"{quorum} of {stage.label} would be {stage.quorum}", ""
         if known and was != stage_on_record(stage):
-            return f"{stage.label} would be other people: {listed(seat.address for seat in stage.seats)}", ""
+            people = listed(seat.address for seat in (*stage.seats, *stage.escalate_to))
+            return f"{stage.label} would be other people: {people}", ""
     if newly := [each.id for each in now.concerns if each.id in asked and each.id not in proposed.get("concerns", ())]:
         return f"{listed(newly)} could not decide", ""
     if not seats:
@@ -151,7 +154,7 @@ class _Open:
     proposed: Entry
     do: str = ""  # What the flow says, if it can be known.
     why: str = ""  # The rule, or why it cannot.
-    evaluation: Evaluation | None = None  # Of the call as it was proposed.
+    versions: list[tuple[Entry, Evaluation]] = field(default_factory=list)  # As it was proposed, and after each edit.
 
     @property
     def follows_the_record(self) -> bool:
@@ -197,7 +200,8 @@ class Replay:
             evaluation = await self._evaluated(call.proposed, entry)
         except (_CannotEvaluate, BadCall) as cause:
             return "", str(cause)
-        rule, call.evaluation = evaluation.rule, call.evaluation or evaluation
+        rule = evaluation.rule
+        call.versions.append((entry, evaluation))
         if rule.because and rule.because.code == "undecidable":
             return "", rule.reason
         return rule.do, rule.name or rule.path
@@ -246,8 +250,9 @@ class Replay:
         report.changes[row["tool"], before, call.do] += 1
         report.cards_saved += bool(row["asked"]) and call.do != "ask"
         report.cards_added += before != "ask" and call.do == "ask"
-        if before == call.do == "ask" and call.evaluation and call.proposed["do"] == "ask":
-            change, doubt = _other_reviewers(call.proposed, row["asked"], call.evaluation)
+        if before == call.do == "ask" and call.proposed["do"] == "ask":
+            found = [_other_reviewers(entry, row["asked"], now) for entry, now in call.versions if now.rule.stages]
+            change, doubt = max(found, key=lambda each: (bool(each[0]), bool(each[1])))
             if change or doubt:
                 (report.other_reviewers if change else report.reviewers_not_known).add(row, because=change or doubt)
         elif call.do in _UNASKED and row["rejected_by"]:

@@ -24,7 +24,12 @@ def finished(run: Run, call: Call, result: Result, tries: int = 0) -> Finished:
         masked = values.dumps(masking.DOTS) if result.status == "ran" else masking.DOTS
     else:
         masked = values.dumps(masking.mask_deep(_without(whole, names), masking.secrets_in(found, names)))
-    return Finished(call.number, Outcome(status=result.status, detail=masked), tries, _telling(run, call, found))
+    return Finished(
+        call.number,
+        Outcome(status=result.status, detail=masked),
+        tries,
+        _telling(run, call, found) if result.status == "ran" else [],
+    )
 
 
 def _without(value: object, paths: tuple[str, ...]) -> object:
@@ -37,11 +42,11 @@ def _without(value: object, paths: tuple[str, ...]) -> object:
 
 
 def _telling(run: Run, call: Call, found: values.Args) -> list[Job]:
-    if not found:
-        return []
     with speaking(run.locale):
         lines = [f"{readable(name.rpartition('.')[2])}: {values.spelled(value)}" for name, value in found.items()]
-        text = "\n".join([times.ONLY_FOR_YOU(subject=subject(run, call)), *lines])
+        text = "\n".join(
+            [(times.ONLY_FOR_YOU if found else times.NOT_IN_THE_RESULT)(subject=subject(run, call)), *lines]
+        )
     if run.chat and not run.chat.shared:
         return [*say(run.chat, text, run.id)]
     return [NotifyPerson(tenant=run.tenant, person=run.requester.id, text=text)]

@@ -2,6 +2,7 @@
 
 import asyncio
 import copy
+import itertools
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
@@ -12,6 +13,8 @@ import structlog
 from flows import limits
 from flows.actions import draft
 from flows.actions.base import BadCall, Context, NoAnswer, Performer, Unavailable
+from flows.actions.errors import NotSent
+from flows.actions.results import failed
 from flows.agent.base import AgentFailed, Background, Filtered, RawCall, Response
 from flows.core.model import masking
 from flows.core.model.evaluation import Action
@@ -19,19 +22,20 @@ from flows.core.model.reasons import Reason, Refused
 from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
 from flows.core.signals import events
 from flows.core.signals.events import Answered, Event
-from flows.core.signals.jobs import SendTyping, say
+from flows.core.signals.jobs import AdvanceRun, SendTyping, say
 from flows.engine.commits import StaleRead
 from flows.engine.engine import Engine
 from flows.engine.evaluating.evaluator import Depth, tool_for
 from flows.engine.evaluating.totals_reader import TotalsReader
 from flows.engine.worker import private_results, proposals, undoing
-from flows.engine.worker.retry import Later
+from flows.engine.worker.retry import Later, pause_after
 from flows.loading.flow import Flow
 from flows.messages import chat
 from flows.messages.files import NO_PICTURES
 from flows.messages.language import listed
 from flows.policy.errors import DirectoryError, LookUpFailed
 from flows.store.errors import LeaseLost
+from flows.store.freezes import FreezeList
 from flows.store.redis.lanes import Lanes, Lease
 from flows.store.runs import history, queues
 from flows.store.runs.runs import Stored
@@ -65,7 +69,7 @@ class Runner:
     async def _commit(self, event: Event, durable: bool = False) -> Refused | None:
         return await self.engine.commits.apply(self.stored, event, self.lease, durable)
 
-    async def advance(self, may_work: Callable[[], bool]) -> None:
+    async def advance(self, lane: str, may_work: Callable[[], bool]) -> None:
         """Raises Later, LeaseLost or NotInForce."""
         typing = asyncio.create_task(self._keep_typing())
         try:
@@ -75,7 +79,9 @@ class Runner:
                 )
             while may_work():
                 if isinstance(step := next_step(self.run), Wait | Done) or await self._waits_for_its_key(step):
-                    return
+                    return None
+                if lane != self.run.lane:  # Only one lane at a time may work on it.
+                    return await self.engine.outbox.send(AdvanceRun(run=self.run.id, conversation=self.run.lane))
                 slot = self._slots.model if step == Think() else self._slots.tools
                 self._is_queued = had_to_wait = slot.locked()
                 async with slot:
@@ -237,17 +243,33 @@ class Runner:
             run.idempotency_key(call), run.requester.as_dict(), approvers, copy.deepcopy(call.approved_facts), contents
         )
         try:
-            perform = performer.relay if run.is_from_the_gateway else performer.perform
-            result = await perform(call.evaluation.action.args, context)
+            result = await self._sent(call, performer, context)
         except NoAnswer as error:
             await self._recover(call, error)
-            if error.late and self.run.call(call.number).tries == 1:
-                _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, error.late)))
+            if error.late and (self.run.call(call.number).tries == 1 or call.evaluation.timing.undo):
+                _LATE.add(task := asyncio.create_task(self._await_late_result(call.number, tries, error.late)))
                 task.add_done_callback(_LATE.discard)
             return None
         except Unavailable as error:
             result = Outcome(status="skipped", detail=str(error))
         await self._finish(call.number, result, tries)
+
+    async def _sent(self, call: Call, performer: Performer, context: Context) -> events.Result:
+        """An approval is not thrown away because a server was away for a moment. Raises NoAnswer or Unavailable."""
+        perform = performer.relay if self.run.is_from_the_gateway else performer.perform
+        end = time.monotonic() + performer.timeout * bool(call.protected or call.follow_up)
+        for waits in itertools.count(1):
+            try:
+                return await perform(call.evaluation.action.args, context)
+            except NotSent as error:
+                failure = failed(str(error))
+            if (pause := min(pause_after(waits), 5)) > end - time.monotonic():
+                break
+            await asyncio.sleep(pause)
+            is_frozen = await FreezeList(self.engine.store).holding(call)
+            if is_frozen or not await self._may_begin(call) or self.run.stopping:
+                break
+        return failure
 
     async def _may_begin(self, call: Call) -> bool:
         """The commit of its start may have been confirmed long after it was written, when others had taken over."""
@@ -268,11 +290,11 @@ class Runner:
             self.stored, private_results.finished(self.run, self.run.call(number), result, tries)
         )
 
-    async def _await_late_result(self, number: int, late: Callable[[], Awaitable[Outcome]]) -> None:
+    async def _await_late_result(self, number: int, tries: int, late: Callable[[], Awaitable[Outcome]]) -> None:
         outcome = await late()
         if stored := await self.engine.queries.run(self.run.id):
             await self.engine.commits.apply(
-                stored, private_results.finished(stored.run, stored.run.call(number), outcome)
+                stored, private_results.finished(stored.run, stored.run.call(number), outcome, tries)
             )
 
 

@@ -2,6 +2,7 @@
 
 from flows import values
 from flows.actions.base import BadCall, Context, NoAnswer, Unavailable
+from flows.actions.errors import NotSent
 from flows.actions.results import failed
 from flows.actions.schemas import declared_properties
 from flows.core.model.run import Call, Outcome, Run
@@ -21,7 +22,7 @@ async def perform(main: Flow, run: Run, undo: Call) -> Outcome:
     try:
         args = await tool.performer.validate({name: value for name, value in given.items() if name in takes})
         outcome = await tool.performer.perform(args, context)
-    except (BadCall, NoAnswer, Unavailable) as error:
+    except (BadCall, NoAnswer, NotSent, Unavailable) as error:
         return failed(str(error))
     assert isinstance(outcome, Outcome)
     return outcome

@@ -121,3 +121,14 @@ def test_a_requester_who_is_removed_meanwhile_gets_nothing_run(new_site):
     site.restart()
     assert site.lee.results()[0]["status"] == "denied"
     assert site.effects() == []
+
+
+def test_otherwise_stays_when_the_table_gains_a_row(new_site):
+    site = _opened(new_site(FLOW))
+    (alex := site.newcomer()).ask(call("spend", order="lab", amount=1))
+    site.adele.card(alex)
+    site.write("owners.csv", OWNERS + "lab,,,diego@contoso.com\n")
+    site.restart()
+    site.settle()
+    site.adele.approve(alex)
+    assert alex.results()[0]["status"] == "ran"

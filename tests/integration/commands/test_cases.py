@@ -75,3 +75,9 @@ def test_the_holidays_of_the_uk_point_to_englands(site):
     site.edit("name: Large,", "name: Large, expires_after: 1d,")
     done = site.run("check", ".")
     assert "GB-ENG" in done.stdout + done.stderr
+
+
+def test_a_group_that_is_looked_up_is_never_silently_left_out_of_what_is_expected(site):
+    site.edit("name: a", "name: a\nreviewers: {boss: {entra: manager}}")
+    code, said = result_of(site, CASE % "{stages: [[megan@contoso.com, boss]]}")
+    assert (code, "it is looked up" in said) == (1, True)

@@ -32,7 +32,9 @@ FLOW = """
           url: "https://crm.example.com/a?code=query-secret"
           headers: {X-Key: header-secret}
         approval: deny
-      # It was at https://bot:url-password@crm.example.com
+      # It was at https://url-password@crm.example.com
+      # headers:
+      #   X-Auth: header-secret
 """
 PAY = call("pay", payee="<b>Shop</b>", card_number="4111111111111111")
 

@@ -30,6 +30,9 @@ FLOW = """
       now: {python: "time_tools.py:pay", approval: log}
       grant: {python: time_tools.py, undo: {tool: revoke, at: args.until}, approval: ask}
       brief: {python: "time_tools.py:grant", undo: {tool: revoke, after: 0.2s}, timeout: 1s, approval: log}
+      safe: {python: "time_tools.py:grant", undo: {tool: revoke, after: 0.2s}, timeout: 1s, retry_safe: true}
+      slow: {python: "time_tools.py:grant", approval: log}
+      brink: {python: "time_tools.py:pay", not_before: 10m, not_after: args.by, approval: log}
       urgent:
         python: time_tools.py:grant
         concerns: [args.user]

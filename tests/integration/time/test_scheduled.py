@@ -130,3 +130,8 @@ def test_it_runs_once_after_a_kill_and_a_deploy_over_its_time(own_site):
     alex.reads("Done: Pay")
     alex.reads("Undone: ")
     assert site.effects().count("pay A") == 1
+
+
+def test_a_wait_that_would_pass_its_end_promises_nothing(site, alex):
+    alex.ask(call("brink", payee="A", by=ahead(120)))
+    assert alex.results()[0]["status"] == "expired"

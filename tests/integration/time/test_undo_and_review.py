@@ -132,3 +132,18 @@ def test_without_a_private_chat_it_does_not_start(site, alex):
     room = Room(site, "19:open@thread.v2", [alex])
     alex.ask(call("reset", user="a"), chat=room.chat)
     room.reads("Write to me in a private chat first")
+
+
+def test_a_first_try_that_ends_after_the_undo_of_the_second_owes_it_again(site, alex):
+    alex.ask(call("safe", user="twice", seconds=5))
+    alex.reads("Undone: ", count=2)
+    assert site.effects(alex) == ["grant twice", "revoke twice"] * 2
+
+
+def test_a_later_messages_slow_tool_does_not_hold_up_an_undo(site, alex):
+    alex.ask(call("urgent", user=alex.email))
+    alex.results()
+    alex.ask(call("slow", user="slow", seconds=5))
+    press(alex, with_button(alex, "Undo now"), "Undo now")
+    alex.results(2)
+    assert site.effects(alex)[1:] == [f"revoke {alex.email}", "grant slow"]
