@@ -22,6 +22,7 @@ class DoctorPart(StrEnum):
     files = "files"
     store = "store"
     credentials = "credentials"
+    auth = "auth"
 
 
 def _schema() -> str:
