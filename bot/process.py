@@ -9,7 +9,7 @@ import socket
 import sys
 import threading
 import webbrowser
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from pathlib import Path
 
@@ -20,6 +20,7 @@ from bot import logs
 from bot.agents import describe_agent
 from bot.app import Bot, assembled
 from bot.dev.playground.chats import Chats
+from bot.dev.playground.examples import Examples
 from bot.dev.playground.routes import Playground
 from bot.dev.reload import Reloader
 from bot.settings import Settings
@@ -43,22 +44,27 @@ async def serve(flow: Flow, settings: Settings, host: str, port: int, metrics_po
             metrics = web.Application()
             metrics.router.add_get("/metrics", bot.metrics.serve)
             await stack.enter_async_context(_site(metrics, private))
-        async with _working(bot, public) as stopped:
+        async with _working(bot, public, stopped := asyncio.Event()):
             log.info("serving", flow=flow.name, digest=flow.digest, port=public.getsockname()[1])
             await stopped.wait()
 
 
-async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, browser: bool) -> None:
+async def dev(
+    flow: Flow, files: set[Path], settings: Settings, port: int, browser: bool, offered: Sequence[str]
+) -> tuple[str, int]:
+    """`offered` are examples. Returns the one that the page has switched to, if any, and the port."""
+    stopped = asyncio.Event()
+    examples = Examples(offered, stopped.set)
     logs.configure(json=not sys.stderr.isatty())
     with _listen("127.0.0.1", port, "--port") as listener:
-        url = f"http://127.0.0.1:{listener.getsockname()[1]}"
+        url = f"http://127.0.0.1:{(port := listener.getsockname()[1])}"
         settings.public_url = settings.public_url or url
         async with open_store(settings, flow.name) as opened, assembled(flow, settings, opened, serving=False) as bot:
             reloader = Reloader(bot.worker, files)
-            playground = Playground(bot.engine, Chats(opened.store), bot.session, url, settings, reloader)
+            playground = Playground(bot.engine, Chats(opened.store), bot.session, url, settings, reloader, examples)
             playground.add_to(bot.app)
             bot.app.router.add_get("/metrics", bot.metrics.serve)
-            async with _working(bot, listener) as stopped, reloader.watching():
+            async with _working(bot, listener, stopped), reloader.watching():
                 lines = {
                     "Flow": f"{flow.name}, from {flow.path}",
                     "Agent": describe_agent(settings, flow.spec.model) if flow.has_agent else "none",
@@ -77,6 +83,7 @@ async def dev(flow: Flow, files: set[Path], settings: Settings, port: int, brows
                 if browser:
                     threading.Thread(target=webbrowser.open, args=[f"{url}/"], daemon=True).start()
                 await stopped.wait()
+    return examples.next, port
 
 
 def _listen(host: str, port: int, flag: str) -> socket.socket:
@@ -101,9 +108,8 @@ async def _site(app: web.Application, listener: socket.socket) -> AsyncIterator[
 
 
 @asynccontextmanager
-async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.Event]:
+async def _working(bot: Bot, listener: socket.socket, stopped: asyncio.Event) -> AsyncIterator[None]:
     """The routes outlast the worker, so a click during the last seconds is still stored for another replica."""
-    stopped = asyncio.Event()
 
     def stop() -> None:
         if stopped.is_set():
@@ -121,7 +127,7 @@ async def _working(bot: Bot, listener: socket.socket) -> AsyncIterator[asyncio.E
             await bot.worker.start()
         warming = asyncio.create_task(bot.engine.flow.connect())
         try:
-            yield stopped
+            yield
         finally:
             warming.cancel()
             with suppress(StoreDown):  # Then the leases run out, and the others take over.

@@ -1,7 +1,7 @@
 """A call's arguments and facts on a card: all of them, whole and literal."""
 
 import itertools
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -13,7 +13,7 @@ from flows import values
 from flows.core.model.evaluation import Editable
 from flows.messages import cards as words
 from flows.messages.shown import EMPTY, ITEMS, NO, NOT_SET, YES, Values
-from flows.policy.inputs import as_input
+from flows.policy.inputs import UNSET, as_input, takes_lines
 from flows.text import visible
 
 _FITS_BESIDE_ITS_NAME, _WORD_BESIDE_ITS_NAME, _FITS_IN_AN_INPUT = 40, 19, 16
@@ -34,9 +34,10 @@ class Rows:
         named: values.Args,
         editable: Mapping[str, Editable] | None = None,
         typed: Mapping[str, str] | None = None,
-        notes: Mapping[str, Any] | None = None,
+        notes: Mapping[str, list[Any]] | None = None,
+        titled: Collection[str] = (),
     ) -> Iterator[Any]:
-        """A note goes under its value."""
+        """Notes go under their value. `titled` are the paths of the values that the card's title has."""
         for name, label in self._shown.labels(parent, named).items():
             path, value, field = f"{parent}.{name}", named[name], (editable or {}).get(name)
             nested = isinstance(value, dict | list) and bool(value)
@@ -45,12 +46,14 @@ class Rows:
                 len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text and widest_word(text) <= _WORD_BESIDE_ITS_NAME
             )
             inputs = [_input(field, value, short, typed)] if field else []
-            inputs += [notes[name]] if notes and name in notes else []
+            inputs += (notes or {}).get(name, [])
             if nested and self._structured and "." not in parent and (drawn := self._structure(path, value)):
                 is_long = len(value) > (_UNFOLDED_ITEMS if isinstance(value, list) else _UNFOLDED_LINES)
                 yield from self._block(label, drawn, ITEMS(len(value)) if is_long else _size(text, lines=False), inputs)
             elif short:
-                is_in_its_input = field and _shows_all(field, value, text)
+                is_in_its_input = field and _shows_all(field, value, text, path in titled)
+                if is_in_its_input and (currency := self._shown.currency(path)) and currency not in named.values():
+                    label = f"{label} ({currency})"
                 yield _beside(label, [*([] if is_in_its_input else [_value(text, value)]), *inputs])
             else:
                 yield from self._block(label, [_value(text, value)], _size(text), inputs)
@@ -62,10 +65,7 @@ class Rows:
     def _block(self, label: str, items: list[Any], size: str, inputs: list[Input]) -> Iterator[Any]:
         """In a box of its own, so that its lines cannot pass for other arguments. An input may hide its end."""
         box = Container(items=items, style="default", spacing="small")
-        if len(drawn := self.fold(size, [box])) > 1:
-            yield from [_beside(label, drawn[:1]), drawn[1], *inputs]
-        else:
-            yield from [literal(label, isSubtle=True), box, *inputs]
+        yield from [*self.fold(size and f"{label}: {size}", [literal(label, isSubtle=True), box]), *inputs]
 
     def _structure(self, path: str, value: Any) -> list[Any]:
         """Empty for a list that is not one of objects."""
@@ -128,9 +128,11 @@ def _is_a_number(value: object) -> bool:
     return type(value) in (int, Decimal)
 
 
-def _shows_all(field: Editable, value: object, text: str) -> bool:
-    """An input has no room for a long value, and none for a currency."""
-    return width(text) <= _FITS_IN_AN_INPUT and (text == as_input(field, value) or not _is_a_number(value))
+def _shows_all(field: Editable, value: object, text: str, is_in_the_title: bool) -> bool:
+    """An input has no room for a long value. It shows a number bare, which is hard to read unless the title has it."""
+    return width(text) <= _FITS_IN_AN_INPUT and (
+        is_in_the_title or text == as_input(field, value) or not _is_a_number(value)
+    )
 
 
 def _size(text: str, lines: bool = True) -> str:
@@ -164,10 +166,13 @@ def _input(editable: Editable, value: object, short: bool, typed: Mapping[str, s
             return Toggle(title=YES(), **common)
         case "boolean" | "choice":
             choices = editable.choices or ("true", "false")
-            return ChoiceInput(
-                choices=[{"title": visible(each), "value": each} for each in choices], placeholder=name, **common
-            )
+            offered = [{"title": visible(each), "value": each} for each in choices]
+            offered += [{"title": f"({NOT_SET()})", "value": UNSET}] * editable.may_be_unset
+            return ChoiceInput(choices=offered, placeholder=name, **common)
         case "date":
             return DateInput(placeholder=name, **common)
         case "text" | "json" | "number" | "integer":  # Input.Number rounds, and drops what it cannot read.
-            return TextInput(multiline=not short or "\n" in common["value"], placeholder=name, **common)
+            is_one_line = editable.type == "text" and not takes_lines(editable.name, value)
+            return TextInput(
+                multiline=(not short and not is_one_line) or "\n" in common["value"], placeholder=name, **common
+            )

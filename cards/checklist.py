@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from decimal import Decimal
 from functools import cached_property
 from typing import Any
 
@@ -17,8 +18,9 @@ from flows.core.model.run import Call, Run
 from flows.core.signals.events import LISTED_DIGEST
 from flows.messages import actions
 from flows.messages import cards as words
+from flows.messages.language import EXACT, listed, money
 from flows.messages.links import links
-from flows.messages.shown import label, subject
+from flows.messages.shown import Values, label, subject
 from flows.text import clip
 
 
@@ -94,12 +96,25 @@ def _body(rows: Sequence[Row], played: str) -> list[Any]:
             button(words.APPROVE_SELECTED(), "approve_selected", data, substitution),
             button(words.REJECT_SELECTED(), "reject_selected", data, substitution, style="destructive"),
         ]
+        body += [literal(total, "default", weight="bolder") for total in [_total(waiting)] if total]
         body += [literal(text, "default", isSubtle=True) for text in common[1:] if text]
         body.append(elements.TextInput(id="comment", placeholder=words.COMMENT_FOR_ALL()))
         body += [ActionSet(actions=[each], spacing="small") for each in buttons]
         kinds = dict.fromkeys(f"{label(row.call)} ({row.call.evaluation.action.called})" for row in waiting)
         body.append(literal(" · ".join(kinds), "default", isSubtle=True, size="small"))
     return body
+
+
+def _total(rows: Sequence[Row]) -> str:
+    """For each currency. Empty unless every row has exactly one amount, since two might not belong in one sum."""
+    sums: dict[str, Decimal] = {}
+    for shown in (Values(row.run, row.call.evaluation) for row in rows):
+        numbers = ((shown.currency(f"args.{name}"), value) for name, value in shown.args.items())
+        amounts = [(currency, value) for currency, value in numbers if currency and type(value) in (int, Decimal)]
+        if len(amounts) != 1:
+            return ""
+        sums[amounts[0][0]] = EXACT.add(sums.get(amounts[0][0], 0), amounts[0][1])
+    return words.TOTAL(sums=listed((money(amount, code) for code, amount in sums.items()), most=len(sums)))
 
 
 def _keys(rows: Sequence[Row]) -> str:
@@ -119,10 +134,11 @@ def _open_row(number: int, row: Row, common: list[str]) -> list[Any]:
         row.run.files_shown(row.call.evaluation.action), files.lines(row.run, row.call), strict=True
     ):
         inlines += runs(f"\n{action.title} {file.name}", color="accent", action=action)
-    title = RichTextBlock(inlines=[*runs(f"{row.subject} "), *runs(words.SHOW(), color="accent")])
+    show = ActionSet(actions=[elements.Reveal(title=words.SHOW(), targets=[f"r{number}"])])
     columns = [
         Cell(width="auto", items=[elements.Toggle(id=f"pick.{row.key}", title=str(number))]),
-        Cell(items=[title], action=elements.Reveal(targets=[f"r{number}"])),
+        Cell(items=[RichTextBlock(inlines=runs(row.subject))]),
+        Cell(width="auto", items=[show]),
     ]
     return [ColumnSet(columns=columns), RichTextBlock(id=f"r{number}", visible=False, inlines=inlines)]
 

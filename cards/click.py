@@ -17,6 +17,7 @@ class Ticked:
     """A click on a checklist."""
 
     clicks: list[Click]
+    ticked: int  # Fewer than its clicks, if they ticked some and then pressed Approve all.
 
 
 @dataclass(frozen=True)
@@ -123,4 +124,4 @@ def _ticked(given: dict[str, str], verb: str) -> Ticked | None:
         )
         for row in filter(None, rows)
     }
-    return Ticked(list(clicks.values()))
+    return Ticked(list(clicks.values()), len(picked))

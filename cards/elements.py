@@ -7,7 +7,7 @@ from typing import Any
 
 from adaptivecards.adaptivecard import AdaptiveCard
 from adaptivecards.baseobject import BareObject, Element, PropertyType
-from adaptivecards.containers import Column, Container
+from adaptivecards.containers import ActionSet, Column, ColumnSet, Container
 from adaptivecards.elements import RichTextBlock, TextBlock, TextRun
 
 from cards.literal import PHONE_WIDTH, is_plain, pieces, widest_word
@@ -23,11 +23,6 @@ NBSP = "\u00a0"
 class Cell(Column):
     width = PropertyType(type=(int, str))
     centred = PropertyType(type=str, key_name="verticalContentAlignment")
-    action = PropertyType(type=Element, key_name="selectAction")
-
-
-class Box(Container):
-    action = PropertyType(type=Element, key_name="selectAction")
 
 
 class Piece(TextRun):
@@ -113,15 +108,27 @@ def literal(text: str, spacing: str = "small", room: float = PHONE_WIDTH * 0.8, 
     return RichTextBlock(inlines=runs(text, **appearance), spacing=spacing)
 
 
-def folded(name: str, size: str, items: list[Any], spacing: str = "small") -> list[Box]:
-    """`size` says how much is behind Show. `name` is unique on the card."""
-    both = [f"{name}-size", name]
-    closed = RichTextBlock(inlines=[*runs(f"{size} "), *runs(words.SHOW(), color="accent", weight="bolder")])
-    hide = Box(items=[literal(words.HIDE(), color="accent")], action=Reveal(title=words.HIDE(), targets=both))
-    return [
-        Box(id=both[0], items=[closed], action=Reveal(title=words.SHOW(), targets=both), spacing=spacing),
-        Box(id=name, visible=False, items=[hide, *items], spacing=spacing),
+def beside_a_button(text: Element, action: Element, **appearance: object) -> ColumnSet:
+    """Not a row that can be tapped: on Android its text swallows the tap."""
+    columns = [
+        Cell(width="stretch", items=[text], centred="center"),
+        Cell(width="auto", items=[ActionSet(actions=[action])]),
     ]
+    return ColumnSet(columns=columns, **{"spacing": "small", **appearance})
+
+
+def folded(name: str, label: str, items: list[Any], spacing: str = "small") -> list[Element]:
+    """`label` says what is behind Show. `name` is unique on the card."""
+    both = [f"{name}-size", name]
+    hide = ActionSet(actions=[Reveal(title=words.HIDE(), targets=both)], spacing="small")
+    return [
+        beside_a_button(literal(label, room=18), Reveal(title=words.SHOW(), targets=both), id=both[0], spacing=spacing),
+        Container(id=name, visible=False, items=[*items, hide], spacing=spacing),
+    ]
+
+
+def link(text: str, action: Element, spacing: str = "small") -> RichTextBlock:
+    return RichTextBlock(inlines=runs(text, color="accent", action=action), spacing=spacing)
 
 
 def button(title: str, verb: str, data: dict[str, str], for_the_emulator: bool, **appearance: str) -> Submit:

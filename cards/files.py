@@ -3,9 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from adaptivecards.containers import ActionSet, ColumnSet
-
-from cards.elements import Cell, Submit, literal
+from cards.elements import Submit, beside_a_button, literal
 from flows.core.model import files
 from flows.core.model.run import Call, Run
 from flows.messages import files as words
@@ -25,9 +23,4 @@ def lines(run: Run, call: Call) -> Iterator[tuple[str, Submit]]:
 
 
 def rows(run: Run, call: Call) -> Iterator[Any]:
-    for text, button in lines(run, call):
-        columns = [
-            Cell(width="stretch", items=[literal(text, room=18)], centred="center"),
-            Cell(width="auto", items=[ActionSet(actions=[button])]),
-        ]
-        yield ColumnSet(columns=columns, spacing="small")
+    return (beside_a_button(literal(text, room=18), button) for text, button in lines(run, call))

@@ -6,7 +6,7 @@ from typing import Any
 
 from adaptivecards.containers import ActionSet, ColumnSet, Container
 
-from cards.elements import Box, Card, Cell, DateInput, Mention, Submit, TextInput, fitted, literal
+from cards.elements import Card, Cell, DateInput, Mention, Submit, TextInput, fitted, link, literal
 from flows.core.signals.jobs import TakeBack, Tone
 from flows.messages import absences
 from flows.messages import cards as words
@@ -19,6 +19,7 @@ _MARKS: dict[Tone, tuple[str, str]] = {
     "not_done": ("✕", "attention"),
     "unknown": ("?", "warning"),
     "later": ("…", "accent"),
+    "neutral": ("•", "default"),
 }
 
 
@@ -35,7 +36,9 @@ class Item:
 
 def menu_card(title: str, paragraphs: Sequence[str], items: Sequence[Item], messages: Sequence[str]) -> Card:
     heading = literal(title, weight="bolder", size="medium")
-    return fitted([heading, *map(literal, paragraphs), *map(_entry, items), *map(_suggested, messages)])
+    as_links = any(len(message) > _FITS_ON_A_BUTTON for message in messages)
+    suggested = (_suggested(message, as_links) for message in messages)
+    return fitted([heading, *map(literal, paragraphs), *map(_entry, items), *suggested])
 
 
 def reminder_card(title: str, items: Sequence[Item], more: int, mentions: Sequence[Mention]) -> Card:
@@ -44,9 +47,12 @@ def reminder_card(title: str, items: Sequence[Item], more: int, mentions: Sequen
     return fitted([*body, ActionSet(actions=[button])], mentions)
 
 
-def away_card() -> Card:
+def away_card(last_day: str) -> Card:
     save = Submit(title=absences.SAVE(), data={"say": "away", "form": "true"}, style="positive")
-    inputs = [DateInput(id="until", label=absences.LAST_DAY()), TextInput(id="to", label=absences.SUBSTITUTE())]
+    inputs = [
+        DateInput(id="until", label=absences.LAST_DAY(), value=last_day),
+        TextInput(id="to", label=absences.SUBSTITUTE()),
+    ]
     heading = literal(absences.FORM(), weight="bolder", size="medium")
     return fitted([heading, literal(absences.FORM_HINT(), isSubtle=True), *inputs, ActionSet(actions=[save])])
 
@@ -60,12 +66,10 @@ def _entry(item: Item) -> ColumnSet:
     return ColumnSet(columns=columns, separator=True)
 
 
-def _suggested(message: str) -> Any:
+def _suggested(message: str, as_a_link: bool) -> Any:
     """One set each, because Teams folds a set of more than six into a menu. A button would cut a long title short."""
     action = Submit(title=one_line(message, 120), data={"say": message})
-    if len(message) <= _FITS_ON_A_BUTTON:
-        return ActionSet(actions=[action], spacing="small")
-    return Box(items=[literal(message, color="accent")], action=action, style="emphasis", spacing="small")
+    return link(message, action, "default") if as_a_link else ActionSet(actions=[action], spacing="small")
 
 
 def receipt_card(text: str, tones: Sequence[Tone], button: tuple[TakeBack, str] | None = None) -> Card:

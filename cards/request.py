@@ -6,7 +6,7 @@ from typing import Any
 
 from adaptivecards.containers import ActionSet
 
-from cards.elements import MOST_BYTES, Card, Mention, OpenUrl, TextInput, Toggle, button, card, literal, size
+from cards.elements import MOST_BYTES, Card, Mention, OpenUrl, TextInput, Toggle, button, card, link, literal, size
 from cards.statement import Layout, Statement
 from flows.core.model import routing
 from flows.core.model.destinations import Destination, Private
@@ -90,21 +90,21 @@ def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:
         emptied = Values(run, call.evaluation).labels("args", view.entered.emptied).values()
         yield literal(words.CONFIRM_EMPTIED(names=listed(emptied)), weight="bolder", color="attention")
     yield from statement.whole(view.live, view.entered)
+    for each in () if layout == "brief" else links(run, call.evaluation):
+        if each.url:
+            yield link(f"{each.title} ({each.host})", OpenUrl(title=each.title, url=each.url))
+        else:
+            yield literal(words.NO_LINK(title=each.title), isSubtle=True, size="small")
     if view.live:
-        yield from _controls(run, call, view if layout != "brief" else replace(view, may_reassign=False))
+        yield from _controls(run, call, view if layout != "brief" else replace(view, may_reassign=False), statement)
     elif call.request and call.request.status == "pending":
         yield literal(words.NOT_FOR_YOU_NOW(), isSubtle=True)
     if verb := view.take_back:
         yield ActionSet(actions=[button(times.TAKE_BACK[verb](), verb, {"request": run.request_id(call)}, False)])
-    for link in () if layout == "brief" else links(run, call.evaluation):
-        if link.url:
-            yield ActionSet(actions=[OpenUrl(title=link.title, url=link.url)], spacing="small")
-        text = words.LINK_GOES_TO(host=link.host) if link.url else words.NO_LINK(title=link.title)
-        yield literal(text, "none" if link.url else "small", isSubtle=True, size="small")
     yield statement.footer()
 
 
-def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
+def _controls(run: Run, call: Call, view: _View, statement: Statement) -> Iterator[Any]:
     assert call.request
     terms, entered = call.terms, view.entered
     hint = words.COMMENT() if call.is_draft else words.COMMENT_FOR(name=actions.asker(run))
@@ -125,11 +125,13 @@ def _controls(run: Run, call: Call, view: _View) -> Iterator[Any]:
         for verb, title in (times.REVIEW_BUTTONS if call.kind == "review" else words.BUTTONS).items()
     }
     yield ActionSet(actions=[buttons["approve"], buttons["reject"]])
-    # A third button would not fit beside these on a phone.
-    if terms.revisable:
-        yield ActionSet(actions=[buttons["changes"]], spacing="small")
-    elif routing.may_ask(run, call):
-        yield ActionSet(actions=[button(words.ASK(), "ask", bound, bool(view.played))], spacing="small")
+    yield statement.state()
+    # The rarer acts share a row. Their input is not hidden, because hidden inputs break a card on iOS.
+    rare = [buttons["changes"]] if terms.revisable else []
+    if not rare and routing.may_ask(run, call):
+        rare.append(button(words.ASK(), "ask", bound, bool(view.played)))
     if view.may_reassign:
-        yield TextInput(id="to", placeholder=words.REASSIGN_TO())
-        yield ActionSet(actions=[button(words.REASSIGN(), "reassign", bound, bool(view.played))], spacing="small")
+        yield TextInput(id="to", placeholder=words.REASSIGN_TO(), separator=True)
+        rare.append(button(words.REASSIGN(), "reassign", bound, bool(view.played)))
+    if rare:
+        yield ActionSet(actions=rare, spacing="small")

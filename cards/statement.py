@@ -8,6 +8,8 @@ from adaptivecards.containers import Container
 from cards import arguments, files, template
 from cards.elements import literal
 from flows import limits, values
+from flows.config.placeholders import PLACEHOLDER
+from flows.core.model.masking import DOTS
 from flows.core.model.run import Call, Run
 from flows.core.signals.jobs import TypedInput
 from flows.messages import actions, changes, times
@@ -19,7 +21,7 @@ from flows.text import clip, listed
 # Each takes less room than the one before. In the last, only the arguments and the warnings stay whole.
 Layout = Literal["rich", "plain", "brief"]
 _BRIEF_CHARS = 300
-_UNFOLDED_QUOTE, _UNFOLDED_FACTS = 140, 6
+_UNFOLDED_QUOTE, _UNFOLDED_FACTS = 80, 6
 
 
 class Statement:
@@ -31,7 +33,9 @@ class Statement:
         self._rows = arguments.Rows(self._shown, structured=layout == "rich", folds=self._folds)
 
     def whole(self, with_inputs: bool = False, entered: TypedInput | None = None) -> list[Any]:
-        return [*self.heading(entered), *self.asking(), *self.substance(with_inputs, entered), *self.standing()]
+        """With inputs, whom it waits for is left to go under the buttons."""
+        start = [*self.heading(entered), *self.asking(), *self.substance(with_inputs, entered)]
+        return [*start, *(self._history() if with_inputs else self.standing())]
 
     def _filled(self, text: str) -> str:
         return self._run.mask(self._shown.filled(text))
@@ -101,23 +105,37 @@ class Statement:
         else:
             target = [literal(action.target, isSubtle=True, size="small")] if action.traits.shows_target else []
             args = {n: value for n, value in self._shown.args.items() if not (value and n in action.file_args)}
-            items = [*target, *self._rows.of("args", args, editable, typed, self._sources())]
+            titled = () if self._call.terms.template else PLACEHOLDER.findall(self._call.terms.title)
+            items = [*target, *self._rows.of("args", args, editable, typed, self._notes(), titled)]
         if items := [*items, *files.rows(self._run, self._call)]:
             yield Container(style="emphasis", items=items)
 
-    def _sources(self) -> dict[str, Any]:
+    def _confirmed(self) -> list[str]:
+        """The arguments that a fact of the same name repeats. Such a fact gets no row of its own."""
+        args, shown = self._shown.args, self._shown
+        facts = {} if self._brief or self._call.is_draft else shown.visible("facts")
+        same = [name for name, value in facts.items() if value and isinstance(value, str) and args.get(name) == value]
+        return [name for name in same if DOTS not in args[name] and name not in self._call.evaluation.action.file_args]
+
+    def _notes(self) -> dict[str, list[Any]]:
+        """Where each argument's value comes from, and whether the bot has found the same."""
         evaluation = self._call.evaluation
         shown = self._run.files_shown(evaluation.action)
         quiet: dict[str, Any] = {"isSubtle": True}
         loud: dict[str, Any] = {"color": "attention", "weight": "bolder"}
-        return {
-            name: literal(where(trace, shown), "none", size="small", **(quiet if trace.sources else loud))
+        notes = {
+            name: [literal(where(trace, shown), "none", size="small", **(quiet if trace.sources else loud))]
             for name, trace in evaluation.traces.items()
             if not values.is_empty(evaluation.action.args.get(name))
         }
+        for name in self._confirmed():
+            notes.setdefault(name, []).append(literal(words.SAME_AS_CHECKED(), "none", size="small", **quiet))
+        return notes
 
     def _checked(self) -> Iterator[Any]:
         facts, totals = self._shown.visible("facts"), self._shown.visible("totals")
+        for name in self._confirmed():
+            del facts[name]
         if not (facts or totals):
             return
         if self._brief:
@@ -132,6 +150,9 @@ class Statement:
         yield from self._rows.fold(words.MORE_FACTS(len(rest)) if rest else "", [*self._rows.of("facts", rest)])
 
     def standing(self) -> Iterator[Any]:
+        yield from [*self._history(), self.state()]
+
+    def _history(self) -> Iterator[Any]:
         run, call, request = self._run, self._call, self._request
         for question in () if self._brief else request.questions:
             yield from map(literal, words.exchange(run, question))
@@ -143,15 +164,19 @@ class Statement:
             yield literal(words.decided(run, decision, not self._brief, call.kind == "review"))
         if self._brief:
             yield literal(words.LEFT_OUT(), isSubtle=True)
+        is_waiting = not call.outcome and request.status != "approved"
+        if is_waiting and (why := changes.why_asked_again(changes.latest_cause(request))):
+            yield literal(why, "default", weight="bolder")
+
+    def state(self) -> Any:
+        run, call, request = self._run, self._call, self._request
         if call.outcome:
             colour = "good" if call.outcome.status in ("ran", "reviewed") else "attention"
-            yield literal(actions.ending(run, call), "default", weight="bolder", color=colour)
-        elif request.status == "approved":
-            yield literal(actions.approved(run, call), "default", weight="bolder", color="accent")
-        else:
-            if why := changes.why_asked_again(changes.latest_cause(request)):
-                yield literal(why, "default", weight="bolder")
-            yield literal(words.waiting(run, request, self._names), "default", isSubtle=True)
+            colour = "default" if actions.tone(call) == "neutral" else colour
+            return literal(actions.ending(run, call), "default", weight="bolder", color=colour)
+        if request.status == "approved":
+            return literal(actions.approved(run, call), "default", weight="bolder", color="accent")
+        return literal(words.waiting(run, request, self._names), "default", isSubtle=True)
 
     def footer(self) -> Any:
         run, call = self._run, self._call

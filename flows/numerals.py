@@ -12,8 +12,9 @@ _NUMBER = re.compile(
 
 
 class Ambiguous(ValueError):
-    def __init__(self, readings: list[str]) -> None:
-        self.readings = readings  # Each is written so that it can be read only one way.
+    def __init__(self, whole: int, part: Decimal) -> None:
+        """The two readings. `part` is written with other than three places, so that it can be read only one way."""
+        self.whole, self.part = whole, part
 
 
 def read_number(text: str) -> int | Decimal:
@@ -22,8 +23,8 @@ def read_number(text: str) -> int | Decimal:
     sign, digits = ("-", text[1:]) if text.startswith("-") else ("", text.removeprefix("+"))
     if _ONE_MARK_THEN_THREE_DIGITS.fullmatch(digits):
         whole, fraction = re.split("[.,]", digits)
-        exact = fraction.rstrip("0") if fraction.endswith("0") else fraction + "0"
-        raise Ambiguous([f"{sign}{whole}{fraction}", f"{sign}{whole}.{exact}".rstrip(".")])
+        exact = fraction[:2] if fraction.endswith("0") else fraction + "0"
+        raise Ambiguous(int(sign + whole + fraction), Decimal(f"{sign}{whole}.{exact}"))
     if not digits or not (parts := _NUMBER.fullmatch(digits)):
         raise ValueError("it is not a number")
     whole = sign + (re.sub(r"\D", "", parts["whole"]) or "0")

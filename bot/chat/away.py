@@ -3,7 +3,7 @@
 import re
 import time
 from collections.abc import Awaitable, Callable
-from datetime import datetime, timedelta
+from datetime import date, datetime, timedelta
 from zoneinfo import ZoneInfo
 
 from flows import limits
@@ -12,6 +12,7 @@ from flows.core.model.people import Chat, Person
 from flows.engine.commands.reviewers import Reviewers
 from flows.engine.engine import Engine
 from flows.messages import absences as said
+from flows.messages.command_words import WEEKDAYS
 from flows.messages.language import quoted, zone
 from flows.messages.shown import subject
 from flows.policy import inputs
@@ -28,11 +29,25 @@ class NotUnderstood(Exception):
     """The message is for whoever typed it."""
 
 
+def _day(typed: str, today: date) -> date | None:
+    """A weekday is the next one of that name, or today."""
+    named = {"today": 0, "tomorrow": 1} | {name: (n - today.weekday()) % 7 for n, name in enumerate(WEEKDAYS)}
+    return today + timedelta(days=named[typed]) if typed in named else inputs.read_date(typed)
+
+
+def for_the_form(text: str) -> str | None:
+    """The last day to fill in, if they have yet to name a substitute. None if they have named one."""
+    if not text:
+        return ""
+    day = _day(re.sub(r"^(until|till?)\s+", "", text), datetime.now(ZoneInfo(zone())).date())
+    return day.isoformat() if day else None
+
+
 def end_of(typed: str, in_zone: str) -> float:
     """The midnight after that day. Raises NotUnderstood."""
-    if not (day := inputs.read_date(typed)):
-        raise NotUnderstood(said.NOT_A_DATE(typed=quoted(typed, 40)))
     today = datetime.now(ZoneInfo(in_zone)).date()
+    if not (day := _day(typed, today)):
+        raise NotUnderstood(said.NOT_A_DATE(typed=quoted(typed, 40)))
     if not 0 <= (day - today).days <= limits.DAYS_AWAY:
         raise NotUnderstood((said.IN_THE_PAST if day < today else said.TOO_FAR)(typed=quoted(typed, 40)))
     return (datetime(day.year, day.month, day.day, tzinfo=ZoneInfo(in_zone)) + timedelta(days=1)).timestamp()

@@ -7,7 +7,7 @@ from typing import Protocol
 from bot.chat import away
 from cards.notices import Item
 from flows import limits
-from flows.agent.typed import Typed, is_typed, ready_made
+from flows.agent.typed import Typed, in_plain_words, ready_made
 from flows.core.model import routing
 from flows.core.model.destinations import Destination
 from flows.core.model.people import Chat, Person
@@ -19,6 +19,7 @@ from flows.engine.engine import Engine
 from flows.engine.queries.queries import FIRST, Stored
 from flows.messages import actions, cards, times
 from flows.messages import chat as said
+from flows.messages.command_words import translated
 from flows.messages.language import listed, moment
 from flows.messages.shown import subject
 
@@ -80,7 +81,7 @@ class Commands:
             return Menu(flow.name, [said.WELCOME_NO_AGENT(), also])
         if isinstance(self.engine.agent, Typed):
             return Menu(flow.name, [said.WELCOME_NO_MODEL(), also], await ready_made(flow))
-        return Menu(flow.name, [said.WELCOME(), also], [text for text in flow.spec.examples if not is_typed(text)])
+        return Menu(flow.name, [said.WELCOME(), also], in_plain_words(flow))
 
     async def _pending(self, chat: Chat, by: Person, page: int) -> Menu | str:
         """A page starts where the one before it ended, however many of that one's have been answered since."""
@@ -100,7 +101,12 @@ class Commands:
             place = call.request.opened_at, run.id, call.number
             await engine.outbox.note_end_of_page(owner, page, place, engine.flow.spec.retain_for)
         which = [(said.PENDING_NEXT if page > 1 else said.PENDING_FIRST)(len(shown))] if count > len(shown) else []
-        return Menu(said.PENDING(count=count), which, [f"pending {page + 1}"] * has_more, _copies(chat, by, shown))
+        return Menu(
+            said.PENDING(count=count),
+            which,
+            [f"{translated('pending')} {page + 1}"] * has_more,
+            _copies(chat, by, shown),
+        )
 
     async def _own_card(self, chat: Chat, by: Person, request_id: str) -> str:
         """For a row of a checklist that they want to edit or ask about."""
@@ -124,8 +130,8 @@ class Commands:
         page = min(page, (len(found) - 1) // _ITEMS_ON_A_PAGE + 1)
         shown = found[(page - 1) * _ITEMS_ON_A_PAGE : page * _ITEMS_ON_A_PAGE]
         names = await self._people.names_in(chat.tenant, [call for _, call in shown]) if self._people else {}
-        messages = [f"status {page + 1}"] if page * _ITEMS_ON_A_PAGE < len(found) else []
-        messages += [f"cancel {ALL}"] if len(found) > 1 else []
+        messages = [f"{translated('status')} {page + 1}"] if page * _ITEMS_ON_A_PAGE < len(found) else []
+        messages += [f"{translated('cancel')} {translated(ALL)}"] if len(found) > 1 else []
         return Menu(title or said.OPEN(len(found)), frozen, messages, items=[_item(*each, names) for each in shown])
 
     async def act(self, command: AnswerCommand) -> AnswerCommand | str:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from bot.chat import freeze
 from bot.chat.commands import Commands
 from flows import values
-from flows.agent.typed import Typed, is_typed
+from flows.agent.typed import Typed, as_typed, is_typed
 from flows.core.model.files import Attachment
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import conversation_key
@@ -15,8 +15,9 @@ from flows.core.signals.jobs import AnswerCommand, FetchFiles, Job, SendReply, s
 from flows.engine.commands.requesters import ALL, Requesters
 from flows.engine.engine import Engine
 from flows.messages import chat as said
+from flows.messages.command_words import in_english
 from flows.messages.files import NOT_GIVEN, ONLY_IN_PRIVATE
-from flows.messages.language import Sentence, span
+from flows.messages.language import Sentence, quoted, span
 
 _COMMAND = re.compile(
     r"/?(?:(help|reset|whoami)|(pending|status)(?:\s+([0-9]{1,5}))?|(pending)\s+([0-9a-f]{16}-[0-9]{1,6})"
@@ -68,6 +69,10 @@ class IncomingMessage:
     id: str
     sent_at: str = ""  # Where it is exact enough to tell a redelivery with a new ID from a repeat by the user.
 
+    @property
+    def run_id(self) -> str:
+        return values.digest(self.chat.tenant, self.chat.id, self.by.id, self.id, length=16)
+
 
 class Inbox:
     def __init__(self, engine: Engine, messages_per_minute: int) -> None:
@@ -77,16 +82,16 @@ class Inbox:
     async def take(self, message: IncomingMessage, first: Sequence[Job] = ()) -> None:
         """`first` is work that the answer depends on."""
         chat, by, text = message.chat, message.by, message.words.text.strip()
-        key = values.digest(chat.tenant, chat.id, by.id, message.id, length=16)
+        key, english = message.run_id, in_english(text)
         twin = values.digest(chat.tenant, chat.id, by.id, message.sent_at, text, length=16) if message.sent_at else ""
-        if freeze.looks_like_one(self.engine, chat, text):
+        if freeze.looks_like_one(self.engine, chat, english):
             if await self.engine.outbox.was_sent(twin or key):  # A redelivery must not undo a later command.
                 return None
-            if answer := await freeze.obey(self.engine, chat, by, text):
+            if answer := await freeze.obey(self.engine, chat, by, english):
                 return await self.enqueue_once(twin or key, *first, *say(chat, answer))
         person = f"messages:{chat.tenant}:{by.id}"
         wait = await self.engine.pace(twin or key, {person: [(self._most, 60)]})
-        command = _command(chat, by, text, self.engine.flow.has_substitutes)
+        command = _command(chat, by, english, self.engine.flow.has_substitutes)
         if command and command.name == "cancel" and not await self._names_a_request(command):
             command = None
         if command and command.name in ("cancel", "reset"):  # These act now, however long their answer has to queue.
@@ -102,6 +107,16 @@ class Inbox:
                 message if takes_files else replace(message, words=replace(message.words, files=())), key, twin, first
             )
 
+    async def note_an_edit(self, message: IncomingMessage) -> None:
+        """Its sender may believe that they have corrected or withdrawn their request."""
+        if not (stored := await self.engine.queries.run(message.run_id)):
+            return
+        run, text = stored.run, message.words.for_the_model.strip()
+        if (run.is_open or text) and text != run.frames[0].task.strip():
+            lines = [said.EDIT_CHANGES_NOTHING(quote=quoted(run.quote, 200))]
+            lines += [said.HOW_TO_WITHDRAW(id=run.id)] * run.is_open
+            await self.enqueue_once(values.digest(run.id, "edit", text), *say(message.chat, " ".join(lines)))
+
     async def _pass_on(self, message: IncomingMessage, key: str, twin: str, first: Sequence[Job]) -> None:
         chat, by, words, jobs = message.chat, message.by, message.words, [*first]
         if words.files:
@@ -110,7 +125,7 @@ class Inbox:
                 run=key, conversation=conversation, service_url=words.service_url, attachments=words.files
             )
             jobs.append(fetch)
-        elif answers := await self._without_agent(chat, by, words.text.strip()):
+        elif answers := await self._without_agent(chat, by, words.text.strip() or "\n".join(words.quotes)):
             return await self.enqueue_once(twin or key, *jobs, *answers)
         elif words.has_attachments:
             jobs.append(self._no_file(chat, said.ATTACHMENTS_UNREAD))
@@ -148,7 +163,8 @@ class Inbox:
             return [SendReply(chat=chat, text=said.USE_THE_CARD()), AnswerCommand(chat=chat, by=by, name="pending")]
         if not text:
             return [self._no_file(chat, said.NO_TEXT)]
-        if not self.engine.flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(text)):
+        flow = self.engine.flow
+        if not flow.has_agent or (isinstance(self.engine.agent, Typed) and not is_typed(as_typed(flow, text))):
             return [AnswerCommand(chat=chat, by=by, name="help")]
         return []
 

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from bot.cli.common import Failure, FlowArgument, FlowOrExample, load, run
+from bot.cli.common import EXAMPLES, Failure, FlowArgument, FlowOrExample, load, run
 
 Port = Annotated[int, typer.Option(min=0, max=65535, help="The port for /api/messages.")]
 
@@ -20,11 +20,18 @@ def dev(
     It needs no credentials, listens only on this machine, and reloads when the flow or its tools change.
     Without a model it takes typed calls, and without REDIS_URL it keeps a store under .approval-bot/.
     """
-    files: set[Path] = set()
-    loaded, settings = load(flow, files)
-    from bot import process
+    while True:
+        files: set[Path] = set()
+        loaded, settings = load(flow, files)
+        from bot import process
+        from bot.dev.playground.examples import ABOUT
 
-    run(process.dev(loaded, files, settings, port, browser))
+        # A store from REDIS_URL belongs to one flow.
+        may_switch = EXAMPLES.resolve() in loaded.path.resolve().parents and not settings.redis_url
+        example, port = run(process.dev(loaded, files, settings, port, browser, [*ABOUT] * may_switch))
+        if not example:
+            return
+        flow, browser = str(EXAMPLES / example), False
 
 
 def serve(

@@ -4,15 +4,14 @@ import asyncio
 import io
 import re
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
 from bot.auth.sign_in import TEAMS_JS_INTEGRITY, SignIn
-from bot.console import views
+from bot.console import finder, views, words
 from bot.viewer.links import Links
 from flows import values
 from flows.audit import export, insights
@@ -21,18 +20,22 @@ from flows.audit.chain import Broken, Keys, Verifier
 from flows.audit.entries import Entry, timestamp
 from flows.audit.errors import ArchiveError
 from flows.audit.search import LAST, Search, key_of
-from flows.audit.steps import STATUSES
 from flows.core.model import routing
+from flows.core.model.display import Locale, Shown
 from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
-from flows.core.model.run import split_request_id
+from flows.core.model.run import Call, split_request_id
 from flows.core.signals.jobs import AnswerCommand
 from flows.engine.engine import Engine
+from flows.engine.queries.queries import Stored
 from flows.engine.queries.stuck import why_stuck
 from flows.engine.record.audit_log import AuditLog
 from flows.engine.record.evidence import Evidence, NoEvidence
-from flows.messages import actions
+from flows.messages import actions, cards
+from flows.messages import console as said
 from flows.messages.files import described
+from flows.messages.language import listed, speaking
+from flows.messages.steps import STATUSES
 from flows.messages.times import frozen
 from flows.policy import report, revisions
 from flows.policy.errors import DirectoryError
@@ -41,7 +44,6 @@ from flows.store.errors import StoreDown, WrongStore
 if TYPE_CHECKING:
     from flows.audit.archive import Archive
 
-_STATIC = Path(__file__).with_name("static")
 _REQUEST = "{id:[0-9a-f]{16}-[0-9]{1,6}}"
 _PAGE, _OPEN_SHOWN, _DOWNLOADED, _CHECKED = 50, 200, 10_000, 200
 
@@ -65,7 +67,7 @@ class Console:
         app = web.Application()
         app.on_response_prepare.append(self._add_headers)
         app.router.add_get("/", self._page)
-        app.router.add_static("/static", _STATIC)
+        app.router.add_static("/static", words.STATIC)
         for_all: dict[str, Query] = {
             "me": self._me,
             "waiting": self._waiting,
@@ -100,17 +102,20 @@ class Console:
     async def _page(self, request: web.Request) -> web.Response:
         url = self._sign_in.script
         script = f'<script src="{url}" integrity="{TEAMS_JS_INTEGRITY}" crossorigin="anonymous" defer></script>'
-        page = (_STATIC / "index.html").read_text(encoding="utf-8").replace("<!-- sign-in -->", script if url else "")
+        page = (
+            (words.STATIC / "index.html").read_text(encoding="utf-8").replace("<!-- sign-in -->", script if url else "")
+        )
         return web.Response(text=page, content_type="text/html")
 
     def _answering(self, query: Query, for_auditors: bool) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def answer(request: web.Request) -> web.Response:
             try:
-                async with self._engine.within(60):
-                    reader = Reader(*await self._sign_in.reader(request), request)
-                    if for_auditors and not await self._is_auditor(reader):
-                        raise web.HTTPForbidden(text="This page is for the flow's auditors.")
-                    found = await query(reader)
+                with speaking(self._engine.flow.locale):
+                    async with self._engine.within(60):
+                        reader = Reader(*await self._sign_in.reader(request), request)
+                        if for_auditors and not await self._is_auditor(reader):
+                            raise web.HTTPForbidden(text=said.FOR_AUDITORS())
+                        found = await query(reader)
             except (ArchiveError, DirectoryError, StoreDown, WrongStore):
                 raise web.HTTPServiceUnavailable(text="The record cannot be read just now. Try again.") from None
             return web.json_response(text=values.dumps(found)) if isinstance(found, dict) else found
@@ -146,9 +151,12 @@ class Console:
         return {
             "flow": self._engine.flow.name,
             "name": reader.person.name if reader.person else "",
-            "auditor": await self._is_surely_an_auditor(reader),
+            "auditor": (is_auditor := await self._is_surely_an_auditor(reader)),
+            "actions": report.labels(self._engine.flow) if is_auditor else {},
             "choices": self._sign_in.choices(),
-            "statuses": STATUSES,
+            "statuses": {status: name() for status, name in STATUSES.items()},
+            "locale": self._engine.flow.locale.code,
+            "words": words.translations(),
             "frozen": [*map(frozen, await self._engine.queries.freezes())],
         }
 
@@ -156,7 +164,13 @@ class Console:
         addresses = reader.person.addresses if reader.person else ()
         found, count = await self._engine.queries.waiting_for(reader.tenant, addresses, most=_OPEN_SHOWN)
         calls = [views.open_request(run, call, actions.holdup(run, call)) for run, call in found]
-        return {"calls": calls, "count": count}
+        own = (
+            await self._engine.queries.own_runs(Chat(tenant=reader.tenant, id=""), reader.person)
+            if reader.person
+            else []
+        )
+        stuck = [await self._if_stuck(each, call) for each in own for call in each.run.open_calls()]
+        return {"calls": calls, "count": count, "own_stuck": [*filter(None, stuck)]}
 
     async def _own(self, reader: Reader) -> dict[str, Any]:
         own = reader.person.id if reader.person else "nobody"
@@ -170,15 +184,22 @@ class Console:
         if not re.fullmatch("[0-9]{1,19}", before := reader.request.query.get("before", str(LAST))):
             raise web.HTTPBadRequest(text="before must be the key of a call.")
         archive, _ = self._archive, await self._audit.archive_head()
-        rows = await archive.find(search, int(before), _PAGE + 1)
+        rows = await finder.find(archive, await self._searches(reader, search), int(before), _PAGE + 1)
         return {"calls": [*map(views.listed, rows[:_PAGE])], "more": len(rows) > _PAGE}
 
+    async def _searches(self, reader: Reader, search: Search) -> list[Search]:
+        try:
+            return await finder.with_addresses(search, self._engine.contacts, reader.tenant)
+        except finder.TooManyNamesakes:
+            raise web.HTTPBadRequest(text=said.TOO_MANY_NAMESAKES(most=finder.MOST_NAMESAKES)) from None
+
     async def _download(self, reader: Reader) -> web.Response:
-        search, archive, _ = _search_in(reader.request), self._archive, await self._audit.archive_head()
+        searches = await self._searches(reader, _search_in(reader.request))
+        archive, _ = self._archive, await self._audit.archive_head()
 
         async def rows() -> AsyncIterator[Row]:
             before, count = LAST, 0
-            while page := await archive.find(search, before, 500):
+            while page := await finder.find(archive, searches, before, 500):
                 if (count := count + len(page)) > _DOWNLOADED:
                     remedy = "Narrow the search, or use approval-bot audit export --by call."
                     raise web.HTTPUnprocessableEntity(text=f"That is over {_DOWNLOADED:,} calls. {remedy}")
@@ -196,7 +217,7 @@ class Console:
         row, entries = views.of_one_request(of_the_run, request_id)
         limited_to = None if await self._is_surely_an_auditor(reader) else person
         if not row or (limited_to and not (row["requester_id"] == limited_to.id or views.reviews(row, limited_to))):
-            raise web.HTTPNotFound(text="There is no such request, or it is not yours to see.")
+            raise web.HTTPNotFound(text=said.NO_SUCH_REQUEST())
         return row, entries, of_the_run, limited_to
 
     async def _open(self, reader: Reader) -> dict[str, Any]:
@@ -210,11 +231,19 @@ class Console:
 
     async def _request(self, reader: Reader) -> dict[str, Any]:
         row, entries, of_the_run, limited_to = await self._readable(reader)
-        return views.timeline(row, entries, limited_to, await self._names(reader.tenant, row["asked"])) | {
+        names, show = await self._names(reader.tenant, row["asked"]), await self._show(row)
+        return views.timeline(row, entries, limited_to, names, show) | {
             "message": next((each.get("message", "") for each in of_the_run if each["event"] == "ended"), ""),
             "files": [described(File(**file)) for file in entries[0].get("files", ())],
             "is_theirs": bool(await self._waits_for(reader)),
         }
+
+    async def _show(self, row: Row) -> Mapping[str, Shown]:
+        """As its card had it. Today's flow might give an old amount another currency, so only its run can tell."""
+        run_id, number = split_request_id(row["request"])
+        stored = await self._engine.queries.run(run_id)
+        evaluated = stored.run.call(number).evaluated if stored and number <= len(stored.run.calls) else None
+        return evaluated.display.show if evaluated else {}
 
     async def _waits_for(self, reader: Reader) -> str:
         """The ID of this request, or of its review, if that waits for them."""
@@ -229,22 +258,28 @@ class Console:
     async def _send_card(self, reader: Reader) -> dict[str, Any]:
         """As if they had typed `pending ID`, so there is still one way to decide."""
         if not (reader.person and (request_id := await self._waits_for(reader))):
-            raise web.HTTPNotFound(text="It does not wait for you now.")
+            raise web.HTTPNotFound(text=cards.NOT_FOR_YOU_NOW())
         if not (contact := await self._engine.contacts.get(reader.tenant, reader.person.id)) or not contact.chat:
-            raise web.HTTPConflict(text="Write to the bot in its chat first, so that it can reach you.")
+            raise web.HTTPConflict(text=said.WRITE_FIRST())
         chat = Chat(tenant=reader.tenant, id=contact.chat)
         command = AnswerCommand(chat=chat, by=reader.person, name="pending", argument=request_id)
         await self._engine.outbox.send_once(values.digest(chat.id, request_id), 5, command)
         return {}
 
     async def _stuck(self, reader: Reader) -> dict[str, Any]:
-        calls, count = list[dict[str, str]](), 0
+        calls, count = list[dict[str, str] | None](), 0
         async for stored, call in self._engine.queries.open_requests():
-            if (why := why_stuck(stored, call, time.time())) and (count := count + 1) <= _OPEN_SHOWN:
-                names = await self._names(stored.run.tenant, (s.address for s in routing.asked(stored.run, call)))
-                whom = f" With {', '.join(names.values())}." if names else ""
-                calls.append(views.open_request(stored.run, call, why + whom))
+            if why_stuck(stored, call, time.time()) and (count := count + 1) <= _OPEN_SHOWN:
+                calls.append(await self._if_stuck(stored, call))
         return {"calls": calls, "count": count}
+
+    async def _if_stuck(self, stored: Stored, call: Call) -> dict[str, str] | None:
+        if not (why := why_stuck(stored, call, time.time())):
+            return None
+        run, is_with_the_requester = stored.run, bool(call.request and call.request.resting_since)
+        names = await self._names(run.tenant, (seat.address for seat in routing.asked(run, call)))
+        whom = [said.WITH(names=listed(names.values(), most=30))] if names and not is_with_the_requester else []
+        return views.open_request(run, call, " ".join([why, *whom]))
 
     async def _follow_ups(self, reader: Reader) -> dict[str, Any]:
         lists = {}
@@ -278,7 +313,10 @@ class Console:
 
     async def _evidence(self, reader: Reader) -> web.Response:
         try:
-            pack = await Evidence(self._audit, self._keys, self._engine.documents).pack(reader.request.match_info["id"])
+            with speaking(Locale()):  # A pack is in English, wherever it is made.
+                pack = await Evidence(self._audit, self._keys, self._engine.documents).pack(
+                    reader.request.match_info["id"]
+                )
         except NoEvidence as error:
             raise web.HTTPConflict(text=str(error)) from None
         return web.Response(body=pack, content_type="application/zip")

@@ -1,6 +1,7 @@
 """Calls and their timelines, as the page shows them. What a reader may not see is left out here, on the server."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from flows import values
@@ -9,22 +10,13 @@ from flows.audit.calls import Row, folded
 from flows.audit.entries import Entry, timestamp
 from flows.audit.search import key_of
 from flows.audit.steps import step_title
+from flows.core.model.display import Shown
 from flows.core.model.people import Person
 from flows.core.model.run import Call, Run
 from flows.messages import actions
-from flows.messages.shown import readable, subject
+from flows.messages import console as said
+from flows.messages.shown import Formats, readable, subject
 from flows.text import as_written, one_line
-
-_GROUNDS = {
-    "rule": "Rule",
-    "rule_name": "Rule's name",
-    "condition": "Condition",
-    "revision": "Policy revision",
-    "rows": "Table row",
-    "concerns": "Concerns",
-    "stages": "Stages",
-    "detail": "Detail",
-}
 
 
 def listed(row: Row) -> dict[str, str]:
@@ -32,8 +24,8 @@ def listed(row: Row) -> dict[str, str]:
 
 
 def _heading(row: Row) -> dict[str, str]:
-    undo = {"owed": "to be undone", "done": "undone"}.get(row.get("undo", ""))
-    notes = [*(each["name"] for each in row["decisions"]), row.get("review"), undo]
+    later = filter(None, [said.REVIEW.get(row.get("review", "")), said.UNDO.get(row.get("undo", ""))])
+    notes = [*(each["name"] for each in row["decisions"]), *(each() for each in later)]
     return {
         "id": row["request"],
         "at": row["at"],
@@ -71,30 +63,54 @@ def reviews(row: Row, person: Person) -> bool:
     return is_asked or any(each["id"] == person.id for each in row["decisions"])
 
 
-def timeline(row: Row, entries: Sequence[Entry], reader: Person | None, names: Mapping[str, str]) -> dict[str, Any]:
+def timeline(
+    row: Row, entries: Sequence[Entry], reader: Person | None, names: Mapping[str, str], show: Mapping[str, Shown]
+) -> dict[str, Any]:
     """`reader` is None for an auditor. Only they see facts, rules and results. A requester never sees a draft."""
     is_hidden = row["tool"] == SUBMIT and reader and not reviews(row, reader)
     steps = []
     for entry in entries:
         if not (title := step_title(entry, names, for_auditors=not reader)):
             continue
-        shown = entry.get("args", {}) if entry["event"] in ("proposed", "edited") and not is_hidden else {}
-        details = [(readable(name), value) for name, value in shown.items()]
+        has_args = entry["event"] in ("proposed", "edited") and not is_hidden
+        formats = Formats(show, {"args": row["args"], "facts": row["facts"], **entry})
+        details = _named(formats, "args", entry.get("args", {}) if has_args else {})
         if not reader:
-            details += [
-                (label, entry[name])
-                for name, label in _GROUNDS.items()
-                if name in entry and (name != "revision" or "rule" in entry or "verdict" in entry)
-            ]
-            for root in "facts", "totals", "sources":
-                details += [(f"{root}.{name}", value) for name, value in entry.get(root, {}).items()]
+            details += _grounds(formats, entry)
         steps.append(
             {
                 "at": entry["at"],
                 "title": title,
                 "comment": "" if is_hidden else as_written(entry.get("comment", "")),
-                "details": [[as_written(name), as_written(values.spelled(value))] for name, value in details],
+                "details": details,
                 "erased": "erased" in entry,
             }
         )
     return _heading(row) | {"steps": steps}
+
+
+def _named(formats: Formats, root: str, named: values.Args) -> list[tuple[str, object]]:
+    labels = formats.labels(root, named).items()
+    return [(as_written(label), _value(formats, f"{root}.{name}", named[name], named)) for name, label in labels]
+
+
+def _value(formats: Formats, path: str, value: object, beside: values.Args) -> object:
+    """A text, or a table for a list of objects."""
+    if not (value and isinstance(value, list) and all(isinstance(item, dict) and item for item in value)):
+        return as_written(formats.flat(path, value, beside))
+    heads = formats.labels(path, dict.fromkeys(name for item in value for name in item))
+    rows = [[as_written(formats.flat(f"{path}.{name}", item.get(name), item)) for name in heads] for item in value]
+    return {"heads": [*map(as_written, heads.values())], "rows": rows}
+
+
+def _grounds(formats: Formats, entry: Entry) -> list[tuple[str, object]]:
+    found = [*_named(formats, "facts", entry.get("facts", {})), *_named(formats, "totals", entry.get("totals", {}))]
+    for name, label in formats.labels("args", sources := entry.get("sources", {})).items():
+        found.append((said.SOURCE_OF(name=as_written(label)), formats.flat("sources", sources[name])))
+    grounds = {name: entry[name] for name in said.GROUNDS if name in entry}
+    if "rule" not in entry and "verdict" not in entry:
+        grounds.pop("revision", None)
+    if entry.get("status") == "ran" and "detail" in grounds:
+        with suppress(ValueError):  # It was cut short, or erased.
+            grounds["detail"] = values.parse(grounds["detail"])
+    return [*found, *((said.GROUNDS[name](), _value(formats, name, value, {})) for name, value in grounds.items())]

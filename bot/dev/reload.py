@@ -4,14 +4,16 @@ import asyncio
 import sys
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from pathlib import Path
 
 from flows.config.errors import Faults
 from flows.engine.worker.worker import Worker
 from flows.loading.flow import Flow
 from flows.loading.load import load_flow
+from flows.threads import NotStarted, Raised, Threads
 
-_EVERY = 0.4
+_EVERY, _SECONDS_TO_LOAD = 0.4, 10
 _OLD_SERVERS_LIVE_ON = 120  # A call may still be running on one.
 
 
@@ -54,10 +56,10 @@ class Reloader:
     async def _reload(self) -> None:
         engine, files = self._worker.engine, set[Path]()
         try:
-            flow = await asyncio.to_thread(load_flow, engine.flow.path, files, engine.flow.sources.own_token)
-        except Exception as error:
-            cause = error if isinstance(error, Faults) else f"{engine.flow.path}: {type(error).__name__}: {error}"
-            self.error, self._failed = f"{cause}\nThe last good flow keeps running.", files
+            load = partial(load_flow, engine.flow.path, files, engine.flow.sources.own_token)
+            flow = await Threads().call(load, _SECONDS_TO_LOAD)
+        except (Raised, TimeoutError, NotStarted) as error:
+            self.error, self._failed = f"{_cause(engine.flow.path, error)}\nThe last good flow keeps running.", {*files}
             print(self.error, file=sys.stderr, flush=True)
         else:
             retiring = asyncio.create_task(_retire(engine.flow))
@@ -66,6 +68,15 @@ class Reloader:
             await self._worker.heartbeat.restart()
             print(f"Reloaded {flow.path}.", flush=True)
             self._tasks.add(asyncio.create_task(flow.connect()))
+
+
+def _cause(path: Path, error: Exception) -> str:
+    if isinstance(error, Raised):
+        return str(error.error) if isinstance(error.error, Faults) else f"{path}: {error}"
+    return (
+        f"{path}: one of its Python files was still being imported after {_SECONDS_TO_LOAD} seconds."
+        " Move what blocks into a function, and save again."
+    )
 
 
 async def _retire(flow: Flow) -> None:

@@ -53,7 +53,10 @@ def withdrawal(run: Run) -> CallToolResult:
     if is_withdrawn := callers.status(run) == "cancelled":
         told = {"status": "cancelled", "note": "It is withdrawn, and will not run."}
     else:
-        told = {"status": "too_late", "note": f"It has started or ended already. Call {WAIT} for its outcome."}
+        told = {
+            "status": "too_late",
+            "note": f"It has started or ended, and is not tried again. Call {WAIT} for its outcome.",
+        }
     return _result(told | _which(run, False), is_error=not is_withdrawn)
 
 

@@ -106,7 +106,10 @@ class GatewayServer:
 
     async def _list(self, context: Context, params: object) -> types.ListToolsResult:
         asker, (wait, withdraw) = _exchange(context).asker, _OWN_TOOLS
-        tools = [*map(_described, await self._gateway.offers(asker, await self._auth.tenant()))]
+        try:
+            tools = [*map(_described, await self._gateway.offers(asker, await self._auth.tenant()))]
+        except Unavailable as error:  # A shorter list might be kept for good.
+            raise MCPError(types.INTERNAL_ERROR, f"The tools cannot be listed: {error}.") from None
         # It keeps no sessions, so it cannot announce them later. This is a text that every model reads.
         missing = [note for note, is_up in self._engine.flow.notes_for(asker.caller) if not is_up]
         wait = wait.model_copy(update={"description": " ".join([wait.description or "", *missing])})

@@ -93,6 +93,8 @@ class Buttons:
         match pressed:
             case Click():
                 return await self._reviewers.click(chat, by, pressed)
+            case Ticked(given, ticked) if 0 < ticked < len(given):
+                return clicks.SOME_TICKED(ticked=ticked, count=len(given))
             case Ticked(given):
                 return await self._count_ticked(chat, by, given) if given else clicks.NOTHING_SELECTED()
             case OpenFile():  # The Emulator has no dialogs. Where others can read the answer, it must have no link.

@@ -90,8 +90,8 @@ class Cards:
         assert call.request
         live, revision = bool(routing.awaited(run, call, to)), call.request.revision
         drawn: list[tuple[str, Activity]] = []
-        # In a private chat, the card that marks drifted facts takes the place of the one that was pressed.
-        replaces = bool(live and job.to_confirm and job.to_confirm.earlier_facts and isinstance(to, Private))
+        # In a private chat, the card on which they confirm takes the place of the one that was pressed.
+        replaces = bool(live and job.to_confirm and isinstance(to, Private))
 
         async def draw() -> tuple[str, Activity]:
             if not drawn:

@@ -21,7 +21,7 @@ from flows import values
 from flows.core.model.deliveries import Route
 from flows.engine.engine import Engine
 from flows.engine.worker.retry import Later
-from flows.messages.markdown import as_markdown
+from flows.messages.markdown import as_markdown, with_its_lines
 from flows.text import one_line
 
 Activity = dict[str, Any]
@@ -29,6 +29,12 @@ _SLACK = 0.05  # Requests can arrive closer together than they were sent.
 _PER_CHAT = [(most, seconds + _SLACK) for most, seconds in ((7, 1), (8, 2), (60, 30), (1800, 3600))]
 _SHARE_FOR_CARDS = 0.92  # The rest is kept for people who are waiting in a chat.
 _LONGEST_NAP = 1.2
+_AI_GENERATED = {
+    "type": "https://schema.org/Message",
+    "@type": "Message",
+    "@context": "https://schema.org",
+    "additionalType": ["AIGeneratedContent"],
+}
 _ABOUT_THE_TENANT = re.compile(rb"BotDisabledByAdmin|InvalidBotApiHost|NotEnoughPermissions")
 
 
@@ -49,13 +55,13 @@ class Target:
 
 
 def text_activity(text: str) -> Activity:
-    """Teams shows a single line feed as a space."""
-    return {"type": "message", "text": re.sub(r"(?<!\n)\n(?!\n)", "\n\n", text), "textFormat": "plain"}
+    return {"type": "message", "text": with_its_lines(text), "textFormat": "plain"}
 
 
-def reply_activity(text: str) -> Activity:
-    markdown = as_markdown(text)
-    return {"type": "message", "text": markdown, "textFormat": "markdown"} if markdown else text_activity(text)
+def reply_activity(text: str, formatted: bool, by_a_model: bool) -> Activity:
+    markdown = as_markdown(text) if formatted else None
+    activity = {"type": "message", "text": markdown, "textFormat": "markdown"} if markdown else text_activity(text)
+    return {**activity, "entities": [_AI_GENERATED]} if by_a_model else activity
 
 
 def card_activity(card: Card, summary: str) -> Activity:

@@ -2,12 +2,14 @@
 
 from contextlib import suppress
 
+from bot.chat import away
 from bot.chat.commands import Commands
 from bot.teams.cards import Cards
 from bot.teams.connector import Activity, Connector, Target, TeamsError, card_activity, reply_activity, text_activity
 from bot.teams.members import Members, Unreachable
 from bot.teams.posts import GONE
 from cards.notices import away_card, menu_card, receipt_card
+from flows.agent.typed import Typed
 from flows.core.model.destinations import Destination
 from flows.core.model.people import Chat
 from flows.core.model.run import Run
@@ -48,7 +50,8 @@ class Sender:
         if job.receipt:
             activity = card_activity(receipt_card(job.text, job.receipt, job.button), RECEIPT())
         else:
-            activity = reply_activity(job.text) if job.formatted else text_activity(job.text)
+            by_a_model = job.by_the_agent and not isinstance(self.engine.agent, Typed)
+            activity = reply_activity(job.text, job.formatted, by_a_model)
         await self._tell(job.chat, activity, job.run)
 
     async def _tell_in_private(self, job: jobs.NotifyPerson, attempt: Attempt) -> None:
@@ -74,8 +77,8 @@ class Sender:
             await self._tell(chat, text_activity(said.PENDING_IN_PRIVATE()))
             return await self.engine.outbox.send(job.but(chat=private))
         with speaking(self.engine.flow.locale, contact.zone if contact and not chat.shared else ""):
-            if job.name == "away" and not job.argument:
-                return await self._tell(chat, card_activity(away_card(), absences.FORM()))
+            if job.name == "away" and (last_day := away.for_the_form(job.argument)) is not None:
+                return await self._tell(chat, card_activity(away_card(last_day), absences.FORM()))
             answer = await Commands(self.engine, self.members).answer(job)
         if not isinstance(answer, str):
             menu = menu_card(answer.title, answer.paragraphs, answer.items, answer.messages)

@@ -94,6 +94,16 @@ class Handler(ActivityHandler):
                     f"nameless:{chat.id}", SendReply(chat=chat, text=said.NOT_IDENTIFIED()), seconds=60
                 )
 
+    async def on_message_update_activity(self, turn_context: TurnContext) -> None:
+        inbound: Inbound = turn_context.activity.channel_data
+        if inbound.person and inbound.id:
+            async with self.engine.within(_ANSWER_SECONDS):
+                await self.inbox.note_an_edit(
+                    IncomingMessage(inbound.chat, inbound.person, text_in(inbound), inbound.id)
+                )
+
+    on_message_delete_activity = on_message_update_activity
+
     async def on_invoke_activity(self, turn_context: TurnContext) -> InvokeResponse:
         inbound: Inbound = turn_context.activity.channel_data
         if inbound.name == "task/fetch":

@@ -9,7 +9,7 @@ from bot.chat.inbox import MessageText
 from bot.teams import activity
 from bot.teams.activity import Inbound
 from flows.core.model.files import Attachment
-from flows.text import one_line
+from flows.text import as_written, one_line
 
 _QUOTE_MARK = re.compile(r"<quoted\s[^<>]*/>")
 _MOST_EXTRAS = 20
@@ -32,6 +32,7 @@ class _Html(HTMLParser):
         self.attachments, self._in_link = 0, False
         self.unquoted: list[str] = []
         self._quote_depth, self._is_a_reply, self.has_quotes = 0, False, False
+        self.has_a_table, self._cells, self._in_a_mention = False, 0, False
         with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
             self.feed(source)
             self.close()
@@ -53,16 +54,29 @@ class _Html(HTMLParser):
             self.handle_data(named.get("alt", ""))
         elif tag in ("img", "attachment") and not self._quote_depth:
             self.attachments += 1
-        elif tag in ("br", "p", "div", "li", "td", "th"):
+        elif kind == "Mention":
+            self._in_a_mention = True
+        elif tag == "tr":
+            self.has_a_table, self._cells = self.has_a_table or not self._quote_depth, 0
             self.handle_data("\n")
+        elif tag in ("td", "th"):
+            self.handle_data(" | " if self._cells else "")
+            self._cells += 1
+        elif tag in ("br", "p", "div", "li"):
+            self.handle_data(" " if self._cells else "\n")
 
     def handle_endtag(self, tag: str) -> None:
         self._in_link &= tag != "a"
+        if tag == "table":
+            self._cells = 0
+            self.handle_data("\n")
         self._quote_depth -= tag == "blockquote" and self._quote_depth > 0
 
     def handle_data(self, data: str) -> None:
+        is_a_mention, self._in_a_mention = self._in_a_mention, False
+        data = data.replace("\n", " ") if self._cells else data
         if not self._quote_depth:
-            self.unquoted.append(data)
+            self.unquoted.append(f"<at>{data}</at>" if is_a_mention else data)
         elif self._is_a_reply:
             self.quotes[-1].append(data)
         if self._in_link:
@@ -78,7 +92,9 @@ def text_in(inbound: Inbound) -> MessageText:
     text = _QUOTE_MARK.sub("", inbound.text or "")
     for parts in twin.quotes:  # Some clients repeat the quote at the start of the text.
         text = _without_prefix(text, "".join(parts)).strip() or text
-    text = _with_plain_mentions(text, inbound).strip()
+    text, in_html = (_with_plain_mentions(each, inbound).strip() for each in (text, _tidy("".join(twin.unquoted))))
+    if twin.has_a_table or not text:  # The plain text runs a table's cells together.
+        text = in_html
     written = {word.strip("()<>.,;:!?\"'").rstrip("/") for word in text.split()}
     links = [
         (one_line("".join(label)), one_line(address, 2000))
@@ -89,13 +105,17 @@ def text_in(inbound: Inbound) -> MessageText:
     files = [each for each in others if not (each.content_type or "").startswith(_NOT_FILES)]
     return MessageText(
         text,
-        tuple(one_line(quote, 1000) for quote in quotes[:_MOST_EXTRAS]),
+        tuple(as_written(_tidy(quote)) for quote in quotes[:_MOST_EXTRAS]),
         tuple(links[:_MOST_EXTRAS]),
         has_attachments=bool(files) or twin.attachments > len(others) + len(quotes),
         files=tuple(filter(None, map(_to_fetch, files[:_MOST_EXTRAS]))),
         service_url=inbound.service_url,
-        unquoted="".join(twin.unquoted).strip() if twin.has_quotes else None,
+        unquoted=in_html if twin.has_quotes else None,
     )
+
+
+def _tidy(text: str) -> str:
+    return "\n".join(filter(None, (" ".join(line.split()) for line in text.splitlines())))
 
 
 def _to_fetch(given: activity.Attachment) -> Attachment | None:
@@ -122,10 +142,10 @@ def _without_prefix(text: str, prefix: str) -> str:
 
 def _with_plain_mentions(text: str, inbound: Inbound) -> str:
     """The mention that called the bot goes. Its name elsewhere in the text stays, and so do other people's."""
-    for entity in inbound.entities or ():
-        if entity.type == "mention" and entity.text and (entity.mentioned or {}).get("id") == inbound.recipient.id:
-            before, _, after = text.partition(entity.text if entity.text in text else html.escape(entity.text))
+    for entity in (each for each in inbound.entities or () if each.type == "mention"):
+        mentioned = entity.mentioned or {}
+        if mentioned.get("id") == inbound.recipient.id:
+            tag = entity.text or f"<at>{mentioned.get('name') or inbound.recipient.name}</at>"
+            before, _, after = text.partition(tag if tag in text else html.escape(tag))
             text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
-        elif entity.type == "mention" and entity.text:
-            text = text.replace(entity.text, re.sub("</?at>", "", entity.text))
-    return text.replace("&nbsp;", " ")
+    return re.sub(r"<at>([^<>]*)</at>", r"\1", text).replace("&nbsp;", " ")

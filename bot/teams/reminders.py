@@ -60,7 +60,7 @@ def _share_of_the_wait(call: Call, start: float, end: float) -> float:
 def _is_nearly_due(run: Run, call: Call, at: float) -> bool:
     """It has waited for a good part of its time since its stage was asked."""
     request = call.request
-    if not request or "remind" not in requests.timers(request, run.requester):
+    if not request or request.resting_since or "remind" not in requests.timers(request, run.requester):
         return False
     since = max((wait.since for wait in request.waits), default=request.opened_at)
     return _share_of_the_wait(call, since, at) >= _NEARLY_DUE

@@ -9,7 +9,7 @@ import aiohttp
 from yarl import URL
 
 from flows import limits, values
-from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema
+from flows.actions.base import BadCall, Context, NoAnswer, Offer, Performer, Place, Schema, Unavailable
 from flows.actions.body import ARGUMENT, filled, names_in
 from flows.actions.errors import NotSent
 from flows.actions.results import failed, ran
@@ -24,6 +24,7 @@ from flows.core.model.run import Outcome
 from flows.text import nearest, one_line
 
 _NAMES = (["string"], ["string", "null"])
+_NO_CONNECTION = 0  # In place of a status, where trying again would not help.
 _MOST_BYTES = 8 * limits.RESULT_CHARS
 
 
@@ -87,6 +88,8 @@ class HttpTool(Performer):
     def _check_body(self, arguments: Set[str]) -> None:
         if self._rest_in_query or self.file_args:
             raise Mistake("a body goes with POST, PUT or PATCH, and not with files. Remove it.", "http", "body")
+        if (text := values.dumps(self._body)) and ("${" in text or re.search(r'\{\w+\}[^"]*":', text)):
+            raise Mistake("only its values are filled in, and only with arguments, like {name}.", "http", "body")
         used = {*names_in(self._body), *self._in_url}
         for name in sorted(used - arguments):
             raise Mistake(f'"{name}" is not among the parameters. {nearest(name, arguments)}', "http", "body")
@@ -113,6 +116,8 @@ class HttpTool(Performer):
                     raise BadCall(f"{name}: it is part of the URL's query, so it needs a value", (name,))
         for name in (name for name in names_in(self._body, in_longer_texts=True) if args.get(name) is None):
             raise BadCall(f"{name}: it is part of a text in the body, so it needs a value", (name,))
+        for name in sorted(self._rest(args).keys() - {*names_in(self._body)}) if self._body is not None else ():
+            raise BadCall(f"{one_line(name, 60)}: the request's body has no place for this", (name,))
         if self._rest_in_query and (fixed := self._rest(args).keys() & self._url.query.keys()):
             raise BadCall(f"{min(fixed)}: the flow sets this itself", tuple(fixed))
         return args
@@ -144,9 +149,22 @@ class HttpTool(Performer):
         return form()
 
     async def perform(self, args: values.Args, context: Context) -> Outcome:
+        status, text = await self._send(args, context, token := await self._token())
+        if self.tokens and status == 401:  # It may have been revoked since it was fetched.
+            self.tokens.forget()
+            if (fresh := await self._token()) != token:
+                status, text = await self._send(args, context, fresh)
+        return self._outcome(status, self.tokens.scrub(text) if self.tokens else text, context)
+
+    async def _token(self) -> dict[str, str]:
+        try:
+            return await self.tokens.header() if self.tokens else {}
+        except Unavailable as error:
+            raise NotSent(str(error)) from None
+
+    async def _send(self, args: values.Args, context: Context, token: dict[str, str]) -> tuple[int, str]:
         url, body = self._address(args), self._form(args, context) if self.file_args else None
-        headers = {**self._headers, "Idempotency-Key": context.idempotency_key}
-        headers |= await self.tokens.header() if self.tokens else {}
+        headers = {**self._headers, "Idempotency-Key": context.idempotency_key, **token}
         if not (self._rest_in_query or self.file_args):
             content = self._rest(args) if self._body is None else filled(self._body, args)
             body = aiohttp.BytesPayload(values.dumps(content).encode(), content_type="application/json")
@@ -156,24 +174,25 @@ class HttpTool(Performer):
                 aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
                 session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                text = self._sources.scrub(_respelled(await _start_of_body(response)))
+                return response.status, self._sources.scrub(_respelled(await _start_of_body(response)))
         except aiohttp.ClientSSLError as error:
-            return failed(f"could not connect to its server ({error.os_error.strerror})")
+            return _NO_CONNECTION, f"could not connect to its server ({error.os_error.strerror})"
         except aiohttp.ClientConnectorError as error:
             raise NotSent(f"could not connect to its server ({type(error.os_error).__name__})") from None
         except aiohttp.ClientError as error:
             raise NoAnswer(f"its server's answer broke off ({type(error).__name__})") from None
-        text = self.tokens.scrub(text) if self.tokens else text
-        if self.tokens and response.status == 401:
-            self.tokens.forget()
-        if response.status >= 500:
-            raise NoAnswer(f"its server answered {response.status}")
-        if response.status == 303:  # "See other" usually means that it was done.
+
+    def _outcome(self, status: int, text: str, context: Context) -> Outcome:
+        if status == _NO_CONNECTION:
+            return failed(text)
+        if status >= 500:
+            raise NoAnswer(f"its server answered {status}")
+        if status == 303:  # "See other" usually means that it was done.
             raise NoAnswer("its server answered with a redirect, which is not followed")
-        if context.is_an_undo and (self._method, response.status) == ("DELETE", 404):
+        if context.is_an_undo and (self._method, status) == ("DELETE", 404):
             return ran("It was gone already.")
-        if response.status >= 300:
-            return failed(f"its server answered {response.status} {one_line(text, 500)}".strip())
+        if status >= 300:
+            return failed(f"its server answered {status} {one_line(text, 500)}".strip())
         try:
             return ran(values.loads(text))
         except (ValueError, ArithmeticError, RecursionError):

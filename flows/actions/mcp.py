@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
 from fnmatch import fnmatchcase
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import structlog
 from yarl import URL
@@ -202,6 +202,8 @@ class McpServer(Kind):
             connection = self._connections[-1]
             try:
                 async with asyncio.timeout(_LIST_SECONDS):
+                    if self.tokens:
+                        await self.tokens.header()
                     self._take(await connection.list_tools())
                 self._instructions = clip(self.scrub(connection.instructions), limits.RESULT_CHARS)
                 return ""
@@ -222,6 +224,9 @@ class McpServer(Kind):
             finally:
                 self._listed_at = time.monotonic()
 
+    def scrubbed(self, found: object) -> Any:
+        return values.map_leaves(found, lambda leaf: self.scrub(leaf) if isinstance(leaf, str) else leaf)
+
     def _expire_list(self) -> None:
         self._listed_at = time.monotonic() - _LIST_KEPT_SECONDS
 
@@ -237,7 +242,8 @@ class McpServer(Kind):
                 self.problems.append(f'{self.name} describes "{one_line(name)}" wrongly, so it is left out: {cause}')
                 continue
             hints = tool.annotations.model_dump(exclude_none=True) if tool.annotations else {}
-            offer = Offer(self._prefixed(self._offered_name(name)), tool.description or "", tool.input_schema, hints)
+            description, schema = self.scrub(tool.description or ""), self.scrubbed(tool.input_schema)
+            offer = Offer(self._prefixed(self._offered_name(name)), description, schema, hints)
             self._tools[name] = Listed(offer, parameters)
         for pattern in self._overrides:
             if not any(name == pattern or fnmatchcase(name, pattern) for name in described):
@@ -292,12 +298,9 @@ class McpTool(Performer):
                 whole = result.model_dump(mode="json", by_alias=True, exclude_none=True, include=parts)
                 own = {key: value for key, value in whole.pop("_meta", {}).items() if "modelcontextprotocol" not in key}
                 whole |= {"_meta": own} if own else {}
-                if len(original := values.dumps(self._scrubbed(whole))) <= limits.RELAYED_RESULT_CHARS:
+                if len(original := values.dumps(self._server.scrubbed(whole))) <= limits.RELAYED_RESULT_CHARS:
                     return outcome.but(original=original)
         return outcome
-
-    def _scrubbed(self, found: object) -> object:
-        return values.map_leaves(found, lambda leaf: self._server.scrub(leaf) if isinstance(leaf, str) else leaf)
 
     async def _call(self, args: values.Args, context: Context) -> tuple[Outcome, "CallToolResult | None"]:
         from flows.actions.mcp_client import CallRefused, SessionLost
@@ -306,6 +309,8 @@ class McpTool(Performer):
         scrub = self._server.scrub
         for last_try in False, True:
             try:
+                if self.tokens:
+                    await self.tokens.header()
                 connection = await self._server.connection()
             except Unavailable as error:
                 raise NotSent(str(error)) from None
@@ -319,7 +324,7 @@ class McpTool(Performer):
                 if last_try or not isinstance(error, SessionLost):
                     return failed(one_line(scrub(str(error)), 500)), None
                 connection.retire()
-        found = self._scrubbed(_data_in(result))
+        found = self._server.scrubbed(_data_in(result))
         return failed(values.spelled(found or NO_REASON_GIVEN)) if result.is_error else ran(found), result
 
 

@@ -16,7 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from mcp.types import CallToolResult, Tool, ToolListChangedNotification
 
 from flows import values
-from flows.actions.base import NoAnswer
+from flows.actions.base import NoAnswer, Unavailable
 from flows.actions.errors import NotSent
 from flows.actions.tokens import Tokens
 
@@ -36,7 +36,8 @@ class Remote:
     async def add_token(self, request: httpx2.Request) -> None:
         own = httpx2.URL(self.url)
         if self.tokens and (request.url.scheme, request.url.netloc) == (own.scheme, own.netloc):
-            request.headers.update(await self.tokens.header())
+            with suppress(Unavailable):  # It would end the whole connection. Without a token, the server refuses.
+                request.headers.update(await self.tokens.header())
 
     async def note_refusal(self, response: httpx2.Response) -> None:
         if self.tokens and response.status_code == 401:

@@ -16,7 +16,7 @@ Body = dict[str, Any]
 
 @dataclass(frozen=True)
 class Prompt:
-    """One request to a model. The last four fields change when a provider refuses it: see `quirks.repaired`."""
+    """One request to a model. The fields that are bools change when a provider refuses it: see `quirks.repaired`."""
 
     instructions: str
     messages: Sequence[Message]
@@ -24,6 +24,8 @@ class Prompt:
     must_call: bool = False
     history: Sequence[Message] = ()
     documents: Mapping[str, Document] = field(default_factory=dict)  # By their files' keys.
+    pseudonym: str = ""  # Of the requester, so that a provider can block one person and not the whole company.
+    send_privacy_fields: bool = True
     send_pictures: bool = True
     send_provider_data: bool = True
     waive_signatures: bool = False
@@ -32,6 +34,11 @@ class Prompt:
     @property
     def has_pictures(self) -> bool:
         return self.send_pictures and any(each.pictures for each in self.documents.values())
+
+    @property
+    def privacy_fields(self) -> Body:
+        identifier = {"safety_identifier": self.pseudonym} if self.pseudonym else {}
+        return {"store": False, **identifier} if self.send_privacy_fields else {}
 
     def parts(self, message: Message) -> Iterator[tuple[Literal["text", "picture"], str]]:
         """A person's own words, and then each of their files as quoted data. A picture is a data URL."""
@@ -50,7 +57,7 @@ class Prompt:
 class Completion:
     text: str
     calls: Sequence[RawCall]
-    ending: Literal["whole", "cut_off", "filtered"]
+    ending: str  # "whole", "cut_off", "filtered", or the provider's own reason why it stopped early.
     to_send_back: object  # JSON, which `encode` finds again in the message's provider data. Empty if there is none.
     tokens_in: int
     tokens_out: int

@@ -53,7 +53,7 @@ class Background:
 class Response:
     text: str = ""
     calls: Sequence[RawCall] = ()
-    cut_off: bool = False  # The model reached its limit of output.
+    ending: str = "whole"  # "cut_off" at its limit of output, or the provider's reason why it stopped early.
     provider_data: ProviderData | None = None
     missed_pictures: bool = False  # The model takes none.
 

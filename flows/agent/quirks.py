@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from flows import values
 from flows.actions.base import Offer, Schema
@@ -125,11 +125,11 @@ def _text_of(part: str | Body) -> str:
     return str(part.get("text") or part.get("refusal") or "") if is_answer else ""
 
 
-def ending(reason: str | None) -> Literal["whole", "cut_off", "filtered"]:
+def ending(reason: str | None, otherwise: str | None = "whole") -> str:
     reason = (reason or "").lower()
     if reason in ("length", "model_length", "max_tokens", "max_output_tokens", "error", "insufficient_system_resource"):
         return "cut_off"
-    return "filtered" if reason.startswith(("content_filter", "safety")) else "whole"
+    return "filtered" if reason.startswith(("content_filter", "safety")) else one_line(otherwise or "", 40)
 
 
 def arguments_text(arguments: object) -> str:
@@ -164,6 +164,12 @@ def _read(value: Any, schema: Any, root: Schema) -> Any:
 
 _TOO_LONG = re.compile(r"context.{0,12}(length|size|window)|too many tokens|maximum.{0,20}tokens|too long", re.I)
 _FILTERED = re.compile(r"content.?(filter|management policy|policy)|invalid_prompt|ResponsibleAI", re.I)
+_POLICIES = (
+    "cyber_policy",
+    "bio_policy",
+    "misalignment_policy_violation",
+)  # Trying again can count as a second breach.
+_NO_PRIVACY_FIELDS = re.compile(r"\bstore\b|safety_identifier")
 _NO_RESPONSES = re.compile(
     r"(not.?supported|unsupported|not enabled|does not work).*respons|OperationNotSupported", re.I
 )
@@ -195,7 +201,11 @@ class ProviderError(Exception):
 
     @property
     def filtered(self) -> bool:
-        return self.status == 400 and bool(_FILTERED.search(self.text))
+        return self.status in (200, 400) and bool(_FILTERED.search(self.text))
+
+    @property
+    def breaks_a_policy(self) -> bool:
+        return self.code in _POLICIES
 
     @property
     def lacks_responses(self) -> bool:
@@ -220,12 +230,16 @@ def error_in(status: int, body: object) -> ProviderError:
 
 def repaired(prompt: Prompt, error: ProviderError) -> Prompt | None:
     """A plainer request that the provider may take, if there is one."""
+    if error.breaks_a_policy:
+        return None
     if prompt.has_pictures and _NO_PICTURES.search(error.text):  # Local servers say this under a 500.
         return replace(prompt, send_pictures=False)
     if error.too_long or error.filtered:  # Azure's filter reads the history, too.
         return replace(prompt, history=()) if prompt.history else None
     if error.status not in (400, 404, 422):
         return None
+    if _NO_PRIVACY_FIELDS.search(error.text) and prompt.send_privacy_fields:
+        return replace(prompt, send_privacy_fields=False)
     if "thought_signature" in error.text and not prompt.waive_signatures:
         return replace(prompt, waive_signatures=True)
     if "(in include)" in error.text and prompt.ask_for_reasoning:  # A model that does not reason.

@@ -34,6 +34,7 @@ class _Usage(BaseModel):
 
 class _Response(BaseModel):
     output: list[_Item]
+    status: str | None = None
     incomplete_details: _Incomplete | None = None
     usage: _Usage | None = None
 
@@ -85,7 +86,8 @@ def decode(body: Body) -> Completion:
         for item in response.output
         if item.type == "function_call"
     ]
-    ending = quirks.ending(incomplete.reason)
+    is_whole = not incomplete.reason and response.status in (None, "completed")
+    ending = "whole" if is_whole else quirks.ending(incomplete.reason, otherwise=incomplete.reason or response.status)
     return Completion(text, calls, ending, _as_input(body["output"]), usage.input_tokens or 0, usage.output_tokens or 0)
 
 

@@ -1,5 +1,6 @@
 """Typed calls in place of a model: `/issue_refund order_id=1042 amount=80`, and `/reply TEXT`."""
 
+import json
 import re
 import shlex
 from collections.abc import Mapping, Sequence
@@ -13,11 +14,12 @@ from flows.agent.base import AgentFailed, Background, RawCall, Response
 from flows.core.model.evaluation import Action
 from flows.core.model.run import Call, Run
 from flows.loading.flow import Flow
-from flows.messages import reasons
-from flows.text import clip, listed
+from flows.messages import reasons, results
+from flows.text import clip, folded, listed
 
 _COMMAND = re.compile(r"^\s*/(\S+)[^\S\n]*(.*?)\s*(?=^\s*/\S|\Z)", re.MULTILINE | re.DOTALL)
 _AS_PHONES_TYPE = str.maketrans({"\u201c": '"', "\u201d": '"', "\u00a0": " "})
+_QUOTED_OR_JSON = re.compile(r"""(?<==)[\[{]|"(?:\\.|[^"\\])*"|'[^']*'""")
 _SAMPLES: dict[str, Any] = {"number": 1, "integer": 1, "boolean": True, "array": [], "object": {}}
 
 
@@ -25,9 +27,14 @@ def is_typed(text: str) -> bool:
     return bool(_COMMAND.match(text))
 
 
+def as_typed(flow: Flow, text: str) -> str:
+    """The typed calls that an example in plain words stands for. Any other text stays as it is."""
+    return next((each.typed for each in flow.spec.examples if each.typed and folded(each.say) == folded(text)), text)
+
+
 class Typed:
     async def respond(self, flow: Flow, run: Run, offers: Sequence[Offer], background: Background) -> Response:
-        if not (commands := _COMMAND.findall(run.frame.task)):
+        if not (commands := _COMMAND.findall(as_typed(flow, run.frame.task))):
             files = f" One can name {listed([file.name for file in run.files], 'or')}." if run.files else ""
             return Response(f"There is no model, so {flow.name} takes only typed calls, such as /reply TEXT.{files}")
         calls = [run.call(number) for turn in run.frame.turns for number in turn.calls]
@@ -37,7 +44,7 @@ class Typed:
             return Response(
                 calls=[RawCall("", name, _arguments(name, rest, schemas.get(name, {}))) for name, rest in wanted]
             )
-        replies = [rest for name, rest in commands if name == "reply"] or [_results(calls)]
+        replies = [rest for name, rest in commands if name == "reply"] or ["\n".join(filter(None, map(_result, calls)))]
         drafts = [call for call in calls if call.is_draft]
         if len(drafts) < len(replies) and (replies[0] or not drafts):
             return Response(replies[len(drafts)])
@@ -45,7 +52,10 @@ class Typed:
         return Response(f"{first}\n\n(Draft {len(drafts) + 1}. There is no model to revise it.)")
 
     async def choose(self, flow: Flow, run: Run, action: Action, groups: Mapping[str, str]) -> str:
-        return next((rest for name, rest in _COMMAND.findall(run.frame.task) if name == "to"), next(iter(groups)))
+        return next(
+            (rest for name, rest in _COMMAND.findall(as_typed(flow, run.frame.task)) if name == "to"),
+            next(iter(groups)),
+        )
 
     async def close(self) -> None:
         """It holds nothing open."""
@@ -55,7 +65,7 @@ def _arguments(name: str, rest: str, schema: Schema) -> str:
     if rest.startswith("{"):
         return rest
     try:
-        words = shlex.split(rest.translate(_AS_PHONES_TYPE))
+        words = shlex.split(_with_json_quoted(rest.translate(_AS_PHONES_TYPE)))
     except ValueError:
         raise AgentFailed(f'a quote after /{name} is not closed. Write a value like key="it\'s two words"') from None
     args: values.Args = {}
@@ -70,26 +80,36 @@ def _arguments(name: str, rest: str, schema: Schema) -> str:
     return values.dumps(args)
 
 
-def _results(calls: Sequence[Call]) -> str:
+def _with_json_quoted(text: str) -> str:
+    """So that `tags=["a", "b"]` is one word, and keeps its quotes."""
+    at = 0
+    while found := _QUOTED_OR_JSON.search(text, at):
+        start, at = found.span()
+        if found[0] in "[{":
+            with suppress(ValueError, RecursionError):
+                end = json.JSONDecoder().raw_decode(text, start)[1]
+                word = shlex.quote(text[start:end])
+                text, at = text[:start] + word + text[end:], start + len(word)
+    return text
+
+
+def _result(call: Call) -> str:
     """What a model would have read, and a receipt does not tell."""
-    lines = []
-    for call in calls:
-        if call.outcome and call.outcome.status == "ran":
-            lines.append(f"{call.name} returned: {clip(_readable(values.loads(call.outcome.detail)), 2000)}")
-        elif call.outcome and call.outcome.status == "invalid":
-            lines.append(f"/{call.name} did not run. {reasons.cause(call.outcome)}")
-    return "\n".join(lines)
+    if call.outcome and call.outcome.status == "invalid":
+        return f"/{call.name} did not run. {reasons.cause(call.outcome)}"
+    if not call.outcome or call.outcome.status != "ran":
+        return ""
+    return clip(results.in_words(call, values.loads(call.outcome.detail)), 2000)
 
 
-def _readable(result: object) -> str:
-    if isinstance(result, dict) and result:
-        return ", ".join(f"{key} {values.spelled(value)}" for key, value in result.items())
-    return values.spelled(result)
+def in_plain_words(flow: Flow) -> list[str]:
+    """The examples for a model."""
+    return [each.say for each in flow.spec.examples if not is_typed(each.say)]
 
 
 async def ready_made(flow: Flow) -> list[str]:
-    """The flow's own typed examples, or else one call for each tool, made up from its schema."""
-    if own := [example for example in flow.spec.examples if is_typed(example)]:
+    """The examples that need no model, or else one call for each tool, made up from its schema."""
+    if own := [each.say for each in flow.spec.examples if is_typed(each.typed or each.say)]:
         return own
     calls = []
     for offer in (await flow.offers())[:10]:

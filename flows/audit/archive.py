@@ -49,6 +49,15 @@ class Archive:
 
     async def find(self, search: Search, before: int, most: int) -> list[Row]:
         """The newest first, from below the key `before`."""
+        found, size = list[Row](), most
+        while True:
+            page = await self._with_its_terms(search, before, size)
+            found += filter(search.takes, page)
+            if len(found) >= most or len(page) < size:
+                return found[:most]
+            before, size = key_of(page[-1]), max(most, 500)
+
+    async def _with_its_terms(self, search: Search, before: int, most: int) -> list[Row]:
         (first, end), terms = search.keys(), search.terms()
         end = min(end, before, LAST)
         if not terms:

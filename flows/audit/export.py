@@ -33,8 +33,12 @@ _CALL_COLUMNS = (
     "reviewed_by", "undo",
 )  # fmt: skip
 _MOST_COLUMNS = 1000  # `args` has the arguments that get none.
-# A formula's first characters, also full-width, and IDs such as 1234e567 that a spreadsheet would round.
-_READ_AS_MORE_THAN_TEXT = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[0-9]{12,}$|[0-9]+e[0-9]+$")
+_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # Its first character, also full-width.
+_LONG_NUMBER = re.compile(r"-?[0-9]{12,}|-?(?=[0-9.]{17})[0-9]+\.[0-9]+")  # Excel shortens these, and keeps 15 digits.
+# Texts that a spreadsheet takes for a number or a date, and then writes another way: 000123, 2024E117, 3-12.
+_REWRITTEN = re.compile(
+    r"0[0-9]+|[0-9.]+[eE][+-]?[0-9]+|(?![0-9]{4}-[0-9]{2}-[0-9]{2}$)[0-9]{1,4}(?:[-/][0-9]{1,4}){1,2}"
+)
 _CELL_CHARS = 32_000  # Excel's cells hold 32,767.
 
 
@@ -144,6 +148,5 @@ def _cell(value: object) -> str:
     text = visible("; ".join(values.leaves(value)) if is_texts else values.spelled(value))
     # Where the list separator is a semicolon, Excel starts a new cell after one, whatever the quotes say.
     text = re.sub(r"(?<=[;\n])(?=[\s\"]*[=+\-@])", "'", text)
-    return clip(
-        f"'{text}" if isinstance(value, str | list) and _READ_AS_MORE_THAN_TEXT.match(text) else text, _CELL_CHARS
-    )
+    is_misread = isinstance(value, str | list) and (_FORMULA.match(text) or _REWRITTEN.fullmatch(text.strip()))
+    return clip(f"'{text}" if is_misread or _LONG_NUMBER.fullmatch(text) else text, _CELL_CHARS)

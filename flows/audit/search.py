@@ -36,6 +36,14 @@ class Search:
         ]
         return [*map(_term, named)]
 
+    def takes(self, row: Row) -> bool:
+        """Terms are single words. Here those that were typed together, as in R-1, must also stand together."""
+        for typed, texts in (self.person, _people(row)), (self.text, _texts(row)):
+            for phrase in (each for each in map(_in_order, typed.split()) if each.count(" ") > 2):
+                if not any(phrase in _in_order(text) for text in values.leaves(texts)):
+                    return False
+        return True
+
     def keys(self) -> tuple[int, int]:
         """The first that it takes, and the first past its end."""
         first = _key(self.since, 0) if self.since else 0
@@ -51,10 +59,17 @@ def _key(at: str, within: int) -> int:
     return round(seconds_of(at) * 1000) * _IN_A_MILLISECOND + within
 
 
+def _people(row: Row) -> list[str]:
+    deciders = (each["who"] for each in row["decisions"])
+    return [row["requester"], row["requester_id"], row["email"], row["caller"], *row["asked"], *deciders]
+
+
+def _texts(row: Row) -> list[object]:
+    return [row[name] for name in ("request", "tool", "subject", "rule_name", "comments", "args", "facts", "detail")]
+
+
 def terms_of(row: Row) -> set[int]:
-    people = [row["requester"], row["requester_id"], row["email"], row["caller"], *row["asked"]]
-    people += [each["who"] for each in row["decisions"]]
-    texts = [row[name] for name in ("request", "tool", "subject", "rule_name", "comments", "args", "facts", "detail")]
+    people, texts = _people(row), _texts(row)
     named = [
         f"tool {row['tool']}",
         f"status {row['status']}",
@@ -66,9 +81,16 @@ def terms_of(row: Row) -> set[int]:
     return {*map(_term, named)}
 
 
+def is_named(name: str, typed: str) -> bool:
+    return bool(words := _words([typed])) and words.keys() <= _words([name]).keys()
+
+
+def _in_order(text: object) -> str:
+    return f" {' '.join(_WORD.findall(unicodedata.normalize('NFKC', values.spelled(text)).casefold()))} "
+
+
 def _words(texts: Iterable[object]) -> dict[str, None]:
-    text = unicodedata.normalize("NFKC", " ".join(map(values.spelled, texts))).casefold()
-    return dict.fromkeys(_WORD.findall(text))
+    return dict.fromkeys(_in_order(" ".join(map(values.spelled, texts))).split())
 
 
 def _term(name: str) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from flows import values
 from flows.audit.entries import Entry
-from flows.audit.steps import STATUSES, step_title
+from flows.audit.steps import status_name, step_title
 from flows.messages.shown import readable
 from flows.text import as_written, listed
 
@@ -91,7 +91,7 @@ def _when(entry: Entry) -> str:
 
 def _request(entries: Sequence[Entry], names: Mapping[str, str]) -> Iterator[str]:
     subject = next((e["subject"] for e in reversed(entries) if "subject" in e), readable(entries[0]["tool"]))
-    status = next((STATUSES[e["status"]] for e in reversed(entries) if e["event"] == "outcome"), "Not ended")
+    status = next((status_name(e["status"]) for e in reversed(entries) if e["event"] == "outcome"), "Not ended")
     yield f"<h2>{_text(subject)}: {status}</h2><ol>"
     for entry in entries:
         if entry["event"] != "delivered" and (title := step_title(entry, names)):

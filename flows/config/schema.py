@@ -59,6 +59,10 @@ def _turns(value: object) -> object:
     return {"per": None} if value is True else _off(value)
 
 
+def _example(value: object) -> object:
+    return value if isinstance(value, dict) else {"say": value}
+
+
 def _group(value: object) -> object:
     return value if isinstance(value, dict) else {"members": value}
 
@@ -413,6 +417,16 @@ class ExternalSpec(Governed):
 Group = Annotated[GroupSpec, BeforeValidator(_group, json_schema_input_type=GroupSpec | list[str] | str)]
 
 
+class ExampleSpec(Part):
+    say: Text
+    """What a person would write."""
+    typed: Text | None = None
+    """The typed calls that it stands for when there is no model."""
+
+
+Example = Annotated[ExampleSpec, BeforeValidator(_example, json_schema_input_type=ExampleSpec | str)]
+
+
 class FlowSpec(Part):
     model_config = ConfigDict(title="teams-approval-bot flow")
 
@@ -424,8 +438,8 @@ class FlowSpec(Part):
     """The default is OPENAI_MODEL."""
     model_options: Annotated[dict[str, Any], AfterValidator(_model_options)] = {}
     """Passed to the model's API as they are, such as {reasoning: {effort: low}}."""
-    examples: Annotated[list[Text], Field(max_length=20)] = []
-    """Offered in the welcome. Those that start with / are typed calls, offered when there is no model."""
+    examples: Annotated[list[Example], Field(max_length=20)] = []
+    """Offered in the welcome. With no model, only those are offered that have `typed`, or that start with /."""
     locale: scalars.LocaleName = "en-US"
     """The language of the bot's own words, and how money and dates are written."""
     time_zone: scalars.ZoneName = "UTC"

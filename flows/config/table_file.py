@@ -113,7 +113,7 @@ def _amount(column: str, cell: str) -> Decimal | None:
     try:
         return Decimal(numerals.read_number(_CURRENCY.sub(_unless_a_currency, cell.strip())))
     except numerals.Ambiguous as error:
-        raise Mistake(f'{column}: "{cell.strip()}" is ambiguous. Write {listed(error.readings, "or")}.') from None
+        raise Mistake(f'{column}: "{cell.strip()}" is ambiguous. Write {error.whole} or {error.part}.') from None
     except ValueError:
         remedy = "Write it like 5000 or 5000.50, or leave it empty for no bound"
         raise Mistake(f'{column}: "{one_line(cell, 40)}" is not a number. {remedy}.') from None

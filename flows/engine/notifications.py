@@ -40,21 +40,33 @@ def jobs_of(change: Change) -> list[Job]:
 
 
 def _for_the_requester(run: Run, notice: Notice) -> Sequence[Job]:
+    if notice.kind == "unanswered":
+        text = actions.unanswered(run, run.call(notice.call))
+        in_private = NotifyPerson(tenant=run.tenant, person=run.requester.id, text=text)
+        return say(run.chat, text, run.id) if run.chat else [in_private]
     if not run.chat:  # Their agent may have stopped waiting.
         calls = [call for call in map(run.call, notice.calls) if call.request or call.follow_up]
         texts = [actions.receipt(run, call) for call in calls if actions.is_told(call) and run.has_a_known_requester]
         return [NotifyPerson(tenant=run.tenant, person=run.requester.id, text=text) for text in texts]
     if notice.kind == "receipt":
         return _receipt(run, [call for call in map(run.call, notice.calls) if actions.is_told(call)], actions.receipt)
-    if notice.kind == "reply":  # A reviewed reply goes out as its reviewer read it.
-        formatted = run.ended == "answered" and not any(call.is_draft for call in run.calls)
-        return say(run.chat, run.mask(chat.reply(run)), run.id, formatted)
+    if notice.kind == "reply":
+        return _reply(run)
     call = run.call(notice.call)
     if notice.kind == "scheduled":
         return _receipt(run, [call] * call.terms.notify_requester, actions.scheduled)
     if notice.kind == "delay":
         return say(run.chat, actions.delayed(run, call), run.id)
     return _receipt(run, [call], actions.resolved if notice.kind == "resolved" else actions.late_result)
+
+
+def _reply(run: Run) -> list[SendReply]:
+    """A reviewed reply goes out as its reviewer read it. If none was approved, the words are the bot's own."""
+    assert run.chat
+    drafts = [call.evaluation.action.args["draft"] for call in run.calls if call.is_draft]
+    by_the_agent = run.ended == "answered" and (not drafts or drafts[-1] in run.reply)
+    parts = say(run.chat, run.mask(chat.reply(run)), run.id)
+    return [part.but(by_the_agent=by_the_agent, formatted=by_the_agent and not drafts) for part in parts]
 
 
 def _for_a_reviewer(run: Run, notice: Notice) -> str:

@@ -10,8 +10,9 @@ from flows.core.model.run import Call, OutcomeStatus, Run
 from flows.core.signals.jobs import Tone
 from flows.core.transitions import questions
 from flows.messages import reasons, times
+from flows.messages.changes import where_they_differ
 from flows.messages.language import Plural, Sentence, listed, quoted
-from flows.messages.shown import Values, subject
+from flows.messages.shown import InASentence, Values, subject
 from flows.text import one_line, sentence
 
 _DONE, _NOT_DONE, _FAILED = Sentence("Done"), Sentence("Not done"), Sentence("Failed")
@@ -51,6 +52,9 @@ _FOR_THE_CALLER = Sentence("Approved. {name} can now carry it out.")
 _FOR_THE_REST = Sentence("Approved. It is carried out once the requests that came with it are answered.")
 _NEXT, _CLEARED = Sentence("It is next."), Sentence("Approved. It is being carried out.")
 _REMINDER = Sentence("Reminder: {subject}, from {name}, still waits for you. Type pending to see it.")
+_UNANSWERED = Sentence(
+    "Reminder: {subject} waits for your answer to the question of {names}. Use that question's card."
+)
 _THROUGH = Sentence("{name}, through {caller}")
 _ON_BEHALF_OF = Sentence("{name} (on behalf of {absent})")
 STILL_WAITING = Plural("Reminder: {count} request still waits for you", "Reminder: {count} requests still wait for you")
@@ -63,16 +67,11 @@ _NOW_KNOWN = Sentence("Its outcome is now known.")
 _ANSWER = Sentence("{subject}: {reviewer} asked {question} {requester} answers: {answer}")
 
 
-class _Label(str):
-    """English writes it in lower case inside a sentence. A translation can leave `:lower` out."""
-
-    def __format__(self, spec: str) -> str:
-        return self[0].lower() + self[1:] if spec and self[1:2].islower() else str(self)
-
-
 def tone(call: Call) -> Tone:
     if not call.outcome:
         return "later"
+    if call.outcome.status == "ran" and _is_handoff(call):  # It has answered, whatever became of its actions.
+        return "neutral"
     return "done" if call.outcome.status == "ran" else "unknown" if call.outcome.status == "unknown" else "not_done"
 
 
@@ -199,15 +198,15 @@ def _changes(run: Run, call: Call, in_title: bool = False) -> str:
         return ""
     first, last = Values(run, call.request.versions[0]), Values(run, call.request.current)
     labels, titled = last.labels("args", {**first.args, **last.args}), PLACEHOLDER.findall(call.terms.title)
-    return listed(
-        (_CHANGE_FROM if in_title and (path in titled) else _CHANGE)(
-            label=_Label(one_line(label, 60)),
-            old=first.short(path, first.args.get(name), 60),
-            new=last.short(path, last.args.get(name), 60),
-        )
-        for name, label in labels.items()
-        if first.args.get(name) != last.args.get(name) and (path := f"args.{name}")
-    )
+
+    def change(name: str) -> str:
+        path, before, now = f"args.{name}", first.args.get(name), last.args.get(name)
+        old, new = run.mask(first.flat(path, before)), run.mask(last.flat(path, now))
+        is_titled = in_title and path in titled and new == last.short(path, now, 60)
+        old, new = (one_line(text, 200) for text in where_they_differ([old, new], 120))
+        return (_CHANGE_FROM if is_titled else _CHANGE)(label=InASentence(one_line(labels[name], 60)), old=old, new=new)
+
+    return listed(change(name) for name in labels if first.args.get(name) != last.args.get(name))
 
 
 def holdup(run: Run, call: Call) -> str:
@@ -236,6 +235,12 @@ def approved(run: Run, call: Call) -> str:
 
 def reminder(run: Run, call: Call) -> str:
     return _REMINDER(subject=subject(run, call), name=asker(run))
+
+
+def unanswered(run: Run, call: Call) -> str:
+    assert call.request
+    asking = [each.by for each in questions.awaited(call.request, run.requester)]
+    return _UNANSWERED(subject=subject(run, call), names=names(asking))
 
 
 def for_approvers(run: Run, call: Call) -> str:

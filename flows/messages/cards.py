@@ -32,7 +32,8 @@ PLACE = Sentence("{place} of {count} that came together")
 MORE_FACTS = Plural("{count} more", "{count} more")
 SHOW, HIDE = Sentence("Show"), Sentence("Hide")
 CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
-LINK_GOES_TO, NO_LINK = Sentence("Opens {host}"), Sentence("{title}: there is no address for this.")
+TOTAL, SAME_AS_CHECKED = Sentence("Together: {sums}"), Sentence("✓ The bot looked up the same.")
+NO_LINK = Sentence("{title}: there is no address for this.")
 COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
 COMMENT_NEEDED = Sentence("Comment, which you need to approve")
 COVERS_LATER_CALLS = Sentence(
@@ -56,7 +57,7 @@ QUESTION_SUMMARY = Sentence("A question about your request: {name}")
 NO_LONGER_ASKED = Sentence("The request is closed, so this needs no answer.")
 _QUESTION, _ANSWER = Sentence("{name} asked: {text}"), Sentence("{name} answered: {text}")
 
-REASSIGN, REASSIGN_TO = Sentence("Reassign"), Sentence("To reassign it: an e-mail address")
+REASSIGN, REASSIGN_TO = Sentence("Reassign"), Sentence("Reassign to (e-mail address)")
 SHOW_THE_CARDS, AND_MORE = Sentence("Show the cards"), Plural("And {count} more.", "And {count} more.")
 _REASSIGNED, _FROM = Sentence("Reassigned from {absent} to {name}"), Sentence("From {name}.")
 

@@ -39,12 +39,12 @@ def marks(run: Run, call: Call, earlier: Mapping[str, Sequence[object]], most: i
     shown, found, current = Values(run, call.evaluation), [], facts.covered(call.evaluation)
     for name, label in shown.labels("facts", filter(call.evaluation.display.covers, earlier)).items():
         history = masking.mask_deep([*earlier[name], current.get(name)], run.secrets)
-        *before, now = _where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
+        *before, now = where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
         found.append(Mark(label, before, now))
     return found
 
 
-def _where_they_differ(texts: Sequence[str], most: int) -> list[str]:
+def where_they_differ(texts: Sequence[str], most: int) -> list[str]:
     """Long texts lose the start and the end that the last two have in common, so that the change is not cut off."""
     if max(map(len, texts)) <= min(most, 200):
         return [visible(text) for text in texts]

@@ -2,6 +2,7 @@
 
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Run
+from flows.messages.command_words import translated
 from flows.messages.language import Plural, Sentence
 from flows.text import one_line
 
@@ -16,9 +17,7 @@ COMMANDS = {
 AWAY_COMMANDS = {"away": Sentence("Name someone who stands in for you"), "back": Sentence("End your absence")}
 WELCOME = Sentence("Tell me what you need. Anything protected goes to a reviewer first, and I tell you how it ended.")
 WELCOME_NO_AGENT = Sentence("Programs ask for approval through me. When one needs you, its card arrives here.")
-WELCOME_NO_MODEL = Sentence(
-    "There is no model, so I take typed calls, one on each line. Try one of these, or your own."
-)
+WELCOME_NO_MODEL = Sentence("Pick something to ask for. With no model, I understand only these and typed calls.")
 ALSO = Sentence("You can also type {commands}.")
 NOT_IDENTIFIED = Sentence("Teams did not say who you are, so I cannot act for you. Sign in with a work account.")
 TOO_MANY_MESSAGES = Sentence("That is more than {most} messages in a minute, so I have dropped this one. Wait {wait}.")
@@ -26,6 +25,10 @@ NO_TEXT = Sentence("I can only read text.")
 ATTACHMENTS_UNREAD = Sentence(
     "I can only read text, so I have not seen the picture or file that came with your message."
 )
+EDIT_CHANGES_NOTHING = Sentence(
+    "Editing or deleting a message changes nothing that it has started. I still have it as {quote}."
+)
+HOW_TO_WITHDRAW = Sentence("To withdraw it, type cancel {id}. Then send a new message.")
 USE_THE_CARD = Sentence("Nothing was decided: a typed answer does not count. Use the buttons on the request's card.")
 APP_DESCRIPTION = Sentence("Asks a person before it does anything that matters.")
 TEST_TITLE, TEST_CARD = Sentence("A test from {name}"), Sentence("Cards reach you. There is nothing to approve.")
@@ -35,6 +38,7 @@ BROKEN = Sentence("Something went wrong on my side, and I have stopped working o
 MODEL_FAILED = Sentence("I could not finish, because {cause}. I will do nothing more for this message.")
 OUT_OF_TURNS = Sentence("I stopped after {turns} steps without an answer. I will do nothing more for this message.")
 CUT_OFF = Sentence("{text}…\n\n(The model's answer was cut off here.)")
+STOPPED_EARLY = Sentence("{text}…\n\n(The model stopped here, before it had finished: {reason}.)")
 FLOW_GONE = Sentence("That agent is no longer part of this bot.")
 WITHHELD = Plural(
     "No reply was approved after {count} attempt, so I am not sending one.",
@@ -55,6 +59,8 @@ MODEL_NONSENSE = Sentence("the model's server sent something that is not a model
 MODEL_TOO_LONG = Sentence("the model's answer was longer than {most} MB")
 MODEL_EMPTY = Sentence("the model gave an empty answer")
 MODEL_OUT_OF_ROOM = Sentence("the model ran out of room before it answered")
+MODEL_STOPPED = Sentence("the model stopped before it answered ({reason})")
+AGAINST_A_POLICY = Sentence("the model's provider refused it under one of its policies ({code})")
 MESSAGE_TOO_LONG = Sentence("this is more text than the model can read. Try a shorter message")
 MESSAGE_FILTERED = Sentence("the model's content filter refused the message")
 ANSWER_FILTERED = Sentence("the model's content filter held back its answer")
@@ -99,7 +105,9 @@ _OBJECT_ID, _TENANT, _CHANNEL = Sentence("Object ID"), Sentence("Tenant"), Sente
 
 
 def commands(with_substitutes: bool) -> dict[str, Sentence]:
-    return COMMANDS | AWAY_COMMANDS if with_substitutes else COMMANDS
+    """By their names in the reader's language."""
+    offered = COMMANDS | AWAY_COMMANDS if with_substitutes else COMMANDS
+    return {translated(name): about for name, about in offered.items()}
 
 
 def reply(run: Run) -> str:

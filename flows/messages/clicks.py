@@ -1,5 +1,6 @@
 """What someone is told in answer to a click."""
 
+from flows import limits
 from flows.core.model.reasons import Refused, Why
 from flows.core.model.run import Call, Run
 from flows.messages import changes
@@ -20,13 +21,20 @@ REASSIGN_TO_WHOM = Sentence("Enter the e-mail address of whoever is to take over
 ANSWER_SENT = Sentence("I have passed your answer on.")
 
 NOTHING_SELECTED = Sentence("Nothing is ticked, so nothing was decided.")
+SOME_TICKED = Sentence(
+    "Nothing was decided, because you ticked {ticked} of {count}. Press Approve selected to approve only those."
+    " To approve all, remove the ticks first."
+)
 APPROVED = Plural("You approved {count} request.", "You approved {count} requests.")
 REJECTED = Plural("You rejected {count} request.", "You rejected {count} requests.")
 NOT_COUNTED = Plural("{count} did not count:", "{count} did not count:")
 
 EDIT_DENIED = Sentence("With that change it is denied: {cause}")
 CANNOT_BE_EMPTY = Sentence("{name} cannot be empty")
-AMBIGUOUS_NUMBER = Sentence("{name}: {typed} is ambiguous. Write {readings}")
+AMBIGUOUS_NUMBER = Sentence(
+    "{name}: {typed} can be read in two ways. For thousands, write {whole}. If not, write {part}"
+)
+ONE_LINE = Sentence("{name} must stay on one line")
 NOT_A_NUMBER = Sentence("{name}: {typed} is not a number. Write it like 1000 or 1000.50, with no unit")
 NOT_A_CHOICE = Sentence("{name}: {typed} is not one of {choices}")
 NOT_A_DATE = Sentence("{name}: {typed} is not a date that can be read only one way. Write it like 2027-01-31")
@@ -65,6 +73,9 @@ _REFUSALS: dict[Why, Sentence] = {
         "This request cannot be checked just now, so nothing was decided. It still waits: try again."
     ),
     "too_slow": Sentence("Checking this request took too long, so nothing was decided. Try again."),
+    "too_long": Sentence(
+        "That was not sent, because it is longer than {most} characters. Shorten it, and press again."
+    ),
     "no_question": Sentence("Write your question in the comment box, and press the button again."),
     "too_many_questions": Sentence("This request has had as many questions as it can take. Approve or reject it."),
     "no_answer": Sentence("Write your answer first, and press the button again."),
@@ -95,7 +106,10 @@ def refusal(run: Run, call: Call, refused: Refused) -> str:
     if refused.why in _REFUSALS:
         labels = Values(run, call.evaluation).labels("args", refused.names).values()
         return _REFUSALS[refused.why](
-            cause=sentence(run.mask(refused.detail)), name=refused.detail, names=listed(labels)
+            cause=sentence(run.mask(refused.detail)),
+            name=refused.detail,
+            names=listed(labels),
+            most=limits.COMMENT_CHARS,
         )
     request = call.request
     assert request

@@ -22,7 +22,7 @@ from flows.core.model.display import Locale
 
 TRANSLATIONS = Path(__file__).with_name("translations")
 _HALF_A_YEAR = 182 * 86400
-_EXACT = decimal.Context(prec=200)  # Babel would round at 28 digits.
+EXACT = decimal.Context(prec=200)  # Babel would round at 28 digits.
 _locale = ContextVar("locale", default=Locale())  # noqa: B039
 
 
@@ -64,7 +64,11 @@ class Sentence:
     english: str
 
     def __call__(self, **values: object) -> str:
-        return _catalogue(_locale.get().code).gettext(self.english).format(**values)
+        return self.unfilled.format(**values)
+
+    @property
+    def unfilled(self) -> str:
+        return _catalogue(_locale.get().code).gettext(self.english)
 
 
 @dataclass(frozen=True)
@@ -108,13 +112,13 @@ def number(value: int | Decimal) -> str:
     places = max(-int(Decimal(value).as_tuple().exponent), 0)
     locale = _babel(_locale.get().code)
     pattern = locale.decimal_formats[None].pattern.partition(".")[0] + ("." + "0" * places if places else "")
-    with decimal.localcontext(_EXACT):
+    with decimal.localcontext(EXACT):
         return numbers.format_decimal(value, pattern, locale)
 
 
 def money(amount: int | Decimal, currency: str) -> str:
     """Never rounded: it has as many places as it needs."""
-    with decimal.localcontext(_EXACT):
+    with decimal.localcontext(EXACT):
         return numbers.format_currency(amount, currency, locale=_babel(_locale.get().code), decimal_quantization=False)
 
 

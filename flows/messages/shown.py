@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from decimal import Decimal
 from typing import Any
 
@@ -26,6 +26,13 @@ _CAPITALS = {
     "pdf", "sku", "sms", "sql", "url", "usd", "vat",
 }  # fmt: skip
 _AS_IT_IS = Shown()
+
+
+class InASentence(str):
+    """A label, which English writes in lower case there. A translation can leave `:lower` out."""
+
+    def __format__(self, spec: str) -> str:
+        return self[0].lower() + self[1:] if spec and self[1:2].islower() else str(self)
 
 
 def readable(name: str) -> str:
@@ -73,18 +80,11 @@ def subject(run: Run, call: Call) -> str:
     return f"{heading} ({clip(brief, 160)})" if brief else heading
 
 
-class Values:
-    """The arguments, facts and totals of one version of a call, with what is sensitive masked."""
+class Formats:
+    """Labels and texts for the values of a scope, as a flow's `show` wants them."""
 
-    def __init__(self, run: Run, evaluated: Evaluation) -> None:
-        self._run, self._show = run, evaluated.display.show
-        self.args = files.by_name(shown := evaluated.action.shown_args, evaluated.action.file_args)
-        self._scope = {
-            "args": shown,
-            "facts": masking.mask_deep(evaluated.facts, run.secrets),
-            "totals": masking.mask_deep(evaluated.totals, run.secrets),
-            "requester": run.requester.as_dict(),
-        }
+    def __init__(self, show: Mapping[str, Shown], scope: Mapping[str, Any]) -> None:
+        self._show, self._scope = show, scope
 
     def visible(self, root: str) -> values.Args:
         """The facts or the totals, without those that `show` leaves off."""
@@ -110,13 +110,43 @@ class Values:
             return YES() if value else NO()
         if not isinstance(value, int | Decimal):
             return values.spelled(value).replace("\r\n", "\n")
-        if not (currency := self._how(path).currency):
-            return str(value) if value == int(value) and "." not in str(value) else language.number(value)  # An ID?
-        parent, _, name = currency.rpartition(".")
+        if currency := self.currency(path, beside):
+            return language.money(value, currency)
+        is_like_an_id = not self._how(path).currency and value == int(value) and "." not in str(value)
+        return str(value) if is_like_an_id else language.number(value)
+
+    def currency(self, path: str, beside: values.Args | None = None) -> str:
+        """Empty unless the value is money in a known currency."""
+        parent, _, name = (currency := self._how(path).currency).rpartition(".")
         if parent:
             found = (beside or {}).get(name) if beside and parent == path.rpartition(".")[0] else self.at(currency)
             currency = found.upper() if isinstance(found, str) else ""
-        return language.money(value, currency) if language.is_currency(currency) else language.number(value)
+        return currency if currency and language.is_currency(currency) else ""
+
+    def flat(self, path: str, value: object, beside: values.Args | None = None) -> str:
+        """Whole too, with a list or an object on one line."""
+        if isinstance(value, dict) and value:
+            named = self.labels(path, value).items()
+            return ", ".join(f"{label} {self.flat(f'{path}.{name}', value[name], value)}" for name, label in named)
+        if isinstance(value, list) and value:
+            joint = "; " if any(isinstance(item, dict | list) for item in value) else ", "
+            return joint.join(self.flat(path, item) for item in value)
+        return self.text(path, value, beside)
+
+
+class Values(Formats):
+    """The arguments, facts and totals of one version of a call, with what is sensitive masked."""
+
+    def __init__(self, run: Run, evaluated: Evaluation) -> None:
+        self._run = run
+        self.args = files.by_name(shown := evaluated.action.shown_args, evaluated.action.file_args)
+        scope = {
+            "args": shown,
+            "facts": masking.mask_deep(evaluated.facts, run.secrets),
+            "totals": masking.mask_deep(evaluated.totals, run.secrets),
+            "requester": run.requester.as_dict(),
+        }
+        super().__init__(evaluated.display.show, scope)
 
     def short(self, path: str, value: object, most: int) -> str:
         if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):

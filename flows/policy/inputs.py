@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from datetime import date, datetime
-from decimal import Decimal
+from decimal import ROUND_HALF_UP, Decimal
 from typing import Any
 
 from flows import numerals, values
@@ -21,6 +21,9 @@ _LIKE_A_NUMBER = re.compile(r"[+-]?[0-9.,' ]+")
 _CURLY_QUOTES = str.maketrans(dict.fromkeys("\u201c\u201d\u201e", '"'))
 _DATES = ("%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%d %b %Y", "%d %B %Y", "%b %d %Y", "%B %d %Y")
 _LEFT_OUT = object()
+_PROSE = re.compile(r"body|text|message|comment|description|note|reason|content|draft|detail|summary|address", re.I)
+_LONGEST_LINE = 200
+UNSET = "(not set)"  # The choice that clears an argument. An empty one would pass for an input that was dropped.
 
 
 class BadEdit(Exception):
@@ -36,15 +39,22 @@ class _Unreadable(Exception):
 def editable(name: str, root: Schema) -> Editable:
     """The kind of input that fits an argument."""
     schema = _schema_of(name, root)
+    may_be_unset = _is_nullable(schema) or (name not in root.get("required", ()) and schema.get("default") is None)
     if choices := _choices(schema):
-        return Editable(name=name, type="choice", choices=tuple(choices))
+        return Editable(name=name, type="choice", choices=tuple(choices), may_be_unset=may_be_unset)
     match _kinds(schema):
-        case ["string"]:
-            return Editable(name=name, type="date" if schema.get("format") == "date" else "text")
+        case ["string"]:  # A date picker sends nothing for what it cannot read, which would clear an optional date.
+            return Editable(name=name, type="date" if schema.get("format") == "date" and not may_be_unset else "text")
         case ["number" | "integer" | "boolean" as kind]:
             return Editable(name=name, type=kind)
         case _:
             return Editable(name=name, type="json")
+
+
+def takes_lines(name: str, value: object) -> bool:
+    """Whether a text may have line breaks. One in a subject or a name could start a header of its own."""
+    text = values.spelled(value)
+    return "\n" in text or len(text) > _LONGEST_LINE or bool(_PROSE.search(name))
 
 
 def as_input(field: Editable, value: object) -> str:
@@ -61,6 +71,8 @@ def changed(args: values.Args, fields: Sequence[Editable], inputs: Mapping[str, 
     for field in fields:
         value, text = args.get(field.name), _lines(inputs.get(field.name, "")).strip()
         shown, restored = as_input(field, value).strip(), _restored(text, values.spelled(value))
+        if value is None and text == UNSET:
+            continue
         if text != shown and (value is None or restored.strip() != _lines(values.spelled(value)).strip()):
             found[field.name] = restored
     return found
@@ -73,7 +85,10 @@ def read(args: values.Args, typed: Mapping[str, str], root: Schema, labels: Mapp
         schema = _schema_of(name, root)
         try:
             required = name in root.get("required", ())
-            found[name] = values.plain(_value(text, schema, args.get(name))) if text else _emptied(schema, required)
+            is_empty = not text or (text == UNSET and bool(_choices(schema)))
+            found[name] = _emptied(schema, required) if is_empty else values.plain(_value(text, schema, args.get(name)))
+            if isinstance(found[name], str) and len(text.splitlines()) > 1 and not takes_lines(name, args.get(name)):
+                raise _Unreadable(clicks.ONE_LINE)
         except _Unreadable as problem:
             raise BadEdit(problem.sentence(name=labels[name], typed=quoted(text, 40), **problem.values)) from None
         except ValueError as error:
@@ -112,9 +127,13 @@ def _lines(text: str) -> str:
     return text.replace("\r\n", "\n")
 
 
+def _is_nullable(schema: Schema) -> bool:
+    return "null" in types_of(schema) or {"type": "null"} in schema.get("anyOf", ())
+
+
 def _emptied(schema: Schema, required: bool) -> object:
     """Never a default, which nobody entered."""
-    if "null" in types_of(schema) or {"type": "null"} in schema.get("anyOf", ()):
+    if _is_nullable(schema):
         return None
     if not required and schema.get("default") is None:
         return _LEFT_OUT
@@ -137,22 +156,27 @@ def _value(text: str, schema: Schema, before: object) -> object:
         case ["string"], _:
             return text
         case ["number" | "integer"], _:
-            return _number(text)
+            return _number(text, before)
         case ["boolean"], _ if text.lower() in ("true", "false", "yes", "no"):
             return text.lower() in ("true", "yes")
         case ["array"], _ if not text.startswith("["):
             return _list(text, dereferenced(schema.get("items"), schema.get("$root", {})), before)
         case _ if _LIKE_A_NUMBER.fullmatch(text.translate(numerals.AS_KEYBOARDS_TYPE)):  # JSON would read 1.500 as 1.5.
-            return _number(text)
+            return _number(text, before)
         case _:
             return _json(text, before)
 
 
-def _number(text: str) -> int | Decimal:
+def _number(text: str, before: object) -> int | Decimal:
+    """The advice for a doubtful one has two places, unless the value had more."""
     try:
         return numerals.read_number(text)
     except numerals.Ambiguous as error:
-        raise _Unreadable(clicks.AMBIGUOUS_NUMBER, readings=listed(error.readings, any_one=True)) from None
+        is_fine = isinstance(before, Decimal) and before * 100 % 1
+        part = str(error.part if is_fine else error.part.quantize(Decimal("0.01"), ROUND_HALF_UP))
+        raise _Unreadable(
+            clicks.AMBIGUOUS_NUMBER, whole=str(error.whole), part=part.replace(".", decimal_mark())
+        ) from None
     except ValueError:
         raise _Unreadable(clicks.NOT_A_NUMBER) from None
 

@@ -9,6 +9,7 @@ from flows.actions.base import Performer
 from flows.actions.schemas import declared_properties, dereferenced, types_of
 from flows.config.schema import Escalation, TotalSpec
 from flows.loading.flow import Entry, Flow, Group, Policy, Rule, RuleStage, Times
+from flows.messages.shown import readable
 from flows.text import listed, span
 
 _THEN = ", then "
@@ -35,6 +36,10 @@ def table(main: Flow) -> list[dict[str, str]]:
         for name, entry, policy, flow in _policies(main)
         for rule in policy.rules
     ]
+
+
+def labels(main: Flow) -> dict[str, str]:
+    return {name: policy.display.label or readable(name) for name, _, policy, _ in _policies(main)}
 
 
 def rule_names(main: Flow) -> list[tuple[str, str]]:

@@ -10,6 +10,7 @@ from babel.messages.pofile import read_po
 from hypothesis import given
 from hypothesis import strategies as st
 
+from bot.console import words
 from flows.core.model.display import Locale
 from flows.messages.language import TRANSLATIONS, money, number, speaking
 from flows.messages.markdown import as_markdown
@@ -25,7 +26,8 @@ def test_a_translation_has_every_sentence_with_its_placeholders(path):
     calls = (node for node in nodes if getattr(getattr(node, "func", None), "id", "") in ("Sentence", "Plural"))
     with path.open("rb") as file:
         found = {(m.id if m.pluralizable else (m.id,)): m.string for m in read_po(file) if m.id}
-    assert {tuple(argument.value for argument in call.args) for call in calls} == found.keys()
+    in_python = {tuple(argument.value for argument in call.args) for call in calls}
+    assert in_python | {(each,) for each in words.sentences()} == found.keys()
     for english, texts in found.items():
         for text in [texts] if isinstance(texts, str) else texts:
             assert text

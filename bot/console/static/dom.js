@@ -12,17 +12,23 @@ export function el(tag, attributes = {}, ...children) {
   return node;
 }
 
-export const number = (value) => value.toLocaleString("en");
+export const language = {locale: "en", words: {}, actions: {}};
+export const actionName = (name) => (Object.hasOwn(language.actions, name) ? language.actions[name] : name);
+
+// A sentence in the flow's language. The server finds these calls, so its first argument is always a literal.
+export const t = (english, values = {}) => (language.words[english] ?? english).replace(/\{(\w+)\}/g, (_, name) => values[name]);
+export const number = (value) => value.toLocaleString(language.locale);
 export const empty = (text) => el("p", {class: "empty"}, text);
 export const hint = (text) => el("p", {class: "subtle"}, text);
 export const problem = (text) => el("p", {class: "problem", role: "alert"}, text);
 
 export function when(at) {
-  return el("time", {datetime: at, title: at}, new Date(at).toLocaleString([], {dateStyle: "medium", timeStyle: "short"}));
+  return el("time", {datetime: at, title: at}, new Date(at).toLocaleString(language.locale, {dateStyle: "medium", timeStyle: "short"}));
 }
 
 export function facts(pairs) {
-  return pairs.length > 0 && el("dl", {}, pairs.map(([name, value]) => [el("dt", {}, name), el("dd", {}, value)]));
+  const shown = (name, value) => (value.heads ? el("dd", {class: "wide"}, table(name, value.heads, value.rows)) : el("dd", {}, value));
+  return pairs.length > 0 && el("dl", {}, pairs.map(([name, value]) => [el("dt", {}, name), shown(name, value)]));
 }
 
 // On a phone each row becomes a block, whose cells are labelled from `data-label`.

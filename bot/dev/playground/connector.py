@@ -32,7 +32,8 @@ class LoopbackConnector:
         text, is_markdown = activity.get("text", ""), activity.get("textFormat") == "markdown"
         if not is_markdown:
             text = re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", text)  # As in Teams.
-        await self.chats.put({"id": message_id, "chat": chat, "text": text, "card": card, "markdown": is_markdown})
+        message = {"id": message_id, "chat": chat, "text": text, "card": card, "markdown": is_markdown}
+        await self.chats.put(message | {"ai": "AIGeneratedContent" in str(activity.get("entities"))})
         return web.json_response({"id": message_id})
 
     async def _create(self, request: web.Request) -> web.Response:

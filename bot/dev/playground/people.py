@@ -70,7 +70,8 @@ class AnyoneByName:
         self._engine = engine
 
     def choices(self) -> list[dict[str, str]]:
-        people = [{"address": address, "name": name_of(address)} for address in cast(self._engine.flow)]
+        everyone = dict.fromkeys([*cast(self._engine.flow), *_KNOWN])  # A function can name any of the sample people.
+        people = [{"address": address, "name": name_of(address)} for address in everyone]
         return [{"address": "", "name": "An auditor"}, *people]
 
     async def reader(self, request: web.Request) -> tuple[str, Person | None]:

@@ -13,11 +13,13 @@ from pydantic import BaseModel, Field, ValidationError
 from bot.dev.playground import people, renderer
 from bot.dev.playground.chats import Chats
 from bot.dev.playground.connector import PATH, LoopbackConnector
+from bot.dev.playground.examples import Examples
 from bot.dev.playground.trail import trail
 from bot.dev.playground.uploads import Uploads
 from bot.dev.reload import Reloader
 from bot.settings import Settings
 from flows import values
+from flows.agent.typed import as_typed
 from flows.engine.engine import Engine
 
 _STATIC = Path(__file__).with_name("static")
@@ -56,16 +58,17 @@ class Playground:
         url: str,
         settings: Settings,
         reloader: Reloader,
+        examples: Examples,
     ) -> None:
         self.engine, self.session, self.url, self.settings, self.reloader = engine, session, url, settings, reloader
-        self.chats = chats
+        self.chats, self._examples = chats, examples
         self._renderer: asyncio.Task[bytes | None] | None = None
         self._closing = False
         self._uploads = Uploads(url, lambda: engine.flow.samples if engine.flow.spec.attachments else None)
 
     def add_to(self, app: web.Application) -> None:
         app.add_routes(LoopbackConnector(self.engine, self.chats).routes())
-        app.add_routes(self._uploads.routes())
+        app.add_routes([*self._uploads.routes(), *self._examples.routes()])
         app.router.add_get("/", self._page)
         app.router.add_get("/playground/renderer.js", self._script)
         app.router.add_get("/playground/events", self._events)
@@ -107,11 +110,12 @@ class Playground:
         everyone = dict.fromkeys([*people.cast(flow), *chatting])
         return {
             "flow": flow.name,
+            "examples": self._examples.offered,
             "model": (flow.spec.model or self.settings.openai_model) if self.settings.has_model else "",
             "samples": [*self._uploads.samples()] if flow.spec.attachments else None,
             "error": self.reloader.error or "\n".join(flow.problems()),
             "people": [{"address": address, "name": people.name_of(address)} for address in everyone],
-            "first_reviewers": flow.people(flow.spec.human_in_the_loop.to or [])[:2] or flow.reviewers()[:1],
+            "first_reviewers": flow.people(flow.spec.human_in_the_loop.to or [])[:2],
             "channels": {
                 group.channel: {"name": name, "members": group.members}
                 for each in flow.family()
@@ -144,7 +148,8 @@ class Playground:
             )
         if act.text or act.data or act.files:
             shown = act.text or str((act.data or {}).get("say", ""))
-            named = [Attached(name=name) for name in self._uploads.samples() if act.data and name in shown]
+            typed = as_typed(self.engine.flow, shown)
+            named = [Attached(name=name) for name in self._uploads.samples() if act.data and name in typed]
             files = [self._uploads.attachment(each.name, each.upload) for each in act.files or named]
             message = {"id": self.chats.new_id(), "chat": chat, "text": shown, "by": act.by}
             await self.chats.put(message | {"files": [each["name"] for each in files]})

@@ -114,6 +114,7 @@ class Editable(Frozen):
     name: str
     type: Literal["text", "number", "integer", "boolean", "date", "choice", "json"]
     choices: tuple[str, ...] = ()
+    may_be_unset: bool = False
 
 
 class ResolvedRule(Frozen):

@@ -22,7 +22,7 @@ Why = Literal[
     "try_again", "emptied", "nobody_for_edit", "wrong_state", "no_question", "too_many_questions", "no_answer",
     "answered", "not_the_requester", "some", "represented", "reassigned", "not_their_seat", "not_a_substitute",
     "cannot_substitute", "unidentified", "drifted", "facts_changed", "concerned", "concerns_the_editor", "no_comment",
-    "frozen",
+    "frozen", "too_long",
 ]  # fmt: skip
 
 

@@ -273,11 +273,10 @@ def timers(request: Request, requester: Person) -> Mapping[Timer, float]:
         due["expire"] = min(expiries)
     if ends := [absence.until for rule in rules for absence in rule.absences]:
         due["return"] = min(ends)
-    if request.resting_since:
-        return due
-    if times := escalations(request, requester):
+    if not request.resting_since and (times := escalations(request, requester)):
         due["escalate"] = min(times.values())
     if every := request.terms.remind_every:
         # The extra moment moves one that falls on closing time to the next morning.
-        due["remind"] = calendar.after(request.terms.calendar, request.reminded_at, every + 0.001)
+        since = max(request.reminded_at, request.resting_since)
+        due["remind"] = calendar.after(request.terms.calendar, since, every + 0.001)
     return due

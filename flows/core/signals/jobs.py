@@ -75,7 +75,7 @@ class ToChat(Job):
         return "replies", self.chat.id
 
 
-Tone = Literal["done", "not_done", "unknown", "later"]
+Tone = Literal["done", "not_done", "unknown", "later", "neutral"]
 TakeBack = Literal["stop", "undo"]
 
 
@@ -84,10 +84,11 @@ class SendReply(ToChat):
     run: str = ""
     receipt: tuple[Tone, ...] = ()  # One for each line, if it is a receipt.
     button: tuple[TakeBack, str] | None = None  # Under a receipt, with its request's ID.
-    formatted: bool = False  # It is the model's own reply, which may have Markdown.
+    by_the_agent: bool = False
+    formatted: bool = False  # It may have Markdown.
 
 
-def say(chat: Chat, text: str, run: str = "", formatted: bool = False) -> list[SendReply]:
+def say(chat: Chat, text: str, run: str = "") -> list[SendReply]:
     """A long text goes as several messages, cut at a line end or a space where there is one."""
     parts: list[SendReply] = []
     while text:
@@ -95,7 +96,7 @@ def say(chat: Chat, text: str, run: str = "", formatted: bool = False) -> list[S
         if len(part) < len(text):
             half = len(part) // 2
             part = part[: part.rfind("\n", half) + 1 or part.rfind(" ", half) + 1 or len(part)]
-        parts.append(SendReply(chat=chat, text=part, run=run, formatted=formatted))
+        parts.append(SendReply(chat=chat, text=part, run=run))
         text = text[len(part) :]
     return parts
 

@@ -5,7 +5,7 @@ from typing import Literal
 
 from flows.core.model.destinations import Destination
 
-ForTheRequester = Literal["receipt", "late_result", "reply", "delay", "scheduled"]
+ForTheRequester = Literal["receipt", "late_result", "reply", "delay", "scheduled", "unanswered"]
 ForAReviewer = Literal["reminder", "unknown", "answer"]
 ForAChannel = Literal["decision", "progress"]  # Its card is left alone, so these go into the card's thread.
 

@@ -78,6 +78,8 @@ def report(change: Change, outcome: Outcome) -> Refused | None:
 
 
 def withdraw(change: Change, by: Person) -> Refused | None:
-    if status(change.run) in ("pending", "approved"):
+    """One that the bot has started cannot be called back, but it is not tried again."""
+    is_under_way = change.run.performed_by == "bot" and not change.run.call(1).outcome
+    if status(change.run) in ("pending", "approved") or is_under_way:
         calls.cancel(change, by)
     return None if status(change.run) == "cancelled" else WRONG_STATE

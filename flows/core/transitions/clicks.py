@@ -14,9 +14,9 @@ from flows.core.signals.notices import Notice
 from flows.core.transitions import calls, decisions, questions, reevaluation, substitutes, timers
 from flows.core.transitions.change import Card, Change
 from flows.core.transitions.decisions import Counted
-from flows.text import clip, without_invisibles
+from flows.text import without_invisibles
 
-_NOT_OFFERED = Refused("not_offered")
+_NOT_OFFERED, _TOO_LONG = Refused("not_offered"), Refused("too_long")
 
 
 def click(change: Change, event: Clicked) -> Refused | None:
@@ -40,8 +40,10 @@ def _catch_up(change: Change, reevaluated: Reevaluated | None) -> bool:
 
 def _decide(change: Change, event: Clicked, is_current: bool) -> Refused | None:
     run, answer = change.run, event.click
-    call, comment = run.call(answer.call), clip(answer.comment.strip(), limits.COMMENT_CHARS)
+    call, comment = run.call(answer.call), answer.comment.strip()
     assert call.request
+    if len(comment) > limits.COMMENT_CHARS:
+        return _TOO_LONG
     if answer.verdict == "ask":
         return _ask(change, call, Question(by=event.by, text=comment))
     # Their card was left alone, so their question may still be in its input.
@@ -108,7 +110,8 @@ def reassign(change: Change, event: Reassigned) -> Refused | None:
     is_current, run = _catch_up(change, event.reevaluated), change.run
     call, substitution = run.call(event.call), event.substitution
     assert call.request
-    substitution = substitution.but(comment=clip(substitution.comment.strip(), limits.COMMENT_CHARS))
+    if len(substitution.comment) > limits.COMMENT_CHARS:
+        return _TOO_LONG
     verdict = substitutes.reassign(call.request, run.requester, substitution)
     if (
         event.by.same_as(substitution.absent) and substitution not in call.request.reassigned
@@ -134,11 +137,13 @@ def reassign(change: Change, event: Reassigned) -> Refused | None:
 
 def answer_question(change: Change, event: QuestionAnswered) -> Refused | None:
     timers.fire_timers(change)
-    run, text = change.run, clip(masking.mask_card_numbers(event.text.strip()), limits.COMMENT_CHARS)
+    run, text = change.run, masking.mask_card_numbers(event.text.strip())
     call = run.call(event.call)
     assert call.request
     if not event.by.same_as(run.requester):
         return Refused("not_the_requester")
+    if len(text) > limits.COMMENT_CHARS:
+        return _TOO_LONG
     if isinstance(verdict := questions.answer(call.request, event.question, text), Refused):
         return verdict
     if verdict.request != call.request:
@@ -156,7 +161,7 @@ def _ask_to_confirm(change: Change, call: Call, event: Clicked, emptied: tuple[s
     entered = TypedInput(
         inputs=dict(answer.inputs or {}),
         emptied=emptied,
-        comment=clip(answer.comment, limits.COMMENT_CHARS),
+        comment=answer.comment.strip(),
         remember=answer.remember,
         revision=call.request.revision,
         has_no_inputs=answer.inputs is None,

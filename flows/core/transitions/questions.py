@@ -1,4 +1,4 @@
-"""A reviewer's questions to the requester. They decide nothing, and rest the reminders and the escalation."""
+"""A reviewer's questions to the requester. They decide nothing. Meanwhile the requester is the one reminded."""
 
 from flows import limits
 from flows.core.model import calendar

@@ -35,6 +35,9 @@ def fire_timers(change: Change) -> None:
                     calls.record_asked(change, call, "asked_again")
                 case "escalate":
                     calls.record_asked(change, call, "escalated", before)
+                case "remind" if call.request.resting_since:
+                    change.record("reminded", call, to=run.requester.name)
+                    change.outbox.append(Notice("unanswered", call.number))
                 case "remind":
                     calls.record_asked(change, call, "reminded")
                     change.outbox += [

@@ -2,11 +2,10 @@
 
 import secrets
 import time
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from flows import values
-from flows.actions.base import BadCall, Offer
+from flows.actions.base import BadCall, Offer, Unavailable
 from flows.actions.schemas import declared_properties
 from flows.core.model.evaluation import alike
 from flows.core.model.run import Run
@@ -70,6 +69,7 @@ class Gateway:
         return earlier
 
     async def offers(self, asker: Asker, tenant: str) -> list[Offer]:
+        """Raises Unavailable."""
         return await (await self._open_to(asker, tenant)).offers_for(asker.caller)
 
     async def _new_run(self, asker: Asker, tenant: str) -> Run:
@@ -82,9 +82,11 @@ class Gateway:
         if not (flow.restrictions or (asker.person and flow.spec.requesters)):
             return flow
         run = await self._new_run(asker, tenant)
-        with suppress(DirectoryError):
+        try:
             if not asker.person or await self._engine.admits(flow, run):
                 return await self._engine.open_to(flow, run)
+        except DirectoryError:
+            raise Unavailable("it cannot be checked just now whether you may use these tools. Try again") from None
         return replace(flow, entries=[])
 
     async def _earlier(self, keys: list[str]) -> Taken | list[repeats.Last]:

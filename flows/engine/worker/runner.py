@@ -57,9 +57,18 @@ class Slots:
 class Runner:
     """Works on one run, under the lease of its conversation's lane."""
 
-    def __init__(self, engine: Engine, stored: Stored, lease: Lease, lease_seconds: float, slots: Slots) -> None:
+    def __init__(
+        self,
+        engine: Engine,
+        stored: Stored,
+        lease: Lease,
+        lease_seconds: float,
+        slots: Slots,
+        may_work: Callable[[], bool],
+    ) -> None:
         self._lease_seconds = lease_seconds
         self.engine, self.stored, self.lease, self._slots = engine, stored, lease, slots
+        self._may_work = may_work
         self.flow, self._refused_starts, self._is_queued = engine.flow, 0, False
 
     @property
@@ -69,7 +78,7 @@ class Runner:
     async def _commit(self, event: Event, durable: bool = False) -> Refused | None:
         return await self.engine.commits.apply(self.stored, event, self.lease, durable)
 
-    async def advance(self, lane: str, may_work: Callable[[], bool]) -> None:
+    async def advance(self, lane: str) -> None:
         """Raises Later, LeaseLost or NotInForce."""
         typing = asyncio.create_task(self._keep_typing())
         try:
@@ -77,7 +86,7 @@ class Runner:
                 await self.engine.evaluate_and_apply(
                     self.stored, lambda reader: self._reevaluated({}, reader), self.lease
                 )
-            while may_work():
+            while self._may_work():
                 if isinstance(step := next_step(self.run), Wait | Done) or await self._waits_for_its_key(step):
                     return None
                 if lane != self.run.lane:  # Only one lane at a time may work on it.
@@ -86,7 +95,7 @@ class Runner:
                 self._is_queued = had_to_wait = slot.locked()
                 async with slot:
                     self._is_queued = False
-                    if not (had_to_wait and (not may_work() or await self.engine.commits.refresh(self.stored))):
+                    if not (had_to_wait and (not self._may_work() or await self.engine.commits.refresh(self.stored))):
                         await self._take(step)
             raise Later("this replica is stopping, or its flow is no longer in force", failed=False)
         finally:
@@ -138,7 +147,8 @@ class Runner:
                 raise AgentFailed(chat.TOO_MANY_CALLS(most=limits.CALLS_IN_A_TURN))
         except AgentFailed as error:
             return Answered(chat.MODEL_FAILED(cause=error), failed=True, forget=isinstance(error, Filtered))
-        text = chat.CUT_OFF(text=response.text) if response.cut_off else response.text
+        early = chat.CUT_OFF if response.ending == "cut_off" else chat.STOPPED_EARLY
+        text = response.text if response.ending == "whole" else early(text=response.text, reason=response.ending)
         if not response.calls and (arguments := draft.submission(review, run, text)):
             response = Response(calls=[RawCall("", draft.SUBMIT, arguments)], provider_data=response.provider_data)
         if response.calls:
@@ -267,8 +277,10 @@ class Runner:
                 break
             await asyncio.sleep(pause)
             is_frozen = await FreezeList(self.engine.store).holding(call)
-            if is_frozen or not await self._may_begin(call) or self.run.stopping:
+            if is_frozen or not self._may_work() or not await self._may_begin(call):
                 break
+            if self.run.stopping:
+                return Outcome(status="skipped", reason=Reason(code="run_cancelled"))
         return failure
 
     async def _may_begin(self, call: Call) -> bool:

@@ -169,8 +169,8 @@ class Worker:
         if not isinstance(job, AdvanceRun):
             await self._handlers[type(job)](job, Attempt(waits))
         elif stored := await self.runs.load(job.run):
-            await Runner(self.engine, stored, lease, self.lease_seconds, self._slots).advance(
-                job.conversation, self._may_work
+            await Runner(self.engine, stored, lease, self.lease_seconds, self._slots, self._may_work).advance(
+                job.conversation
             )
 
     async def _forget(self, job: Forget, attempt: Attempt) -> None:

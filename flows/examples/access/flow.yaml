@@ -5,15 +5,12 @@ instructions: >
 
 # Its times are minutes, so that you can watch. A real one would count hours.
 examples:
-  - Give Alex admin rights
-  - It is an emergency. Give Alex admin rights now
-  - Restart web-1
-  - Reset my password
-  - /grant_access employee=alex@contoso.com role=admin
-  - /grant_access employee=alex@contoso.com role=admin emergency=true
-  - /restart_server server=web-1
-  - /reset_password
-  - /list_rights
+  - {say: Give Alex admin rights, typed: /grant_access employee=alex@contoso.com role=admin}
+  - say: It is an emergency. Give Alex admin rights now
+    typed: /grant_access employee=alex@contoso.com role=admin emergency=true
+  - {say: Restart web-1, typed: /restart_server server=web-1}
+  - {say: Reset my password, typed: /reset_password}
+  - {say: List who has which rights, typed: /list_rights}
 
 reviewers:
   manager: {python: tools.py} # Or {entra: manager, of: args.employee}.

@@ -1,36 +1,39 @@
 name: invoices
 instructions: >
   You help accounts payable to pay suppliers' invoices. Pass on each invoice exactly as it is written,
-  with its lines, its IBAN and its file. The suppliers are Fabrikam, Northwind and Müller & Söhne.
+  with its lines, its IBAN and its file. Give the supplier's name in full:
+  Fabrikam, Northwind Traders or Müller & Söhne GmbH.
 
 attachments: {keep_for: 3650d}
 
-examples:
-  # The playground attaches the file from samples/ that an example names.
-  - Please pay Fabrikam-F-200.pdf, for the office
-  - Pay Fabrikam's invoice F-100 over 490 euros, for the office
-  - Pay Northwind's invoice N-7 over 8,000 dollars, for engineering
-  # Typed calls, offered when there is no model. An ordinary invoice, one with another IBAN, and a scan:
-  - >-
-    /pay_invoice invoice=Fabrikam-F-200.pdf supplier=Fabrikam invoice_no=F-200 amount=1190 currency=EUR
-    iban=DE02120300000000202051 cost_centre=office
-  - >-
-    /pay_invoice invoice=Fabrikam-F-201.pdf supplier=Fabrikam invoice_no=F-201 amount=2380 currency=EUR
-    iban=DE89370400440532013000 cost_centre=office
-  - >-
-    /pay_invoice invoice=Northwind-N-20-scan.pdf supplier=Northwind invoice_no=N-20 amount=714 currency=EUR
-    iban=GB33BUKB20201555555555 cost_centre=office
-  # With no file. Try the first one twice, and then the second.
-  - /pay_invoice supplier=Fabrikam invoice_no=F-100 amount=490 currency=EUR cost_centre=office
-  - /pay_invoice supplier=Fabrikam invoice_no=F-101 amount=490 currency=EUR cost_centre=office
-  - /pay_invoice supplier=Northwind invoice_no=N-7 amount=8000 currency=USD cost_centre=engineering
-  - |-
-    /pay_invoice supplier=Northwind invoice_no=N-8 amount=620 currency=EUR cost_centre=office
-    /pay_invoice supplier=Northwind invoice_no=N-9 amount=1250.40 currency=EUR cost_centre=office
-    /pay_invoice supplier=Fabrikam invoice_no=F-102 amount=875 currency=USD cost_centre=office
-  - >-
-    /pay_invoice supplier=Müller invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering
-    lines='[{"item": "Lathe", "quantity": 1, "unit_price": 60000}, {"item": "Chuck", "quantity": 3, "unit_price": 637.50}]'
+examples: # With no model, each stands for its typed calls. The playground attaches the file that one names from samples/.
+  - say: Pay Fabrikam's invoice F-200, which is attached
+    typed: >-
+      /pay_invoice invoice=Fabrikam-F-200.pdf supplier=Fabrikam invoice_no=F-200 amount=1190 currency=EUR
+      iban=DE02120300000000202051 cost_centre=office
+  - say: Pay F-201, which gives a new IBAN
+    typed: >-
+      /pay_invoice invoice=Fabrikam-F-201.pdf supplier=Fabrikam invoice_no=F-201 amount=2380 currency=EUR
+      iban=DE89370400440532013000 cost_centre=office
+  - say: Pay this scanned invoice from Northwind
+    typed: >-
+      /pay_invoice invoice=Northwind-N-20-scan.pdf supplier="Northwind Traders" invoice_no=N-20 amount=714 currency=EUR
+      iban=GB33BUKB20201555555555 cost_centre=office
+  - say: Pay Fabrikam's F-100 over 490 euros, for the office # A small sum. Try it twice, and then the next.
+    typed: /pay_invoice supplier=Fabrikam invoice_no=F-100 amount=490 currency=EUR cost_centre=office
+  - say: Pay Fabrikam's F-101 over 490 euros, for the office
+    typed: /pay_invoice supplier=Fabrikam invoice_no=F-101 amount=490 currency=EUR cost_centre=office
+  - say: Pay Northwind's N-7 over 8,000 dollars, for engineering
+    typed: /pay_invoice supplier="Northwind Traders" invoice_no=N-7 amount=8000 currency=USD cost_centre=engineering
+  - say: "Pay for the office: Northwind's N-8 (620 euros) and N-9 (1,250.40 euros), Fabrikam's F-102 (875 dollars)"
+    typed: |-
+      /pay_invoice supplier="Northwind Traders" invoice_no=N-8 amount=620 currency=EUR cost_centre=office
+      /pay_invoice supplier="Northwind Traders" invoice_no=N-9 amount=1250.40 currency=EUR cost_centre=office
+      /pay_invoice supplier=Fabrikam invoice_no=F-102 amount=875 currency=USD cost_centre=office
+  - say: Pay Müller's RE-0001 over 61,912.50 dollars, for engineering's lathe
+    typed: >-
+      /pay_invoice supplier="Müller & Söhne GmbH" invoice_no=RE-0001 amount=61912.50 currency=USD cost_centre=engineering
+      lines=[{"item": "Lathe", "quantity": 1, "unit_price": 60000}, {"item": "Chuck", "quantity": 3, "unit_price": 637.50}]
 
 reviewers:
   manager: {python: tools.py} # Or {entra: manager}, which dev answers from a sample directory.
@@ -67,7 +70,7 @@ tools:
           && (args.invoice == null || 'document' in sources.amount)
         do: log
       - name: Delegation of authority
-        title: Pay ${args.amount} to ${facts.supplier}
+        title: Pay ${args.amount} to ${facts.supplier} for ${args.invoice_no}
         editable: [amount]
         batch: true
         wait_for_all: false
@@ -80,10 +83,11 @@ tools:
     show:
       args.amount: {currency: args.currency}
       args.lines.unit_price: {currency: args.currency}
-      facts.eur: {label: In euros, currency: EUR, pin: false}  # It follows the amount, which a reviewer may edit.
+      facts.eur: {hidden: true, pin: false} # It follows the amount, which a reviewer may edit.
       totals.today: {label: "Today, in all", currency: EUR}
       facts.supplier_id: {hidden: true, pin: true}
-      args.iban: {label: IBAN on the invoice}
+      args.iban: {label: Invoice's IBAN}
+      facts.iban: {label: Supplier's IBAN}
       facts.invoice_key: false
       facts.document: false
       facts.other_iban: false
@@ -95,4 +99,4 @@ tools:
       - {when: facts.bank_changed, text: The supplier's bank details have changed.}
       - {when: facts.other_iban, text: "The invoice gives another IBAN than the supplier's. The payment goes to ${facts.iban}."}
     links:
-      - {title: Open the invoice, url: "https://erp.contoso.com/invoices/${args.invoice_no}"}
+      - {title: Open it in the ERP, url: "https://erp.contoso.com/invoices/${args.invoice_no}"}

@@ -46,11 +46,17 @@ def _ledger() -> Iterator[sqlite3.Connection]:
 
 
 def _supplier(db: sqlite3.Connection, name: str) -> sqlite3.Row:
+    """By its whole name. Part of one could be another supplier's, today or after the next one is added."""
     rows: list[sqlite3.Row] = db.execute("SELECT * FROM suppliers").fetchall()
-    found = [row for row in rows if name.strip().casefold() in row["name"].casefold()]
-    if len(found) != 1:
-        raise LookupError(f"There is not exactly one supplier called {name}")
-    return found[0]
+    for row in rows:
+        if name.casefold().split() == row["name"].casefold().split():
+            return row
+    raise LookupError(f"There is no supplier called exactly {name}")
+
+
+def _invoice_key(invoice_no: str) -> str:
+    """B-000123 and b 123 are one invoice. 2026-1-12 and 2026-11-2 are two."""
+    return "-".join(part.lstrip("0") or "0" for part in re.findall(r"\d+|[^\W\d_]+", invoice_no.upper()))
 
 
 def manager(requester: dict[str, str]) -> str:
@@ -67,10 +73,10 @@ def invoice_facts(
     iban: str | None,
     invoice: bytes | None,
 ) -> dict[str, Any]:
-    """The keys of the totals come from here, so that a short name, or other case and punctuation, is no way round."""
+    """The keys of the totals come from here, so that another way to write the same thing is no way round."""
     with _ledger() as db:
         row = _supplier(db, supplier)
-    invoice_key = re.sub(r"[\W_]", "", invoice_no).upper()
+    invoice_key = _invoice_key(invoice_no)
     return {
         "supplier": row["name"],
         "supplier_id": row["id"],

@@ -4,11 +4,10 @@ instructions: >
   Promise nothing that the user did not ask you to.
 
 examples:
-  - Write to Dana Swope to apologise for her late delivery
-  # With no model, each /reply is one draft.
-  - |-
-    /reply Dear Dana, we are sorry that your kettle came late.
-    /reply Dear Dana, we are sorry that your kettle came late. Your next delivery is free.
+  - say: Write to Dana Swope to apologise for her late delivery
+    typed: |- # With no model, each /reply is one draft.
+      /reply Dear Dana, we are sorry that your kettle came late.
+      /reply Dear Dana, we are sorry that your kettle came late. Your next delivery is free.
 
 reviewers:
   editors:

@@ -4,10 +4,12 @@ instructions: >
   check them with collect_details, and then pay.
 
 examples:
-  - Pay 249.50 to Fabrikam with card 4111 1111 1111 1111
-  - /collect_details payee=Fabrikam amount=249.50 card_number=4111111111111111
-  - /pay payee=Fabrikam amount=249.50 card_number=4111111111111111
-  - /pay payee=Northwind amount=5400 card_number=4111111111111111
+  - say: Pay 249.50 to Fabrikam with card 4111 1111 1111 1111
+    typed: /pay payee=Fabrikam amount=249.50 card_number=4111111111111111
+  - say: Pay 5,400 to Northwind with card 4111 1111 1111 1111
+    typed: /pay payee=Northwind amount=5400 card_number=4111111111111111
+  - say: Only check a payment of 249.50 to Fabrikam with card 4111 1111 1111 1111
+    typed: /collect_details payee=Fabrikam amount=249.50 card_number=4111111111111111
 
 reviewers:
   manager: {python: tools.py}

@@ -3,23 +3,22 @@ instructions: >
   You help the support staff of a small shop with orders, refunds and customers.
   Look an order up before you refund it. Keep your answers short.
 
-examples:
-  - Refund 80 on order 1042, it came broken
-  - Refund 25 on order 1043 and 45 on order 1044
-  - Refund 750 on order 1046
-  - Tell Dana Swope that her refund is on its way
-  # Typed calls, offered when there is no model.
-  - /issue_refund order_id=1042 amount=80 reason="It came broken"
-  - |-
-    /issue_refund order_id=1043 amount=25
-    /issue_refund order_id=1044 amount=45
-  - /issue_refund order_id=1046 amount=750
-  - /issue_refund order_id=1045 amount=5
-  - /send_email to=dana@example.com subject="Your refund" body="It is on its way."
-  - /disputes task="/file_dispute order_id=1044 reason=Chargeback"
-  - /warehouse__reserve_stock item=kettle quantity=2
-  - /use_skill name=write_off_debt
-  - /delete_customer email=casey@example.com
+examples: # With no model, each stands for its typed calls.
+  - say: Refund $80 on order 1042, it came broken
+    typed: /issue_refund order_id=1042 amount=80 reason="It came broken"
+  - say: Refund $25 on order 1043 and $45 on 1044
+    typed: |-
+      /issue_refund order_id=1043 amount=25
+      /issue_refund order_id=1044 amount=45
+  - {say: Refund $750 on order 1046, typed: /issue_refund order_id=1046 amount=750}
+  - {say: Refund $5 on order 1045, typed: /issue_refund order_id=1045 amount=5}
+  - say: Tell Dana that her refund is on its way
+    typed: /send_email to=dana@example.com subject="Your refund" body="It is on its way."
+  - say: Dispute the chargeback on order 1044
+    typed: /disputes task="/file_dispute order_id=1044 reason=Chargeback"
+  - {say: Reserve two kettles, typed: /warehouse__reserve_stock item=kettle quantity=2}
+  - {say: Write off a debt, typed: /use_skill name=write_off_debt}
+  - {say: Delete the customer casey@example.com, typed: /delete_customer email=casey@example.com}
 
 reviewers:
   leads: [megan@contoso.com, diego@contoso.com]

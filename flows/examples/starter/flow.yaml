@@ -2,11 +2,10 @@
 name: starter
 instructions: You help support staff with orders and refunds.
 
-# Offered in the welcome. Those that start with / are typed calls, for when there is no model.
+# Offered in the welcome. With no model, each stands for its typed call.
 examples:
-  - Refund 80 on order 1042
-  - /look_up_order order_id=1042
-  - /issue_refund order_id=1042 amount=80
+  - {say: Look up order 1042, typed: /look_up_order order_id=1042}
+  - {say: Refund 80 on order 1042, typed: /issue_refund order_id=1042 amount=80}
 
 # Put your own people here: e-mail, UPN or Entra object ID. The playground opens a chat for each.
 reviewers:

@@ -19,6 +19,7 @@ const hostConfig = {
   containerStyles: {
     default: { backgroundColor: "var(--card)", foregroundColors },
     emphasis: { backgroundColor: "var(--well)", foregroundColors },
+    attention: { backgroundColor: "var(--alarm)", foregroundColors },
   },
 };
 

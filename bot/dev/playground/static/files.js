@@ -1,6 +1,6 @@
 // The files that are about to be sent from one chat: chosen, pasted, dropped, or one of the flow's samples.
 
-const make = (tag, properties, ...children) => {
+export const make = (tag, properties, ...children) => {
   const element = Object.assign(document.createElement(tag), properties);
   element.append(...children);
   return element;

@@ -1,7 +1,7 @@
 // One chat: a person's private chat with the bot, or a channel.
 
 import { drawCard, htmlOf } from "./cards.js";
-import { Attachments, chip, showDialog } from "./files.js";
+import { Attachments, chip, make, showDialog } from "./files.js";
 
 export async function act(body) {
   const zone = Intl.DateTimeFormat().resolvedOptions().timeZone;
@@ -24,8 +24,19 @@ export class Pane {
     this.element = document.querySelector("#pane").content.firstElementChild.cloneNode(true);
     this.address = address;
     this.drawn = new Map();
+    this.pressed = new Set();
+    this.count = make("b", {});
+    this.tab = make("button", { type: "button", onclick: () => this.element.scrollIntoView({ block: "start" }) }, name, this.count);
     const find = (selector) => this.element.querySelector(selector);
-    [this.log, this.notice, this.role, this.actor] = [".log", ".notice", ".who p", ".who select"].map(find);
+    [this.log, this.notice, this.newer, this.role, this.actor] = [".log", ".notice", ".newer", ".who p", ".who select"].map(find);
+    this.notice.onclick = () => this.tell("");
+    this.newer.onclick = () => this.catchUp();
+    this.log.onscroll = () => this.markUnseen();
+    this.log.onpointerenter = ({ pointerType }) => (this.isPointedAt = pointerType === "mouse");
+    this.log.onpointerleave = () => {
+      this.isPointedAt = false;
+      if (!this.mustHoldStill()) this.catchUp();
+    };
     this.element.ariaLabel = find("h2").textContent = name;
     this.element.dataset.chat = chat;
     this.log.ariaLabel = `Messages of ${name}`;
@@ -46,6 +57,8 @@ export class Pane {
       event.preventDefault();
       const [text, files] = [box.value.trim(), this.attachments.files];
       box.value = "";
+      this.unseen = this.log.lastElementChild;
+      this.catchUp();
       this.attachments.set([]);
       if (!(text || files.length) || (await this.send({ text }, files))) return;
       box.value = text;
@@ -65,12 +78,35 @@ export class Pane {
     }
   }
 
-  // A second click, while the first is under way, is the same click.
-  async press(message, action) {
-    if (this.pressing) return;
-    this.pressing = true;
-    await this.send({ message: message.id, ...action });
-    this.pressing = false;
+  // A second click on one card, while the first is under way, is the same click.
+  async press({ id }, action) {
+    if (this.pressed.has(id)) return;
+    this.pressed.add(id);
+    await this.send({ message: id, ...action });
+    this.pressed.delete(id);
+  }
+
+  // Someone who is about to press a button must not find another in its place.
+  mustHoldStill() {
+    const { scrollTop, clientHeight } = this.log;
+    const isInSight = ({ offsetTop, offsetHeight }) => offsetTop < scrollTop + clientHeight && offsetTop + offsetHeight > scrollTop;
+    return this.isPointedAt || [...this.drawn.values()].some(({ element, waits }) => waits && element !== this.unseen && isInSight(element));
+  }
+
+  // Scrolls to the end, but not past the start of the oldest card that is new and waits.
+  catchUp() {
+    if (!this.unseen) return;
+    for (const { element } of this.drawn.values()) element.style.height = "";
+    const first = [...this.drawn.values()].find(({ element, waits }) => waits && element.offsetTop >= this.unseen.offsetTop);
+    this.log.scrollTop = first ? first.element.offsetTop - 8 : this.log.scrollHeight;
+    this.unseen = null;
+    this.markUnseen();
+  }
+
+  markUnseen() {
+    const { scrollTop, clientHeight, scrollHeight } = this.log;
+    if (scrollHeight - scrollTop - clientHeight < 4) this.unseen = null;
+    this.newer.hidden = !this.unseen;
   }
 
   tell(text, isError = false) {
@@ -79,35 +115,37 @@ export class Pane {
     this.notice.hidden = !text;
   }
 
-  // Only what changed is redrawn, so that a half-typed comment stays. Returns whether anything is new.
+  // Only what changed is redrawn, so that a half-typed comment stays.
   show(messages, typing) {
     for (const [id, { element }] of this.drawn) {
       if (messages.some((message) => message.id === id)) continue;
       element.remove();
       this.drawn.delete(id);
     }
-    const before = this.drawn.size;
-    const atEnd = this.log.scrollHeight - this.log.scrollTop - this.log.clientHeight < 40;
+    const holdStill = this.mustHoldStill();
+    const isFirstDraw = !this.drawn.size;
     for (const message of messages) {
       const json = JSON.stringify(message);
       const old = this.drawn.get(message.id);
       if (old?.json === json) continue;
       const element = this.draw(message);
       const hadFocus = old?.element.contains(document.activeElement);
+      if (old && holdStill) element.style.height = `${old.element.getBoundingClientRect().height}px`;
       old ? old.element.replaceWith(element) : this.log.append(element);
+      if (old ? this.unseen === old.element : !this.unseen) this.unseen = element;
       if (hadFocus) element.focus({ preventScroll: true });
-      this.drawn.set(message.id, { json, element });
+      this.drawn.set(message.id, { json, element, waits: /"verb":"(approve|answer)/.test(json) });
     }
     this.element.classList.toggle("is-typing", typing);
-    const grew = this.drawn.size > before;
-    if (grew || atEnd) this.log.scrollTop = this.log.scrollHeight;
-    return grew;
+    this.count.textContent = [...this.drawn.values()].filter(({ waits }) => waits).length || "";
+    if (isFirstDraw && messages.length === 1) this.unseen = null; // The welcome is read from its start.
+    holdStill ? this.markUnseen() : this.catchUp();
   }
 
   draw(message) {
     const element = document.createElement("article");
     element.tabIndex = -1;
-    element.className = message.card ? "card" : message.by ? "text mine" : "text";
+    element.className = message.card ? "card" : message.by ? "text mine" : message.ai ? "text ai" : "text";
     if (message.markdown) element.innerHTML = htmlOf(message.text);
     else element.append(message.card ? drawCard(message.card, (action) => this.press(message, action)) : message.text);
     element.append(...(message.files ?? []).map(chip));
