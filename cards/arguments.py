@@ -38,7 +38,11 @@ class Rows:
         titled: Collection[str] = (),
     ) -> Iterator[Any]:
         """Notes go under their value. `titled` are the paths of the values that the card's title has."""
-        for name, label in self._shown.labels(parent, named).items():
+        labels = self._shown.labels(parent, named)
+        unset = [name for name in labels if named[name] is None and name not in (editable or {})]
+        for name, label in labels.items():
+            if name in unset and len(unset) > 1:
+                continue
             path, value, field = f"{parent}.{name}", named[name], (editable or {}).get(name)
             nested = isinstance(value, dict | list) and bool(value)
             text = "\n".join(self._outline(path, value, "")) if nested else self._shown.text(path, value, named)
@@ -55,8 +59,12 @@ class Rows:
                 if is_in_its_input and (currency := self._shown.currency(path)) and currency not in named.values():
                     label = f"{label} ({currency})"
                 yield _beside(label, [*([] if is_in_its_input else [_value(text, value)]), *inputs])
+            elif len(text) <= _FITS_BESIDE_ITS_NAME and "\n" not in text:  # One line, such as an IBAN, needs no box.
+                yield from [literal(label, isSubtle=True), _value(text, value), *inputs]
             else:
                 yield from self._block(label, [_value(text, value)], _size(text), inputs)
+        if len(unset) > 1:
+            yield literal(f"{', '.join(labels[name] for name in unset)}: {NOT_SET()}", isSubtle=True, size="small")
 
     def fold(self, size: str, items: list[Any], spacing: str = "small") -> list[Any]:
         """Without a size, nothing is folded."""

@@ -9,6 +9,7 @@ from cards import arguments, files, template
 from cards.elements import literal
 from flows import limits, values
 from flows.config.placeholders import PLACEHOLDER
+from flows.config.templates import texts_in
 from flows.core.model.masking import DOTS
 from flows.core.model.run import Call, Run
 from flows.core.signals.jobs import TypedInput
@@ -105,10 +106,19 @@ class Statement:
         else:
             target = [literal(action.target, isSubtle=True, size="small")] if action.traits.shows_target else []
             args = {n: value for n, value in self._shown.args.items() if not (value and n in action.file_args)}
-            titled = () if self._call.terms.template else PLACEHOLDER.findall(self._call.terms.title)
-            items = [*target, *self._rows.of("args", args, editable, typed, self._notes(), titled)]
+            items = [*target, *self._rows.of("args", args, editable, typed, self._notes(), self._titled())]
         if items := [*items, *files.rows(self._run, self._call)]:
             yield Container(style="emphasis", items=items)
+
+    def _titled(self) -> list[str]:
+        terms = self._call.terms
+        return PLACEHOLDER.findall(
+            " ".join(texts_in(terms.template)) if terms.template and not self._brief else terms.title
+        )
+
+    def _is_in_the_title(self, path: str) -> bool:
+        value = self._shown.at(path)
+        return path in self._titled() and self._shown.short(path, value, 200) == self._shown.text(path, value)
 
     def _confirmed(self) -> list[str]:
         """The arguments that a fact of the same name repeats. Such a fact gets no row of its own."""
@@ -134,7 +144,7 @@ class Statement:
 
     def _checked(self) -> Iterator[Any]:
         facts, totals = self._shown.visible("facts"), self._shown.visible("totals")
-        for name in self._confirmed():
+        for name in {*self._confirmed(), *(name for name in facts if self._is_in_the_title(f"facts.{name}"))}:
             del facts[name]
         if not (facts or totals):
             return

@@ -75,14 +75,14 @@ def timeline(
         has_args = entry["event"] in ("proposed", "edited") and not is_hidden
         formats = Formats(show, {"args": row["args"], "facts": row["facts"], **entry})
         details = _named(formats, "args", entry.get("args", {}) if has_args else {})
-        if not reader:
-            details += _grounds(formats, entry)
+        grounds = [] if reader else _grounds(formats, entry)
         steps.append(
             {
                 "at": entry["at"],
                 "title": title,
                 "comment": "" if is_hidden else as_written(entry.get("comment", "")),
-                "details": details,
+                "details": details if "rule" in entry else [*details, *grounds],
+                "grounds": grounds if "rule" in entry else [],
                 "erased": "erased" in entry,
             }
         )
@@ -105,7 +105,10 @@ def _value(formats: Formats, path: str, value: object, beside: values.Args) -> o
 
 def _grounds(formats: Formats, entry: Entry) -> list[tuple[str, object]]:
     found = [*_named(formats, "facts", entry.get("facts", {})), *_named(formats, "totals", entry.get("totals", {}))]
-    for name, label in formats.labels("args", sources := entry.get("sources", {})).items():
+    sources = {
+        name: places for name, places in entry.get("sources", {}).items() if formats.at(f"args.{name}") is not None
+    }
+    for name, label in formats.labels("args", sources).items():
         found.append((said.SOURCE_OF(name=as_written(label)), formats.flat("sources", sources[name])))
     grounds = {name: entry[name] for name in said.GROUNDS if name in entry}
     if "rule" not in entry and "verdict" not in entry:

@@ -32,9 +32,9 @@ PLACE = Sentence("{place} of {count} that came together")
 MORE_FACTS = Plural("{count} more", "{count} more")
 SHOW, HIDE = Sentence("Show"), Sentence("Hide")
 CHARACTERS, LINES = Plural("{count} character", "{count} characters"), Plural("{count} line", "{count} lines")
-TOTAL, SAME_AS_CHECKED = Sentence("Together: {sums}"), Sentence("✓ The bot looked up the same.")
+TOTAL, SAME_AS_CHECKED = Sentence("Together: {sums}"), Sentence("checked by the bot")
 NO_LINK = Sentence("{title}: there is no address for this.")
-COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment, which {name} will see")
+COMMENT, COMMENT_FOR = Sentence("Comment (optional)"), Sentence("Comment for {name}")
 COMMENT_NEEDED = Sentence("Comment, which you need to approve")
 COVERS_LATER_CALLS = Sentence(
     'If you approve this unchanged, a later "{name}" for this message may run without a card.'

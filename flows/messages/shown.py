@@ -41,7 +41,7 @@ def readable(name: str) -> str:
         return name
     words = re.split(r"[_-]|(?<=[a-z])(?=[A-Z])", name)
     text = " ".join(word.upper() if word.lower() in _CAPITALS or word.isupper() else word.lower() for word in words)
-    return text[0].upper() + text[1:]
+    return re.sub("^It ", "IT ", text[0].upper() + text[1:])
 
 
 def label(call: Call) -> str:

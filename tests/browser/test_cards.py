@@ -60,7 +60,7 @@ STYLE = """<style>
 </style>"""
 
 
-def invoice(number, supplier="Northwind", **more):
+def invoice(number, supplier="Northwind Traders", **more):
     common = {"supplier": supplier, "invoice_no": number, "amount": 620, "currency": "USD", "cost_centre": "office"}
     return call("pay_invoice", **common | more)
 
@@ -68,7 +68,10 @@ def invoice(number, supplier="Northwind", **more):
 def converse(site, alex, reviewer, titles):
     """Returns one card of every kind, by what it has on it."""
     lines = [{"item": f"Spare part {n}", "quantity": n, "unit_price": 12637.5} for n in range(1, 26)]
-    alex.ask(invoice(f"RE-{alex.name}", "Müller", amount=61912.5, lines=lines), text=f"Please pay, and tell {ADDRESS}")
+    alex.ask(
+        invoice(f"RE-{alex.name}", "Müller & Söhne GmbH", amount=61912.5, lines=lines),
+        text=f"Please pay, and tell {ADDRESS}",
+    )
     found = {}
 
     def keep(name, reader, marker):
@@ -149,7 +152,7 @@ def test_the_emulators_cards_work_in_its_own_web_chat(new_site, phone):
         [
             invoice("1"),
             invoice("2"),
-            invoice("3", "Müller", lines=[{"item": "Lathe", "quantity": 1, "unit_price": 700}] * 4),
+            invoice("3", "Müller & Söhne GmbH", lines=[{"item": "Lathe", "quantity": 1, "unit_price": 700}] * 4),
         ]
     )
     you.card("⚠")

@@ -60,7 +60,7 @@ def test_each_example_brings_its_sample_and_a_file_can_be_chosen(site, browser):
     playground = Playground(browser, site.bot.url)
     playground.offered("Fabrikam-F-201.pdf")
     expect(playground.card("Megan Bowen", "F-201")).to_contain_text("The invoice gives another IBAN")
-    playground.offered("Northwind-N-20-scan.pdf")
+    playground.offered("scanned invoice")
     expect(playground.card("Megan Bowen", "N-20")).to_contain_text("the document is a scan")
     with playground.page.expect_file_chooser() as chooser:
         playground.chat("Alex Wilber").get_by_role("button", name="Attach", exact=True).click()

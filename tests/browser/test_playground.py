@@ -35,7 +35,7 @@ def run_id(site):
 
 def test_of_two_refunds_the_approved_one_is_in_the_shops_database_and_a_reload_loses_nothing(shop, visit):
     playground = visit(shop)
-    playground.offered("/issue_refund order_id=1043")
+    playground.offered("Refund $25 on order 1043")
     playground.click(MEGAN, "Refund $25.00 to Omar Haddad", "Approve")
     expect(playground.card(DIEGO, "Refund $25")).to_contain_text("Megan Bowen approved")
     playground.page.reload()
@@ -44,7 +44,7 @@ def test_of_two_refunds_the_approved_one_is_in_the_shops_database_and_a_reload_l
 
     expect(playground.chat(ALEX)).to_contain_text("Done: Refund $25.00 to Omar Haddad. Megan Bowen approved.")
     expect(playground.chat(ALEX)).to_contain_text('Diego Siciliani rejected it: "Already refunded"')
-    expect(playground.page.locator("#audit")).to_contain_text("decided: reject")
+    expect(playground.page.locator("#audit")).to_contain_text("Diego Siciliani rejected it")
     query = "SELECT order_id, amount, approved_by FROM refunds WHERE order_id IN ('1043', '1044')"
     assert rows(shop, "shop-data/shop.db", query) == [("1043", 2500, MEGAN)]
     assert "issue_refund (rejected)" in shop.output("runs", "list", "--flow", "shop")
@@ -68,7 +68,7 @@ def test_an_amount_is_edited_and_approved_by_keyboard_on_a_phone(shop, visit):
 
 def test_a_chat_opens_for_whoever_is_asked_at_the_second_stage(shop, visit):
     playground = visit(shop)
-    playground.offered("/issue_refund order_id=1046")
+    playground.offered("Refund $750")
     for reviewer in MEGAN, "Adele Vance", "Lee Gu":
         playground.click(reviewer, "Refund $750", "Approve")
     expect(playground.chat(ALEX)).to_contain_text("Megan Bowen, Adele Vance and Lee Gu approved.")
@@ -77,12 +77,12 @@ def test_a_chat_opens_for_whoever_is_asked_at_the_second_stage(shop, visit):
 def test_every_other_offered_call_succeeds_on_the_shops_data(shop, visit):
     playground = visit(shop)
     steps = [
-        ("/issue_refund order_id=1045", [], "A rule approved it."),
-        ("/send_email", [(MEGAN, "E-mail dana")], "Done: E-mail dana@example.com."),
-        ("/disputes", [(MEGAN, "Hand over to Disputes"), ("Adele Vance", "Dispute order")], "DS-0001"),
-        ("/warehouse__", [(MEGAN, "Reserve stock (Warehouse)")], "Reserved 2."),
-        ("/use_skill", [(MEGAN, "write_off_debt")], "Done: Use skill (Name: write_off_debt)"),
-        ("/delete_customer", [(MEGAN, "Delete casey"), (DIEGO, "Delete casey")], "Deleted."),
+        ("Refund $5 ", [], "A rule approved it."),
+        ("Tell Dana", [(MEGAN, "E-mail dana")], "Done: E-mail dana@example.com."),
+        ("Dispute the", [(MEGAN, "Hand over to Disputes"), ("Adele Vance", "Dispute order")], "DS-0001"),
+        ("Reserve two", [(MEGAN, "Reserve stock (Warehouse)")], "Reserved 2."),
+        ("Write off", [(MEGAN, "write_off_debt")], "Done: Use skill (Name: write_off_debt)"),
+        ("Delete the customer", [(MEGAN, "Delete casey"), (DIEGO, "Delete casey")], "Deleted."),
     ]
     for offer, clicks, end in steps:
         playground.offered(offer)
@@ -100,7 +100,11 @@ def test_text_stays_text_in_microsofts_renderer(shop, visit):
     card = playground.card(MEGAN, "E-mail tricks")
     expect(card).to_contain_text("Megan Bowen rejected")
     expect(card).to_contain_text(f"Body{tricks} a<U+202E>b")
-    assert playground.page.locator("main").locator("a, img, strong").count() == 0
+    assert (
+        playground.page.locator("main").locator("img, strong, a:not([href=''])").count()
+        == card.locator("a").count()
+        == 0
+    )
 
 
 def test_a_plain_message_is_answered_with_calls_to_click_and_the_requester_can_be_chosen(shop, visit):
@@ -108,14 +112,14 @@ def test_a_plain_message_is_answered_with_calls_to_click_and_the_requester_can_b
     playground.page.get_by_label("Ask as").select_option(label="Nestor Wilke")
     expect(playground.chat("Nestor Wilke")).to_contain_text("Asks the agent")
     playground.type("Hello?", "Nestor Wilke")
-    expect(playground.chat("Nestor Wilke").locator("article").last).to_contain_text("There is no model")
+    expect(playground.chat("Nestor Wilke").locator("article").last).to_contain_text("With no model")
 
 
 def test_a_letter_is_reviewed_in_a_channel(new_site, visit):
     site = new_site(EXAMPLES / "letters", OPENAI_BASE_URL=None)
     site.start(mode="dev")
     playground, channel = visit(site), "editors channel"
-    playground.offered("/reply Dear Dana")
+    playground.offered("Write to Dana")
     playground.click(channel, "came late", "Request changes")
     expect(playground.chat(channel).locator("article.card")).to_have_count(2)
     playground.card(channel, "delivery is free").get_by_label("Edit it").fill("Dear Dana, sorry.")
@@ -128,9 +132,9 @@ def test_a_payment_shows_amount_and_payee_and_never_the_card_number(new_site, vi
     site = new_site(EXAMPLES / "payments", OPENAI_BASE_URL=None)
     site.start(mode="dev")
     playground = visit(site)
-    playground.offered("/collect_details")
-    expect(playground.chat(ALEX)).to_contain_text("collect_details returned")
-    playground.offered("/pay payee=Fabrikam")
+    playground.offered("Only check")
+    expect(playground.page.locator("#audit")).to_contain_text("Done")
+    playground.offered("Pay 249.50")
     playground.click(MEGAN, "€249.50 to Fabrikam", "Approve")
     expect(playground.chat(ALEX)).to_contain_text("PAY-0001")
     for place in playground.chat(MEGAN), playground.page.locator("#audit"):
@@ -145,7 +149,7 @@ def test_dev_reloads_keeps_paused_runs_and_keeps_the_last_good_flow(new_site, vi
     site.flow = "mine"
     site.start(mode="dev")
     playground = visit(site)
-    playground.offered("/issue_refund")
+    playground.offered("Refund 80")
     expect(playground.card(MEGAN, "Refund 80 on order 1042")).to_be_visible()
 
     site.edit("title: Refund", "titel: Give back", "mine/flow.yaml")

@@ -10,6 +10,7 @@ import pytest
 from tests.support.limits import all_ask
 from tests.support.model import call
 from tests.support.site import EXAMPLES
+from tests.support.waiting import until
 
 _numbers = itertools.count(1)
 
@@ -19,7 +20,7 @@ def site(shared_site):
     return shared_site(EXAMPLES / "invoices").open(replicas=2)
 
 
-def invoice(amount, supplier="Northwind", cost_centre="engineering", number=None):
+def invoice(amount, supplier="Northwind Traders", cost_centre="engineering", number=None):
     number = number or f"N-{next(_numbers)}"
     return call(
         "pay_invoice", supplier=supplier, invoice_no=number, amount=amount, currency="EUR", cost_centre=cost_centre
@@ -67,7 +68,7 @@ def test_an_edit_removes_no_stage(site, alex):
 
 
 def test_a_large_sum_to_a_changed_account_passes_all_four(site, alex):
-    alex.ask(invoice(61912.5, "Müller"))
+    alex.ask(invoice(61912.5, "Müller & Söhne GmbH"))
     for reviewer in site.megan, site.diego, site.lee, site.nestor:
         assert payments(site, "S-3") == []
         reviewer.approve(alex)
@@ -85,3 +86,23 @@ def test_check_explains_a_call_on_given_totals(site):
     assert "Result: log" in site.output(*explain, '{"today": 20}')
     assert "of cfo" in site.output(*explain, '{"today": 60000}')
     assert "yesterday" in site.run(*explain, '{"yesterday": 1}').stderr
+
+
+def test_the_duplicate_key_is_right_both_ways_and_a_supplier_needs_its_whole_name(site):
+    def status(number, supplier="Müller & Söhne GmbH"):
+        (alex := site.newcomer()).ask(invoice(1, supplier, number=number))
+        site.settle()
+        return "asked" if site.megan.cards_about(alex) else alex.results()[0]["status"]
+
+    assert [status("B-000123"), status("B-123")] in (["asked", "denied"], ["ran", "denied"])
+    assert "denied" not in [status("2026-1-12"), status("2026-11-2")]
+    assert status("C-1", "Müller") == "denied"
+
+
+def test_a_checklist_has_its_total_and_approve_all_is_refused_when_some_are_ticked(site, alex):
+    alex.ask([invoice(600 + number, number=f"L-{number}") for number in range(3)])
+    card = until(lambda: site.megan.cards_about("for L-2"))[0]
+    assert "Together: €1,803.00" in card.text
+    ticked = {next(name for name in card.inputs if name.startswith("pick.")): "true"}
+    assert "you ticked 1 of 3" in site.megan.click(card, "Approve all", **ticked)
+    assert "You approved 3 requests" in site.megan.click(card, "Approve all")

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 from playwright.sync_api import sync_playwright
 
+from tests.support import npm
+
 
 @contextmanager
 def chromium():
@@ -37,4 +39,11 @@ class Playground:
         self.card(name, text).get_by_role("button", name=button, exact=True).click()
 
     def offered(self, text):
-        self.chat("Alex Wilber").get_by_role("button", name=text).first.click()
+        self.chat("Alex Wilber").locator("article.card").locator("a, button").filter(has_text=text).first.click()
+
+
+def serious_faults(page):
+    """What axe-core finds in a page or a frame."""
+    page.evaluate((npm.installed("axe-core@4.11.0") / "node_modules/axe-core/axe.min.js").read_text() + ";0")
+    serious = (each for each in page.evaluate("axe.run()")["violations"] if each["impact"] in ("serious", "critical"))
+    return [(each["id"], node["html"][:200]) for each in serious for node in each["nodes"]]

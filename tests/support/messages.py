@@ -43,7 +43,12 @@ class Message:
         """Teams shows a single line feed in a plain message as a space."""
         if self.card:
             return words(self.card)
-        return re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", self.activity.get("text", ""))
+        text = re.sub(r"\n+", lambda found: " " if found[0] == "\n" else "\n", self.activity.get("text", ""))
+        return text.replace("\n\u00a0\n", "\n\n")
+
+    @property
+    def is_labelled_as_ai(self):
+        return [each.get("additionalType") for each in self.activity.get("entities", ())] == [["AIGeneratedContent"]]
 
     @property
     def is_a_receipt(self):

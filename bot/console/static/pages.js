@@ -81,8 +81,9 @@ export async function search(query, me) {
 
 export async function request({id = ""}, me) {
   const path = `requests/${encodeURIComponent(id)}`, call = await get(path);
-  const step = ({at, title, comment, details, erased}) =>
-    el("li", {}, el("p", {}, el("strong", {}, title), " ", when(at), erased && el("span", {class: "badge"}, t("Partly erased"))), comment && el("blockquote", {}, comment), facts(details));
+  const step = ({at, title, comment, details, grounds, erased}) =>
+    el("li", {}, el("p", {}, el("strong", {}, title), " ", when(at), erased && el("span", {class: "badge"}, t("Partly erased"))), comment && el("blockquote", {}, comment), facts(details),
+      grounds.length > 0 && el("details", {}, el("summary", {}, t("What the rule saw")), facts(grounds)));
   const sendCard = () => send(`${path}/card`, {}, "POST").then(() => t("The card is on its way to your chat."));
   const open = (index) => async () => location.assign((await (await send(`${path}/files/${index + 1}`, {}, "POST")).json()).url);
   return [el("section", {},

@@ -26,6 +26,7 @@ tools:
     python: tools.py
     facts: tools.py:employee_facts
     concerns: [facts.email]
+    show: {facts.email: false}
     undo: {tool: revoke_access, after: 2m} # Or at: args.until, for a time that the requester names.
     approval:
       - name: Emergency

@@ -7,15 +7,15 @@ instructions: >
 attachments: {keep_for: 3650d}
 
 examples: # With no model, each stands for its typed calls. The playground attaches the file that one names from samples/.
-  - say: Pay Fabrikam's invoice F-200, which is attached
+  - say: Pay the attached invoice from Fabrikam, for the office
     typed: >-
       /pay_invoice invoice=Fabrikam-F-200.pdf supplier=Fabrikam invoice_no=F-200 amount=1190 currency=EUR
       iban=DE02120300000000202051 cost_centre=office
-  - say: Pay F-201, which gives a new IBAN
+  - say: Pay this office invoice, which gives a new IBAN
     typed: >-
       /pay_invoice invoice=Fabrikam-F-201.pdf supplier=Fabrikam invoice_no=F-201 amount=2380 currency=EUR
       iban=DE89370400440532013000 cost_centre=office
-  - say: Pay this scanned invoice from Northwind
+  - say: Pay this scanned invoice, for the office
     typed: >-
       /pay_invoice invoice=Northwind-N-20-scan.pdf supplier="Northwind Traders" invoice_no=N-20 amount=714 currency=EUR
       iban=GB33BUKB20201555555555 cost_centre=office
@@ -97,6 +97,6 @@ tools:
       totals.same_file: false
     warnings:
       - {when: facts.bank_changed, text: The supplier's bank details have changed.}
-      - {when: facts.other_iban, text: "The invoice gives another IBAN than the supplier's. The payment goes to ${facts.iban}."}
+      - {when: facts.other_iban, text: The invoice gives another IBAN. The payment goes to the supplier's.}
     links:
       - {title: Open it in the ERP, url: "https://erp.contoso.com/invoices/${args.invoice_no}"}

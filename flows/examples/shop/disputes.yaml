@@ -9,3 +9,5 @@ tools:
     python: tools.py
     retry_safe: true
     approval: {title: "Dispute order ${args.order_id}"}
+examples:
+  - {say: File a dispute about the chargeback on order 1044, typed: /file_dispute order_id=1044 reason=Chargeback}

@@ -15,7 +15,7 @@ examples: # With no model, each stands for its typed calls.
   - say: Tell Dana that her refund is on its way
     typed: /send_email to=dana@example.com subject="Your refund" body="It is on its way."
   - say: Dispute the chargeback on order 1044
-    typed: /disputes task="/file_dispute order_id=1044 reason=Chargeback"
+    typed: /disputes task="File a dispute about the chargeback on order 1044"
   - {say: Reserve two kettles, typed: /warehouse__reserve_stock item=kettle quantity=2}
   - {say: Write off a debt, typed: /use_skill name=write_off_debt}
   - {say: Delete the customer casey@example.com, typed: /delete_customer email=casey@example.com}
@@ -41,7 +41,7 @@ tools:
     show:
       args.amount: {currency: USD}
       facts.total: {label: Order total, currency: USD}
-      facts.refunded: {label: Already refunded, currency: USD}
+      facts.refunded: {label: Refunded, currency: USD}
       facts.refundable: {label: Left to refund, currency: USD}
     approval:
       - {when: "args.amount > facts.refundable", do: deny, reason: That is more than is left of the order.}
@@ -51,7 +51,6 @@ tools:
         stages: [{to: leads}, {to: finance, quorum: 2}]
         editable: [amount]
       - title: Refund ${args.amount} to ${facts.customer}
-        description: Check the order before you approve.
         editable: [amount]
         post_approval_instructions: Give the user the refund's reference.
 

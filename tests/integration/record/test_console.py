@@ -233,3 +233,10 @@ def test_under_dev_the_playground_links_to_it(new_site, browser):
         page.get_by_role("link", name="Alex Wilber").click()
         page.get_by_role("button", name="Send me its card").click()
         expect(playground.get_by_role("button", name="Approve")).to_have_count(2)
+
+
+def test_words_that_are_typed_together_are_found_only_together(site, tab):
+    for order in "R-1", "R-7 of 1":
+        refund(site, 60, (site.megan.approve, {}), order=order)
+    site.archived()
+    expect(tab(site.nestor, "#search?text=R-1").locator(".calls li")).to_have_count(1)

@@ -13,6 +13,7 @@ from tests.support.model import call
 from tests.support.rough_mcp_server import answer
 from tests.support.servers import Receiver
 from tests.support.users import User
+from tests.support.waiting import until
 
 CATALOGUE_ID = "cccccccc-2222-4333-8444-555555555555"
 FLOW = """
@@ -55,11 +56,11 @@ class Tokens(Receiver):
 
 
 class Erp(Receiver):
-    refuses = False
+    refuses, revoked = False, ""
 
     async def answer(self, request):
         received = self.received[-1]
-        if self.refuses or not (token := received.headers.get("Authorization")):
+        if self.refuses or (token := received.headers.get("Authorization", "")) in ("", self.revoked):
             return web.Response(status=401)
         if received.path != "/mcp":
             return web.json_response({"echo": token})
@@ -95,6 +96,15 @@ def test_an_argument_that_the_body_leaves_out_is_a_mistake(site):
     assert "note would be approved, and never sent" in site.run("check", "other.yaml").stderr
 
 
+def test_an_argument_that_the_schema_lets_through_and_the_body_has_no_place_for_is_refused(new_site):
+    http = "{method: POST, url: 'http://127.0.0.1:9/', body: {a: '{a}'}}"
+    parameters = "{type: object, properties: {a: {type: string}}, additionalProperties: true}"
+    tool = f"{{description: d, approval: allow, http: {http}, parameters: {parameters}}}"
+    site = new_site(f"{{name: a, instructions: b, tools: {{book: {tool}}}}}").open()
+    (alex := site.newcomer()).ask(call("book", a="x", limit="100"))
+    assert "limit: the request's body has no place" in str(alex.results())
+
+
 def test_a_token_service_that_is_down_delays_the_start_and_its_token_is_then_kept(site):
     site.tokens.stop()
     alex = approved(site, call("book"))
@@ -110,6 +120,8 @@ def test_a_token_service_that_is_down_delays_the_start_and_its_token_is_then_kep
     site.erp.refuses = False
     approved(site, call("book")).results()
     assert len(site.tokens.received) == fetched + 1
+    site.erp.revoked = site.erp.received[-1].headers["Authorization"]
+    assert approved(site, call("book")).results()[0]["status"] == "ran"
     assert "erp-token" not in site.bot.log + str(site.audit())
 
 
@@ -149,3 +161,14 @@ def test_the_archive_works_behind_pgbouncer(new_site, postgres):
             site.archived()
         site.output("audit", "verify")
         assert "archive stopped" not in "".join(bot.log for bot in site.bots)
+
+
+def test_a_cancel_ends_the_tries_and_nothing_is_sent(site):
+    site.erp.stop()
+    alex = approved(site, call("add", group="never", user="u"))
+    until(lambda: any(each["event"] == "started" and "never" in str(each) for each in site.audit()))
+    alex.say("cancel")
+    alex.reads("Not done: ")
+    site.erp.start()
+    site.settle()
+    assert not any("never" in each.path for each in site.erp.received)
