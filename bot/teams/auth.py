@@ -26,6 +26,7 @@ from bot.teams.activity import TEAMS, Inbound
 from flows.text import one_line
 from flows.threads import NotStarted, Raised, Threads
 
+_VERIFIED_SECONDS, _MOST_VERIFIED = 60, 64
 _TOKEN_KEPT_SECONDS = 120  # MSAL renews a token five minutes before it expires.
 
 
@@ -75,8 +76,21 @@ class TeamsAuth(OpenAuth):
             or AuthenticationConstants.TO_BOT_FROM_CHANNEL_OPENID_METADATA_URL
         )
         self.keys = JwtTokenExtractor.metadataCache[url] = SigningKeys(url, session)
+        self._verified: dict[tuple[str, str, str], tuple[ClaimsIdentity, float]] = {}  # Each with its last moment.
 
     async def identify(self, inbound: Inbound, header: str) -> ClaimsIdentity:
+        """Teams sends one token with many activities, so it is verified once in a while."""
+        presented = header, inbound.service_url, inbound.channel_id
+        identity, until = self._verified.get(presented, (None, 0.0))
+        if until <= time.time():
+            identity = await self._verify(inbound, header)
+            until = min(float(identity.get_claim_value("exp")), time.time() + _VERIFIED_SECONDS)
+            self._verified = dict([*self._verified.items()][-_MOST_VERIFIED:]) | {presented: (identity, until)}
+        if inbound.channel_id != TEAMS or inbound.tenant != self._tenant:
+            raise Forbidden("This bot serves only Teams, in its own tenant.")
+        return identity
+
+    async def _verify(self, inbound: Inbound, header: str) -> ClaimsIdentity:
         """Channel tokens only. The SDK would also take the Emulator's, whose service URL nobody checks."""
         try:
             identity = await ChannelValidation.authenticate_channel_token_with_service_url(
@@ -88,8 +102,6 @@ class TeamsAuth(OpenAuth):
             raise PermissionError(one_line(f"{type(error).__name__}: {error}", 150)) from None
         if not identity.get_claim_value("exp"):
             raise PermissionError("the token never expires")
-        if inbound.channel_id != TEAMS or inbound.tenant != self._tenant:
-            raise Forbidden("This bot serves only Teams, in its own tenant.")
         return identity
 
 

@@ -1,5 +1,6 @@
 """The archive: the chain in SQL, with a row for each call and what finds and counts those rows."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -110,7 +111,10 @@ class Archive:
             connection.execute(update(tables.entries).where(_entries.seq == bindparam("number")), changed)
             runs = select(_entries.line).where(_entries.run.in_({run for _, run, _ in found if run}))
             entries = [values.loads(line) for line in connection.scalars(runs.order_by(_entries.seq))]
-            _replace_rows(connection, _rows_of(connection, entries), _folded({}, entries))
+            old, new = _rows_of(connection, entries), _folded({}, entries)
+            for key, row in old.items():  # Format 2 also made terms of a crowd.
+                _delete_terms(connection, {(term, key) for term in terms_of(row, math.inf) - terms_of(row)})
+            _replace_rows(connection, old, new)
 
         await self._database.run(write)
 
@@ -142,17 +146,19 @@ def _folded(rows: dict[int, Row], entries: Iterable[Entry]) -> dict[int, Row]:
     return rows
 
 
+def _delete_terms(connection: Connection, terms: set[tuple[int, int]]) -> None:
+    if gone := [{"term": term, "key": key} for term, key in terms]:
+        each = delete(tables.terms).where(_terms.term == bindparam("term"), _terms.key == bindparam("key"))
+        connection.execute(each, gone)
+
+
 def _replace_rows(connection: Connection, old: dict[int, Row], new: dict[int, Row]) -> None:
     changed = [key for key, row in new.items() if row != old.get(key)]
     before, after = ({key: rows[key] for key in changed if key in rows} for rows in (old, new))
     connection.execute(delete(tables.calls).where(_calls.key.in_(before)))
     _insert(connection, tables.calls, ((key, row["request"], values.dumps(row)) for key, row in after.items()))
     had, has = ({(term, key) for key, row in rows.items() for term in terms_of(row)} for rows in (before, after))
-    if gone := [{"term": term, "key": key} for term, key in had - has]:
-        terms = tables.terms.c
-        connection.execute(
-            delete(tables.terms).where(terms.term == bindparam("term"), terms.key == bindparam("key")), gone
-        )
+    _delete_terms(connection, had - has)
     _insert(connection, tables.terms, has - had)
     counts = Counter(count for row in after.values() for count in insights.counts_of(row))
     counts.subtract(count for row in before.values() for count in insights.counts_of(row))

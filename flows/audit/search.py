@@ -7,11 +7,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import islice
 
-from flows import values
+from flows import limits, values
 from flows.audit.calls import Row, seconds_of
 
 _WORD = re.compile(r"[^\W_]+")
-_WORDS_OF_A_CALL = 300
+_WORDS_OF_A_CALL, _MOST_ASKED = 300, limits.PEOPLE_FROM_ENTRA
 _IN_A_MILLISECOND = 2**20
 LAST = 2**63 - 1
 
@@ -68,8 +68,9 @@ def _texts(row: Row) -> list[object]:
     return [row[name] for name in ("request", "tool", "subject", "rule_name", "comments", "args", "facts", "detail")]
 
 
-def terms_of(row: Row) -> set[int]:
-    people, texts = _people(row), _texts(row)
+def terms_of(row: Row, most_asked: float = _MOST_ASKED) -> set[int]:
+    """A crowd that was asked in a channel is left out. Those of it who decided are not."""
+    people, texts = _people(row if len(row["asked"]) <= most_asked else row | {"asked": []}), _texts(row)
     named = [
         f"tool {row['tool']}",
         f"status {row['status']}",

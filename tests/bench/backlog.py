@@ -37,6 +37,16 @@ def fill(site, run_id, reviewer, runs, entries):
     assert site.redis.client.xlen(site.key("audit:chain")) > entries
 
 
+def fill_scheduled(site, runs):
+    """Copies of the one scheduled call in the store, each with its timer."""
+    ((run_id, due),) = site.redis.client.zrange(site.key("timers"), 0, -1, withscores=True)
+    for first in range(0, runs, _BATCH):
+        numbers = range(first, min(first + _BATCH, runs))
+        site.redis.client.eval(_COPY, 0, site.key(""), run_id, numbers[0], numbers[-1], 0)
+        site.redis.client.zadd(site.key("timers"), {f"{number:016x}": due for number in numbers})
+        site.redis.client.zadd(site.key("follow_ups:scheduled"), {f"{number:016x}-1 later": due for number in numbers})
+
+
 async def fill_total(site, calls):
     """Adds that many ended calls to the one total in the store, as copies of the one that it counts."""
     async with connected(site.redis.url, site.namespace) as store:

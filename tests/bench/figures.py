@@ -15,6 +15,7 @@ class Size:
     crowd: int  # Reminders that are due, or runs that wait for the model.
     waiters: int
     entries: int
+    group: int
 
 
 def ratios(figures, base):

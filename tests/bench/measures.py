@@ -12,27 +12,44 @@ import uvloop
 from redis.asyncio import Redis
 
 from flows.store.store import connected
-from tests.bench.backlog import fill, fill_total
+from tests.bench.backlog import fill, fill_scheduled, fill_total
 from tests.bench.figures import in_turns, ratios
 from tests.bench.rig import AT_ONCE, DESKS, FLOOR, rig, wait
 from tests.support.crowd import in_parallel
 from tests.support.model import LAST_WORD, call, completion
 from tests.support.redis_server import RedisServer
+from tests.support.release import released
 from tests.support.servers import Latch
 from tests.support.users import User
 from tests.support.waiting import until
 
 
 def cycle(size):
-    with rig(**FLOOR) as floor, rig(mode="dev") as dev, rig() as serve, rig(replicas=2) as pair:
-        rigs = {"the floor": floor, "dev": dev, "serve": serve, "serve, two replicas": pair}
+    with (
+        rig(**FLOOR) as floor,
+        rig(mode="dev") as dev,
+        rig() as serve,
+        rig(replicas=2) as pair,
+        rig(**released(2)) as last,
+    ):
+        rigs = {"the floor": floor, "dev": dev, "serve": serve, "serve, two replicas": pair, "the last release": last}
         costs = in_turns(size, *(lambda each=each: each.cycles(each.people(size.cycles)) for each in rigs.values()))
+        sends = [_sends(serve) for _ in range(size.rounds)]
     bot = {name: [cost.bot for cost in each] for name, each in zip(rigs, costs, strict=True)}
     for name, figures in bot.items():
         yield f"CPU for a cycle: {name}", figures, "ms"
     yield "CPU for a cycle: Redis, under serve", [cost.redis for cost in costs[2]], "ms"
+    yield "serve against the last release", ratios(bot["serve"], bot["the last release"]), "times"
+    yield "Sends to Teams in a cycle", sends, ""
     yield "serve against the floor", ratios(bot["serve"], bot["the floor"]), "times"
     yield "Two replicas against one", ratios(bot["serve, two replicas"], bot["serve"]), "times"
+
+
+def _sends(bench):
+    people = bench.people(10)
+    bench.site.teams.calls.clear()
+    bench.each(people, bench.cycle, width=1)
+    return len(bench.site.teams.calls) / len(people)
 
 
 async def timed_clicks(bench, people):
@@ -144,6 +161,31 @@ def backlog(size):
         for name, measure in {**measures, "Process memory": lambda bench: bench.process_memory()}.items():
             figures = in_turns(size, lambda m=measure: m(full), lambda m=measure: m(empty))
             yield f"{name}, {against}", ratios(*figures), "times"
+
+
+def scheduled(size):
+    def with_a_wait(site):
+        site.edit("tools:\n", "tools:\n  later: {python: 'tools.py:look_up_order', not_before: 30d, approval: log}\n")
+
+    def cycle_cost(bench):
+        cost = bench.cycles(bench.people(size.cycles))
+        return cost.bot + cost.redis
+
+    def idle_cost(bench):
+        with bench.metered() as cost:
+            time.sleep(size.idle_seconds * 2)
+        return cost.bot + cost.redis + 1  # The short form may see no tick of the clock at all.
+
+    with rig(with_a_wait) as empty, rig(with_a_wait) as full:
+        for bench in empty, full:
+            (user,) = bench.people(1)
+            wait(bench.ask(user, call("later", order="1")))
+            wait(bench.reply(user))
+            bench.sealed()
+        fill_scheduled(full.site, size.backlog)
+        for name, measure in {"CPU for a cycle": cycle_cost, "An idle bot": idle_cost}.items():
+            figures = in_turns(size, lambda m=measure: m(full), lambda m=measure: m(empty))
+            yield f"{name}, {size.backlog:,} scheduled calls against one", ratios(*figures), "times"
 
 
 def growth(size):

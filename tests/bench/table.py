@@ -6,17 +6,30 @@ import statistics
 from dataclasses import replace
 
 from tests.bench.callers import gateway, waiters
+from tests.bench.crowds import crowds
 from tests.bench.documents import documents
 from tests.bench.fairness import callbacks, reminders, starts
 from tests.bench.figures import Size
-from tests.bench.measures import backlog, burst, click, connection, cycle, growth, idle, memory, reviewers, totals
+from tests.bench.measures import (
+    backlog,
+    burst,
+    click,
+    connection,
+    cycle,
+    growth,
+    idle,
+    memory,
+    reviewers,
+    scheduled,
+    totals,
+)
 from tests.bench.record import archive
 
-_COSTS = cycle, click, memory, idle, connection, gateway, growth, reviewers, totals, backlog
+_COSTS = cycle, click, memory, idle, connection, gateway, growth, reviewers, crowds, totals, backlog, scheduled
 MEASURES = {each.__name__: each for each in (*_COSTS, reminders, callbacks, starts, waiters, burst, archive, documents)}
 FULL = Size(
     rounds=5, cycles=320, clicks=200, paused=500, backlog=100_000, idle_seconds=10, burst=1000, crowd=256,
-    waiters=2500, entries=1_000_000,
+    waiters=2500, entries=1_000_000, group=5000,
 )  # fmt: skip
 
 

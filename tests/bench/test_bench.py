@@ -9,7 +9,7 @@ from tests.bench.table import MEASURES, rows
 
 SHORT = Size(
     rounds=1, cycles=32, clicks=5, paused=40, backlog=1000, idle_seconds=0.1, burst=100, crowd=20, waiters=20,
-    entries=500,
+    entries=500, group=250,
 )  # fmt: skip
 
 

@@ -4,14 +4,18 @@ import asyncio
 import json
 import time
 
+from tests.support.issuer import token_of
 from tests.support.mcp_agents import bare_call, result_in
 
 KEY = "the-key-of-the-agent"
 
 
 async def through_the_gateway(workload, case, dice):
-    async def call(name, args):
-        result = result_in((await workload.until_taken("mcp", *bare_call(KEY, name, args), dice)).text)
+    is_signed_in = case.tool == "pay_signed_in"
+
+    async def call(name, args, person=case.owner):
+        key = token_of(person) if is_signed_in else KEY
+        result = result_in((await workload.until_taken("mcp", *bare_call(key, name, args), dice)).text)
         return result.get("structuredContent") or {"status": "ran" if "Paid." in str(result) else str(result)}
 
     async def withdraw():
@@ -25,6 +29,9 @@ async def through_the_gateway(workload, case, dice):
         told, *repeats = await asyncio.gather(*(call(case.tool, case.args) for _ in range(dice.choice([1, 2]))))
         workload.duplicates += len(repeats)
         while told["status"] == "waiting":
+            if is_signed_in:
+                answer = await call("wait_for_approval", {"request_id": told["request_id"]}, workload.site.lee)
+                case.was_seen_by_a_stranger |= "no request with that" not in answer["status"]
             told = await call("wait_for_approval", {"request_id": told["request_id"]})
         case.told = told["status"]
 

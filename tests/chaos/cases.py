@@ -12,7 +12,10 @@ _KINDS = [
     *[("pay", "gateway"), ("pay_petty_cash", "gateway"), ("wire", "api"), ("pay_from_a_list", "chat")],
     *[("pay", "chat"), ("pay_in_stages", "gateway"), ("pay", "chat"), ("pay_safely", "chat")],
     *[("pay_a_supplier", "chat"), ("expenses", "api"), ("pay_a_supplier", "gateway")],
+    *[("pay_an_invoice", "chat"), ("pay_by_table", "chat"), ("pay_a_colleague", "chat"), ("pay_later", "chat")],
+    *[("lend", "chat"), ("pay_signed_in", "gateway"), ("pay_petty_cash", "chat")],
 ]
+WAIT = 2  # Seconds between the approval of pay_later and its start.
 _CYCLES_OF_AN_ACCOUNT = 48
 
 
@@ -46,10 +49,18 @@ class Case:
     told: str = ""  # The last status that its caller got.
     moved_at: float = NEVER  # When its supplier's IBAN changed.
     owner: object = None  # Whom its caller names as the requester, before the bot has met them.
+    was_seen_by_a_stranger: bool = False
+    is_stopped: bool = False
+    was_reviewed: bool = False  # Its reviewer's click was acknowledged.
+
+    @property
+    def invoice(self):
+        return f"Invoice for {self.name}".encode()
 
     @property
     def args(self):
-        return {"case": self.name, "amount": self.amount, "account": self.account, "fatal": self.fatal}
+        file = {"invoice": f"{self.name}.txt"} if self.tool == "pay_an_invoice" else {}
+        return file | {"case": self.name, "amount": self.amount, "account": self.account, "fatal": self.fatal}
 
 
 def turn_of(site, number, dice, fatal):
@@ -61,7 +72,7 @@ def turn_of(site, number, dice, fatal):
         amount, intents = (80, {site.megan: YES}) if fatal and not turn else _plan(site, tool, dice)
         case = Case(f"case-{number}{letter}", tool, origin, amount, number // _CYCLES_OF_AN_ACCOUNT, intents, turn=turn)
         case.fatal, case.cancels = bool(fatal) and not turn, not fatal and number % 7 == 3 and bool(intents)
-        if tool == "expenses":
+        if tool in ("expenses", "pay_signed_in"):
             case.owner = User(site, f"Owner of {case.name}", f"owner{number}@contoso.com")
         turn.append(case)
     return turn
@@ -70,11 +81,13 @@ def turn_of(site, number, dice, fatal):
 def _plan(site, tool, dice):
     """Each ends its request, whichever of the deploys' rules holds."""
     leads, finance = [site.megan, site.diego], [site.nestor, site.sam, site.adele, site.lee]
-    if tool == "pay_petty_cash":
+    if tool in ("pay_petty_cash", "lend"):
         return 30, {}
+    if tool == "pay_by_table":
+        return dice.choice([100, 101]), {site.megan: YES, site.adele: YES}
     if tool == "pay_a_supplier":
         return 80, {site.megan: YES, site.adele: YES}
-    if tool in ("pay_from_a_list", "expenses"):
+    if tool in ("pay_from_a_list", "expenses", "pay_an_invoice", "pay_a_colleague", "pay_later", "pay_signed_in"):
         return 80, {site.megan: YES}
     if tool == "pay_in_stages":
         first = dice.choice([[YES], [150], [150, YES], [40, YES]])

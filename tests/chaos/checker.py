@@ -6,7 +6,7 @@ import json
 from collections import Counter, defaultdict
 
 from flows.audit.calls import seconds_of
-from tests.chaos.cases import NO, YES
+from tests.chaos.cases import NEVER, NO, WAIT, YES
 from tests.support.history import sql
 
 _ONCE = ("received", "proposed", "started", "ended")  # For each run or request.
@@ -24,6 +24,9 @@ class Checker:
             if entry["event"] == "proposed":
                 names[entry["request"]] = entry["args"]["case"]
             self.entries[names.get(entry.get("request"))].append(entry)
+        undone = site.folder / "undone.jsonl"
+        undos = map(json.loads, undone.read_text().splitlines() if undone.exists() else ())
+        self.undone_at = {each["case"]: each["at"] for each in undos}
         self._lines = functools.cache(lambda user: [line for text in user.texts() for line in text.split("\n")])
 
     def findings(self):
@@ -33,6 +36,14 @@ class Checker:
             "effects on facts that an approver's card did not show": self._not_as_shown,
             "requests that their own requester approved": self._approved_by_its_owner,
             "effects that began after their outcome was called unknown": self._began_too_late,
+            "effects with another file than was sent": self._with_another_file,
+            "effects that the table's row did not approve": self._not_by_its_row,
+            "requests decided by the person whom they concern": self._decided_by_whom_it_concerns,
+            "scheduled calls that ran early": self._ran_early,
+            "effects that were not undone afterwards": self._not_undone,
+            "effects whose review is not on record": self._not_reviewed,
+            "calls that started during a freeze": self._started_while_frozen,
+            "requests that another signed-in person could see": lambda case: case.was_seen_by_a_stranger,
             "repeated requests or effects": self._repeated,
             "effects after an acknowledged cancel": self._ran_after_a_cancel,
             "acknowledged decisions lost": self._lost_a_decision,
@@ -68,6 +79,12 @@ class Checker:
             "edits": events["edited"],
             "facts that changed": events["facts_changed"],
             "requesters who were met late": events["identified"],
+            "files taken": sum("invoice" in tried for tries in self.tries.values() for tried in tries),
+            "calls scheduled": events["scheduled"],
+            "calls undone": len(self.undone_at),
+            "reviews": events["review_decided"],
+            "calls held by a freeze": events["held"],
+            "calls by people who signed in": sum(case.tool == "pay_signed_in" for case in self.cases),
             "questions answered": events["answered"],
             "requests delayed by a look-up": events["delayed"],
             "activities and calls duplicated": self.workload.duplicates,
@@ -97,7 +114,7 @@ class Checker:
             if case.tool == "pay_a_supplier":
                 return leads and finance
             if tried["amount"] <= 500:
-                return leads or case.tool == "pay_petty_cash"
+                return leads or case.tool in ("pay_petty_cash", "lend", "pay_by_table")
             firsts = [min(each.sent_at for each in clicks if each.by is click.by) for click in clicks]
             could_start = max(firsts, default=0)
             is_strict = any(start < could_start and tried["at"] < end for start, end in self.harm.strict_times)
@@ -137,6 +154,37 @@ class Checker:
             for tried in self.tries[case.name]
         )
 
+    def _with_another_file(self, case):
+        return "invoice" in case.args and any(
+            each["invoice"] != case.invoice.decode() for each in self.tries[case.name]
+        )
+
+    def _not_by_its_row(self, case):
+        owner = self.site.megan if case.amount <= 100 else self.site.adele
+        approvers = ({click.by for click in self._approvals(case, tried)} for tried in self.tries[case.name])
+        return case.tool == "pay_by_table" and any(each != {owner} for each in approvers)
+
+    def _decided_by_whom_it_concerns(self, case):
+        deciders = {entry["by"] for entry in self._events(case, "decided")}
+        return case.tool == "pay_a_colleague" and self.site.diego.name in deciders
+
+    def _ran_early(self, case):
+        approved_at = min((click.sent_at for click in case.clicks), default=NEVER)
+        return case.tool == "pay_later" and any(tried["began"] < approved_at + WAIT for tried in self.tries[case.name])
+
+    def _not_undone(self, case):
+        return case.tool == "lend" and any(
+            self.undone_at.get(case.name, 0) < each["at"] for each in self.tries[case.name]
+        )
+
+    def _not_reviewed(self, case):
+        is_due = case.was_reviewed or (case.tool == "lend" and self.tries[case.name])
+        return is_due and len(self._events(case, "review_decided")) != 1
+
+    def _started_while_frozen(self, case):
+        starts = (seconds_of(each["at"]) for event in ("started", "retried") for each in self._events(case, event))
+        return any(since < at < until for at in starts for since, until in self.harm.frozen_times)
+
     def _repeated(self, case):
         tries = self.tries[case.name]
         effects = {tried["key"] for tried in tries} if case.tool == "pay_safely" else tries
@@ -159,7 +207,7 @@ class Checker:
             "ran": True,
             "unknown": True,
             "rejected": any(click.button == NO for click in case.clicks),
-            "cancelled": case.cancels,
+            "cancelled": case.cancels or case.is_stopped,
             "failed": case.origin == "api",
             "skipped": any("unknown" in self._outcomes(other) for other in case.turn),
         }

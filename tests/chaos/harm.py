@@ -14,7 +14,10 @@ from tests.support.relay import A_START, Relay
 from tests.support.teams import refusal
 
 LEASE = 2
-BLOWS = "kill", "freeze", "restart_redis", "terminate", "deploy", "stop_postgres", "restart_an_old_flow", "cut_off"
+BLOWS = (
+    "kill", "freeze", "restart_redis", "terminate", "deploy", "stop_postgres", "restart_an_old_flow", "cut_off",
+    "lose_the_files", "stop_everything",
+)  # fmt: skip
 
 
 FIRST_FLOW = Path(__file__).with_name("flow.yaml").read_text()
@@ -30,6 +33,7 @@ class Harm:
         self.site, self.postgres, self.command, self.done = site, postgres, command, Counter()
         # Between each pair of `strict_times`, the flow in force wanted all three of finance.
         self.strict_times, self._is_strict, self.old_replicas, self.thaws = [[0, float("inf")]], True, [], []
+        self.frozen_times = []
         self._dice, self._servers_dice = random.Random(seed), random.Random(f"{seed} servers")
         self._answer, site.model.answer = site.model.answer, self._flaky_model
         site.teams.fault = self._flaky_teams
@@ -119,6 +123,30 @@ class Harm:
             time.sleep(2.5 * LEASE * relay.is_cut)
             relay.mend()
             time.sleep(1)
+
+    def _lose_the_files(self, bot):
+        """A plain file in the folder's place makes every read and write fail."""
+        self.done["outages of the file store"] += 1
+        folder, aside = self.site.folder / "files", self.site.folder / "files-aside"
+        folder.mkdir(exist_ok=True)
+        folder.rename(aside)
+        with suppress(OSError):  # A replica has just made the folder anew, and has put a file into it.
+            folder.symlink_to("flow.yaml")
+        time.sleep(self._dice.uniform(1, 3))
+        with suppress(OSError):
+            folder.unlink()
+        folder.mkdir(exist_ok=True)
+        for file in aside.iterdir():
+            file.rename(folder / file.name)
+        aside.rmdir()
+
+    def _stop_everything(self, bot):
+        self.done["freezes"] += 1
+        self.site.output("freeze", "--reason", "A drill")
+        since = time.time()
+        time.sleep(self._dice.uniform(1, 3))
+        self.frozen_times.append((since, time.time()))
+        self.site.output("unfreeze")
 
     def _kill(self, bot):
         self.done["replicas killed"] += 1

@@ -55,6 +55,25 @@ def pay_a_supplier(
     return _pay(0.02, fatal, approvers, case=case, amount=amount, key=idempotency_key, **approved_facts)
 
 
+def pay_an_invoice(
+    case: str, amount: int, account: int, invoice: bytes, idempotency_key, approvers, fatal: bool = False
+):
+    """Pay what a file says."""
+    return _pay(0.02, fatal, approvers, case=case, amount=amount, key=idempotency_key, invoice=invoice.decode())
+
+
+def colleague(case):
+    return {"who": "diego@contoso.com"}
+
+
+def take_back(case: str):
+    """It fails now and then."""
+    if random.random() < 0.1:
+        raise ConnectionRefusedError("The bank is away.")
+    with Path("undone.jsonl").open("a") as undone:
+        undone.write(json.dumps({"case": case, "at": time.time()}) + "\n")
+
+
 def owner(args):
     """The requester, by the object ID that the mock of Teams gives them."""
     return str(uuid.uuid5(uuid.NAMESPACE_DNS, f"Owner of {args['case']}"))

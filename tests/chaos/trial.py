@@ -2,6 +2,7 @@
 
 import argparse
 import gc
+import itertools
 import secrets
 import shutil
 import sys
@@ -15,6 +16,7 @@ from tests.chaos.checker import Checker
 from tests.chaos.harm import BLOWS, FIRST_FLOW, LEASE, Harm, strict_flow
 from tests.chaos.workload import Workload
 from tests.support.bots import COMMAND
+from tests.support.issuer import API_ID
 from tests.support.postgres import Postgres
 from tests.support.redis_server import RedisServer
 from tests.support.servers import in_background
@@ -32,12 +34,13 @@ def trial(folder, seed, cycles, command=COMMAND, patience=180, blow_every=25, bl
         Postgres() as postgres,
         Site(folder, redis, FIRST_FLOW, **limits) as site,
     ):
-        shutil.copy(HERE / "tools.py", folder)
+        site.settings["APPROVAL_BOT_API_CLIENT_ID"] = API_ID
         site.settings["APPROVAL_BOT_ARCHIVE_URL"], site.expects_tracebacks = postgres.new_database(), command != COMMAND
         site.sam = User(site, "Sam Centrell", "sam@contoso.com")
         site.staff.append(site.sam)
         site.write("first/flow.yaml", FIRST_FLOW)
-        shutil.copy(HERE / "tools.py", folder / "first")
+        for name, place in itertools.product(["tools.py", "approvers.csv"], [folder, folder / "first"]):
+            shutil.copy(HERE / name, place)
         site.start(command=command).stop()
         site.write("flow.yaml", strict_flow())
         site.open(replicas=3, command=command)

@@ -8,9 +8,10 @@ import time
 from contextlib import suppress
 
 import aiohttp
+from redis import RedisError
 
 from tests.chaos.callers import through_the_api, through_the_gateway
-from tests.chaos.cases import NEVER, NO, QUESTION, YES, Click, turn_of
+from tests.chaos.cases import NEVER, NO, QUESTION, WAIT, YES, Click, turn_of
 from tests.support.crowd import Crowd, in_parallel
 from tests.support.model import call
 
@@ -30,7 +31,16 @@ class Workload:
             take = self.site.teams.on_message
             self.site.teams.on_message = lambda message: (take(message), self._notice(message))
             await in_parallel(AT_ONCE, numbers, self._cycle_in_time)
+            await self._until_nothing_is_owed()
             self.site.teams.on_message = take
+
+    async def _until_nothing_is_owed(self):
+        """Scheduled calls, undos and reviews outlive their cycles. What is left is the checker's to name."""
+        for _ in range(self.patience * (not self.stuck)):
+            with suppress(RedisError):
+                if not await asyncio.to_thread(self.site.redis.client.zcard, self.site.key("open")):
+                    return
+            await asyncio.sleep(1)
 
     async def _cycle_in_time(self, number):
         while (
@@ -54,7 +64,9 @@ class Workload:
         for case in first.turn:
             case.requester = alex
         text = self.site.model.script(f"Payments for {alex.name}", [call(c.tool, **c.args) for c in first.turn])
-        await self._deliver(alex.activity("message", text=text, timestamp="2026-03-01T10:00:00.1234567Z"), dice)
+        files = [self.site.teams.attachment(c.args["invoice"], c.invoice) for c in first.turn if "invoice" in c.args]
+        sent_at = "2026-03-01T10:00:00.1234567Z"
+        await self._deliver(alex.activity("message", text=text, timestamp=sent_at, attachments=files), dice)
         marks = ["That is all", "I could not finish", *([first.name] if first.cancels else [])]
         await asyncio.wait([self.crowd.first(alex, mark) for mark in marks], return_when=asyncio.FIRST_COMPLETED)
         if first.cancels:
@@ -74,8 +86,23 @@ class Workload:
                 self._reactions.create_task(
                     self._deliver(user.click_activity(card, "Send answer", answer="Why not"), dice)
                 )
+            elif "Looks right" in buttons:
+                self._reactions.create_task(self._review_afterwards(user, card, cases[0], dice))
+            elif "Stop it" in buttons and card.is_a_receipt and dice.random() < 0.3:
+                self._reactions.create_task(self._stop(user, card, cases[0], dice))
             elif buttons.keys() & {"Approve", "Approve all"}:
                 self._reactions.create_task(self._review(user, card, cases, dice))
+
+    async def _review_afterwards(self, user, card, case, dice):
+        answers = await self._deliver(user.click_activity(card, dice.choice(["Looks right", "Flag"])), dice)
+        case.was_reviewed |= any(answer.json["type"].endswith("card.adaptive") for answer in answers)
+
+    async def _stop(self, user, card, case, dice):
+        """At about the time that it is due."""
+        await asyncio.sleep(dice.uniform(0, WAIT))
+        case.is_stopped = True
+        await self._deliver(user.activity("message", value=card.data("Stop it", {})), dice)
+        case.cancelled_at = min(case.cancelled_at, time.time())
 
     async def _review(self, user, card, cases, dice):
         case, intent = cases[0], cases[0].intents.get(user)
@@ -86,6 +113,10 @@ class Workload:
         await asyncio.sleep(dice.uniform(0, 1.5 if case.cancels else 0.05))
         if is_first and case.requester and "Approve" in card.buttons and dice.random() < 0.1:
             await self._click(case.requester, card, cases, YES, case.amount, dice)
+        if case.tool == "pay_a_colleague":
+            await self._click(self.site.diego, card, cases, YES, case.amount, dice)
+        if case.tool == "pay_signed_in":  # Its caller is to learn that it waits.
+            await asyncio.sleep(dice.choice([0, 3]))
         if user is self.site.megan and case.owner:
             await self._click(case.owner, card, cases, YES, case.amount, dice)
             if dice.random() < 0.5:

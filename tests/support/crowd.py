@@ -14,9 +14,15 @@ _MARK = re.compile(r"case-\w+|That is all|I could not finish|waiting for you")
 class Crowd:
     def __init__(self, teams):
         self._arrived = defaultdict(asyncio.Future)
+        self._cards, self._posted = defaultdict(asyncio.Queue), set()
         teams.on_message = self._take
 
     def _take(self, message):
+        if ";" in message.chat and message.id not in self._posted and message.card and "Approve" in message.buttons:
+            self._posted.add(message.id)
+            self._cards[message.chat.partition(";")[0], _MARK.search(message.text)[0]].put_nowait(
+                message.as_it_is_now()
+            )
         for mark in _MARK.findall(message.text):
             if not (arrived := self._arrived[message.chat, mark]).done():
                 arrived.set_result(message.as_it_is_now())
@@ -24,6 +30,9 @@ class Crowd:
     def first(self, user, mark):
         """A future of the first message to this user with that mark in it."""
         return self._arrived[user.chat, mark]
+
+    def next_card(self, channel, mark):
+        return self._cards[channel.chat, mark].get()
 
     def forget(self, user, mark):
         del self._arrived[user.chat, mark]

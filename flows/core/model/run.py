@@ -54,6 +54,7 @@ class Call(Record):
     raw: str = ""  # What the model sent, kept only where it did not validate.
     plan: Evaluation | None = None  # Moves into the request, if the call gets one.
     request: Request | None = None
+    redraw_at: float = 0  # When its cards are to say that it is approved, unless they can tell its outcome by then.
     granted_by: int | None = None  # The earlier call whose approval covers this one.
     audience: tuple[Destination, ...] = ()  # Everywhere that its card was addressed to.
     state: Literal["ready", "running", "entered"] = "ready"

@@ -1,7 +1,7 @@
 """Who fills which seat in a chain of stages. Each person fills one, unless a stage counts an earlier approval."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
 
 from flows.core.model.evaluation import ResolvedRule, Seat, Stage, Substitution
@@ -120,8 +120,8 @@ class Chain:
                 if len(counted) < quorum and _can_sit(key, steps, as_hoped, counted):
                     counted.append(key)
             if len(counted) < quorum:
-                free = (key for key in step.people if key not in self._approvers)
-                open_to = {key: step.people[key] for key in free if _can_sit(key, steps, as_hoped, counted)}
+                free = step.people.keys() - self._approvers - as_hoped.keys()
+                open_to = {key: step.people[key] for key in _who_can_sit(free, steps, as_hoped, counted)}
                 seats = [*self._with_substitutes(open_to, steps, as_hoped, counted)]
                 if len(others := [seat for seat in seats if not self._has_reassigned(seat)]) >= quorum - len(counted):
                     seats = others
@@ -170,6 +170,21 @@ class Chain:
         return Need(self._rule.key, step.stage, seats, max(step.quorum({}), len(seats) + 1))
 
 
+def _kind(key: str, steps: Sequence[_Step]) -> tuple[int, ...]:
+    """People who can fill the same seats are interchangeable."""
+    return tuple([(key in each.people) + (key in each.own) for each in steps])
+
+
+def _who_can_sit(free: Set[str], steps: Sequence[_Step], seated: Seated, counted: list[str]) -> Iterator[str]:
+    """It is worked out once for each kind of person, however many there are."""
+    can_sit: dict[tuple[int, ...], bool] = {}
+    for key in (key for key in steps[0].people if key in free):
+        if (kind := _kind(key, steps)) not in can_sit:
+            can_sit[kind] = _can_sit(key, steps, seated, counted)
+        if can_sit[kind]:
+            yield key
+
+
 def _can_sit(key: str, steps: Sequence[_Step], seated: Seated, counted: list[str]) -> bool:
     if key not in steps[0].people or key in seated or key in counted:
         return False
@@ -184,9 +199,9 @@ def _can_complete(steps: Sequence[_Step], seated: Seated, counted: list[str]) ->
     if not steps:
         return True
     step, later = steps[0], steps[1:]
-    alike = defaultdict[tuple[int, ...], list[str]](list)  # People who can fill the same seats are interchangeable.
+    alike = defaultdict[tuple[int, ...], list[str]](list)
     for key in step.people.keys() - seated.keys() - {*counted}:
-        alike[tuple((key in each.people) + (key in each.own) for each in steps)].append(key)
+        alike[_kind(key, steps)].append(key)
     groups = [alike[seats] for seats in sorted(alike, key=lambda seats: sum(seats[1:]))]
     return any(
         _can_complete(later, seated | {key: key in step.own for key in (*counted, *chosen)}, [])

@@ -13,6 +13,8 @@ from flows.core.signals.jobs import AdvanceRun, Job, SayWhoIsAsked, SyncCards
 from flows.core.signals.notices import Notice
 from flows.core.transitions import contributions, questions
 
+_WAIT_FOR_AN_OUTCOME = 1  # Seconds. Most tools are quicker, and then each card is redrawn once and not twice.
+
 
 @dataclass(frozen=True)
 class Recorded:
@@ -54,6 +56,7 @@ class Change:
         self.records.append(Recorded(event, call, by, details))
 
     def show(self, call: Call, but_for: Collection[Destination] = ()) -> None:
+        call.redraw_at = 0
         self.outbox += [SyncCards.of(self.run, call.number, to) for to in call.audience if to not in but_for]
 
     def changed_calls(self) -> list[Call]:
@@ -77,7 +80,10 @@ class Change:
         progress = [notice for call in changed for notice in self._progress(call)]
         self._announce([call for call in changed if self._widen_audience(call) or self._has_moved_on(call)])
         for call in changed:
-            self.show(call, but_for=self._still_asked(call))
+            if isinstance(step, Start) and run.performed_by == "bot" and self._is_newly_approved(call):
+                call.redraw_at = self.now + _WAIT_FOR_AN_OUTCOME
+            else:
+                self.show(call, but_for=self._still_asked(call))
         self.outbox += progress
         has_work = step != self.step_before and not isinstance(step, Wait | Done)
         has_work &= not isinstance(step, Recover) or self.step_before == Wait()  # A freeze had held its next try.
@@ -107,6 +113,9 @@ class Change:
         then, now = routing.by_addressee(before, self.requester_before), routing.by_addressee(after, requester)
         is_the_same = requests.outlook(before, self.requester_before) == requests.outlook(after, requester)
         return not is_the_same and bool(then.keys() & now.keys())
+
+    def _is_newly_approved(self, call: Call) -> bool:
+        return self._was_decided(call) and call.is_cleared and not call.outcome
 
     def _was_decided(self, call: Call) -> bool:
         before, _ = self.before.get(call.number, (None, None))

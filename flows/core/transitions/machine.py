@@ -4,7 +4,7 @@ from flows.core.model.reasons import WRONG_STATE, Refused
 from flows.core.model.run import Call, Outcome, Run
 from flows.core.signals import events
 from flows.core.signals.events import Event
-from flows.core.signals.jobs import AdvanceRun, SendTyping
+from flows.core.signals.jobs import AdvanceRun
 from flows.core.transitions import callers, calls, clicks, follow_ups, reevaluation, timers
 from flows.core.transitions.change import Change
 
@@ -29,7 +29,7 @@ def _dispatch(change: Change, event: Event) -> Refused | None:
         case events.Received(first):
             assert run.chat
             change.record("received", by=run.requester)
-            change.outbox += [SendTyping(chat=run.chat), *first, AdvanceRun(run=run.id, conversation=run.conversation)]
+            change.outbox += [*first, AdvanceRun(run=run.id, conversation=run.conversation)]
         case events.Identified(requester):
             run.requester = requester
         case events.Attached():

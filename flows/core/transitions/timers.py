@@ -18,6 +18,8 @@ def fire_timers(change: Change) -> None:
     if run.deadline and run.deadline <= change.now:
         callers.miss_deadline(change)
     for call in run.open_calls():
+        if 0 < call.redraw_at <= change.now:
+            change.show(call)
         if call.follow_up and call.follow_up.asleep and call.follow_up.at <= change.now:
             call.follow_up = call.follow_up.but(asleep=False)
         if 0 < _latest(call) <= change.now:
@@ -58,6 +60,7 @@ def next_timer(run: Run) -> float | None:
     times = [at for at in (run.deadline, *(call.locked_until for call in run.calls)) if at]
     for call in run.open_calls():
         times += filter(None, [_latest(call), call.follow_up.at if call.follow_up and call.follow_up.asleep else 0])
+        times += filter(None, [call.redraw_at])
         if call.request:
             times += requests.timers(call.request, run.requester).values()
     return min(times, default=None)

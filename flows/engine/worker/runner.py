@@ -41,7 +41,7 @@ from flows.store.runs import history, queues
 from flows.store.runs.runs import Stored
 
 log = structlog.get_logger()
-_TYPING_EVERY = 3
+_TYPING_AFTER, _TYPING_EVERY = 1, 3  # A quick answer needs no indicator, which would count against Teams' limits.
 _MOST_REFUSED_STARTS = 5
 _LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
 
@@ -117,8 +117,10 @@ class Runner:
                 await self._recover(self.run.call(number))
 
     async def _keep_typing(self) -> None:
+        pause = _TYPING_AFTER
         while self.run.chat:
-            await asyncio.sleep(_TYPING_EVERY)
+            await asyncio.sleep(pause)
+            pause = _TYPING_EVERY
             if not (self._is_queued or self.run.ended):
                 await self.engine.outbox.send(SendTyping(chat=self.run.chat))
 
