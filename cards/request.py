@@ -21,6 +21,7 @@ from flows.messages.links import links
 from flows.messages.shown import Values, label, subject
 
 _MOST_BYTES_AT_FIRST = 71_500  # This leaves room for a short account of the decisions.
+_FEW_ARGUMENTS, _FEW_CHARS = 12, 1000
 _STYLES = {"approve": {"style": "positive"}, "reject": {"style": "destructive"}}
 
 
@@ -77,9 +78,21 @@ def closed_card(run: Run, call: Call, revision: int) -> Card:
 
 
 def fits(run: Run, evaluated: Evaluation) -> bool:
+    return _is_surely_small(run, evaluated) or _size_at_first(run, evaluated) <= _MOST_BYTES_AT_FIRST
+
+
+def _is_surely_small(run: Run, evaluated: Evaluation) -> bool:
+    """What makes a card grow is many rows, deep outlines, and characters that are spelled out or split into runs."""
+    args, text = evaluated.action.args, evaluated.model_dump_json(exclude_defaults=True) + run.quote
+    is_flat = len(args) <= _FEW_ARGUMENTS and not any(isinstance(value, dict | list) for value in args.values())
+    return is_flat and len(text) <= _FEW_CHARS and text.isprintable() and "{{" not in text
+
+
+def _size_at_first(run: Run, evaluated: Evaluation) -> int:
+    """In the layout that takes the least room."""
     call = Call(number=1, name=evaluated.action.name, request=Request(versions=(evaluated,), status="pending"))
     alone = run.model_copy(update={"frames": [run.frames[0].model_copy(update={"turns": []})]})
-    return size(card([*_body(alone, call, _View({}, live=True), "brief")], for_phones=False)) <= _MOST_BYTES_AT_FIRST
+    return size(card([*_body(alone, call, _View({}, live=True), "brief")], for_phones=False))
 
 
 def _body(run: Run, call: Call, view: _View, layout: Layout) -> Iterator[Any]:

@@ -8,8 +8,9 @@ import time
 from tests.bench.figures import in_turns, ratios
 from tests.bench.measures import p99, timed_clicks
 from tests.bench.rig import rig, wait
+from tests.support.history import sql
 from tests.support.model import call
-from tests.support.postgres import Postgres, sql
+from tests.support.postgres import Postgres
 from tests.support.servers import in_background
 from tests.support.users import Room, User
 
@@ -71,7 +72,7 @@ def crowds(size):
     few, many = size.group // 10, size.group
 
     def busy(bench, cycles):
-        people, askers = bench.people(size.clicks), bench.people(size.clicks)
+        people, askers = bench.people(max(size.clicks // 10, 2)), bench.people(size.clicks)
 
         async def one_after_another():
             while people:

@@ -95,7 +95,8 @@ def converse(site, alex, reviewer, titles):
 @pytest.fixture(scope="module", params=["en-GB", "de-DE"])
 def cards(request, shared_site):
     site = shared_site((EXAMPLES / "invoices/flow.yaml").read_text() + f"locale: {request.param}\n")
-    site.write("tools.py", (EXAMPLES / "invoices/tools.py").read_text())
+    for name in "tools.py", "approvers.csv":
+        site.write(name, (EXAMPLES / "invoices" / name).read_text())
     site.edit("totals.today > 50000", "facts.eur > 50000")
     german = {"ask": "Rückfrage stellen", "all": "Alle genehmigen"}
     titles = german if request.param == "de-DE" else {"ask": "Ask the requester", "all": "Approve all"}
@@ -121,10 +122,10 @@ def test_nothing_overflows_even_with_everything_unfolded(cards, phone):
 def test_the_invoices_warning_amount_and_buttons_are_on_the_first_screen_and_its_lines_unfold(cards, phone):
     phone.add_script_tag(content=cached_renderer().decode())
     phone.evaluate(DRAW, [cards["invoice"].card, HOST])
-    wanted = phone.get_by_text("⚠"), phone.get_by_placeholder("amount"), *phone.locator("button").all()[:2]
+    wanted = phone.get_by_text("⚠"), phone.get_by_placeholder("amount"), *phone.locator("button").all()[:3]
     assert all(box["y"] + box["height"] <= 700 for box in (each.bounding_box() for each in wanted))
     assert not phone.get_by_text("Spare part 25").is_visible()
-    phone.locator(".ac-selectable").filter(has_text="25").click()
+    phone.locator("button").first.click()
     assert phone.get_by_text("Spare part 25").is_visible()
 
 
@@ -156,9 +157,10 @@ def test_the_emulators_cards_work_in_its_own_web_chat(new_site, phone):
         ]
     )
     you.card("⚠")
+    site.settle()
     phone.add_script_tag(content=npm_file("botframework-webchat@4.15.6", "dist/webchat.js").decode())
     phone.evaluate(SHOW_IN_WEB_CHAT, [message.activity for message in you.messages() if message.card])
-    phone.locator(".ac-selectable").filter(has_text="4 items").click()
+    phone.locator(".ac-columnSet").filter(has_text="4 items").last.locator("button").click()
     assert phone.get_by_text("Lathe").last.is_visible()
     phone.locator("input[type=checkbox]").last.check()
     phone.locator(".ac-pushButton").filter(has_text="Approve selected").click()

@@ -18,7 +18,7 @@ class Crowd:
         teams.on_message = self._take
 
     def _take(self, message):
-        if ";" in message.chat and message.id not in self._posted and message.card and "Approve" in message.buttons:
+        if "tacv2" in message.chat and message.id not in self._posted and message.card and "Approve" in message.buttons:
             self._posted.add(message.id)
             self._cards[message.chat.partition(";")[0], _MARK.search(message.text)[0]].put_nowait(
                 message.as_it_is_now()

@@ -22,4 +22,8 @@ def released(number=1):
             subprocess.run(["tar", "-x", "-C", source], input=archive, check=True)
             uv = [Path(sys.executable).with_name("uv"), "-q", "pip", "install", "--python", sys.executable]
             subprocess.run([*uv, "--no-deps", "--compile-bytecode", "--target", folder, source], check=True)
-    return {"PYTHONPATH": folder}
+    return {
+        "PYTHONPATH": folder,
+        "APPROVAL_BOT_FILES_URL": None,
+        "APPROVAL_BOT_PUBLIC_URL": None,
+    }  # Neither knew these.

@@ -170,16 +170,17 @@ class Chain:
         return Need(self._rule.key, step.stage, seats, max(step.quorum({}), len(seats) + 1))
 
 
-def _kind(key: str, steps: Sequence[_Step]) -> tuple[int, ...]:
-    """People who can fill the same seats are interchangeable."""
-    return tuple([(key in each.people) + (key in each.own) for each in steps])
+def _kinds(keys: Sequence[str], steps: Sequence[_Step]) -> Iterator[tuple[int, ...]]:
+    """One for each person. Those who can fill the same seats are interchangeable."""
+    return zip(*([(key in each.people) + (key in each.own) for key in keys] for each in steps), strict=True)
 
 
 def _who_can_sit(free: Set[str], steps: Sequence[_Step], seated: Seated, counted: list[str]) -> Iterator[str]:
     """It is worked out once for each kind of person, however many there are."""
     can_sit: dict[tuple[int, ...], bool] = {}
-    for key in (key for key in steps[0].people if key in free):
-        if (kind := _kind(key, steps)) not in can_sit:
+    keys = [key for key in steps[0].people if key in free]
+    for key, kind in zip(keys, _kinds(keys, steps), strict=True):
+        if kind not in can_sit:
             can_sit[kind] = _can_sit(key, steps, seated, counted)
         if can_sit[kind]:
             yield key
@@ -200,8 +201,9 @@ def _can_complete(steps: Sequence[_Step], seated: Seated, counted: list[str]) ->
         return True
     step, later = steps[0], steps[1:]
     alike = defaultdict[tuple[int, ...], list[str]](list)
-    for key in step.people.keys() - seated.keys() - {*counted}:
-        alike[_kind(key, steps)].append(key)
+    free = [*step.people.keys() - seated.keys() - {*counted}]
+    for key, kind in zip(free, _kinds(free, steps), strict=True):
+        alike[kind].append(key)
     groups = [alike[seats] for seats in sorted(alike, key=lambda seats: sum(seats[1:]))]
     return any(
         _can_complete(later, seated | {key: key in step.own for key in (*counted, *chosen)}, [])

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from flows.core.model.run import Call, Run
 
 _MOST_TEXTS = 256
-_MOST_CHARS = 100_000
+_MOST_CHARS = 8_000_000  # In all. A run that asks thousands of people has several hundred thousand.
 
 
 class RecentRuns:
@@ -17,16 +17,17 @@ class RecentRuns:
     def __init__(self) -> None:
         # Each run with the texts of its calls, if this process wrote it.
         self._known: OrderedDict[str, tuple[Run, Sequence[str]]] = OrderedDict()
+        self._chars = 0
 
     def get(self, text: str) -> Run | None:
         known = self._known.get(text)
         return known[0].fork() if known else None
 
     def keep(self, run: Run, text: str, calls: list[Call] | None = None, texts: Sequence[str] = ()) -> None:
-        if len(text) <= _MOST_CHARS:
-            self._known[text] = run.fork(calls), texts
-        if len(self._known) > _MOST_TEXTS:
-            self._known.popitem(last=False)
+        self._chars += len(text) * (text not in self._known)
+        self._known[text] = run.fork(calls), texts
+        while len(self._known) > _MOST_TEXTS or self._chars > _MOST_CHARS:
+            self._chars -= len(self._known.popitem(last=False)[0])
 
     def as_text(self, run: Run, before: str) -> str:
         """Only the calls that have changed since the text `before` are copied and written out again."""

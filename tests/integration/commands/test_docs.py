@@ -39,7 +39,9 @@ ENVIRONMENT = {
 
 
 def write_flow(folder, text):
-    (folder / "flow.yaml").write_text(json.dumps({**AROUND_A_SNIPPET, **YAML(typ="safe").load(text)}))
+    snippet = YAML(typ="safe").load(text)
+    reviewers = AROUND_A_SNIPPET["reviewers"] | snippet.get("reviewers", {})
+    (folder / "flow.yaml").write_text(json.dumps({**AROUND_A_SNIPPET, **snippet, "reviewers": reviewers}))
 
 
 @pytest.mark.parametrize(

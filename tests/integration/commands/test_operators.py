@@ -79,7 +79,7 @@ def test_verify_names_the_line_of_a_damaged_export_and_a_kept_head_exposes_a_cut
         return done.returncode, done.stdout + done.stderr
 
     assert verified(lines, "--head", head) == (0, f"The chain verifies: {len(lines)} entries.\nHead: {head}\n")
-    assert "line 2: entry 2 was changed" in verified([lines[0], lines[1].replace("100", "10"), *lines[2:]])[1]
+    assert "line 2: entry 2 was changed" in verified([lines[0], lines[1].replace('"at":"2', '"at":"1'), *lines[2:]])[1]
     status, said = verified(lines[:-1], "--head", head)
     assert (status, "its tail was cut off" in said) == (1, True)
 
@@ -129,4 +129,4 @@ def test_the_audit_key_is_rotated_by_keeping_the_old_one(new_site):
     site.start()
     site.megan.ask()
     site.megan.results(2)
-    assert "verifies: 4 entries" in site.output("audit", "verify")
+    assert "verifies: 5 entries" in site.output("audit", "verify")

@@ -117,7 +117,8 @@ def test_a_crash_between_storing_a_file_and_its_commit_leaves_none_behind(unopen
     site = unopened().open()
 
     async def crash(request):
-        site.teams.attachments[request.match_info["id"]] = b"Second"
+        first, *_ = site.teams.attachments  # The same bytes would be stored under the same key again.
+        site.teams.attachments |= {first: pdfs.pdf(pdfs.page("Replaced")), request.match_info["id"]: b"Second"}
         site.bot.process.send_signal(signal.SIGKILL)
         raise ConnectionResetError
 

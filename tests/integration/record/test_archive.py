@@ -109,10 +109,10 @@ def test_kills_in_the_middle_of_the_move_lose_and_double_nothing(new_site, postg
         until(lambda reached=reached: site.redis.client.hget(site.key("meta"), "archived_to") != reached)
         site.bot.kill()
     assert 0 < len(archived_seqs(url)) < 20_000
-    assert "20000 entries" in site.output("audit", "verify")
+    assert "20001 entries" in site.output("audit", "verify")  # With the flow's revision.
     site.start()
     site.archived()
-    assert archived_seqs(url) == list(range(1, 20_001))
+    assert archived_seqs(url) == list(range(1, 20_002))
 
 
 def test_the_archive_of_another_store_is_refused(new_site, postgres):
