@@ -95,8 +95,8 @@ export class Pane {
 
   // Scrolls to the end, but not past the start of the oldest card that is new and waits.
   catchUp() {
-    if (!this.unseen) return;
     for (const { element } of this.drawn.values()) element.style.height = "";
+    if (!this.unseen) return;
     const first = [...this.drawn.values()].find(({ element, waits }) => waits && element.offsetTop >= this.unseen.offsetTop);
     this.log.scrollTop = first ? first.element.offsetTop - 8 : this.log.scrollHeight;
     this.unseen = null;
