@@ -53,6 +53,7 @@ FOR_AUDITORS = {
     "judged_again": Sentence("Evaluated again"),
     "fact_unsteady": Sentence("A fact keeps changing"),
     "reminded": Sentence("Reminded {to}"),
+    "requester_reminded": Sentence("Reminded the requester of a question"),
     "delivered": Sentence("Card delivered to {to}"),
     "delivery_failed": Sentence("No card reached {to}"),
     "click_refused": Sentence("A click by {by} did not count"),

@@ -80,7 +80,8 @@ def converse(site, alex, reviewer, titles):
 
     reviewer.click(keep("invoice", reviewer, "⚠"), titles["ask"], comment=f"Is it {ADDRESS}_{'x_' * 30}?")
     keep("question", alex, "x_x_")
-    alex.ask([invoice(f"N-26-{number}") for number in range(40)])
+    numbers = [f"N-26-{number}" for number in range(40)]
+    alex.ask([*map(invoice, numbers)], text=f"Pay 620 each for {', '.join(numbers)}")
     reviewer.click(keep("checklist", reviewer, "N-26-0"), titles["all"])
     found["receipt"] = until(lambda: [message for message in alex.messages() if message.is_a_receipt])[0]
     site.settle()
@@ -154,7 +155,8 @@ def test_the_emulators_cards_work_in_its_own_web_chat(new_site, phone):
             invoice("1"),
             invoice("2"),
             invoice("3", "Müller & Söhne GmbH", lines=[{"item": "Lathe", "quantity": 1, "unit_price": 700}] * 4),
-        ]
+        ],
+        text="Pay 620 each for the invoices 1, 2 and 3",
     )
     you.card("⚠")
     site.settle()

@@ -73,7 +73,7 @@ def test_on_exhausted_send_marks_the_draft_as_not_approved(by_tool):
     alex = by_tool.newcomer()
     alex.ask(call("submit_for_review", draft="A poor letter"))
     by_tool.megan.reject(alex)
-    assert alex.reads("A poor letter") == "This reply was not approved by a reviewer:\nA poor letter"
+    assert alex.reads("A poor letter") == "This reply was not approved by a reviewer:\n\nA poor letter"
 
 
 def test_the_model_gets_the_draft_as_a_reviewer_changed_it_when_they_request_changes(site, alex):

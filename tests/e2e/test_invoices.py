@@ -100,7 +100,9 @@ def test_the_duplicate_key_is_right_both_ways_and_a_supplier_needs_its_whole_nam
 
 
 def test_a_checklist_has_its_total_and_approve_all_is_refused_when_some_are_ticked(site, alex):
-    alex.ask([invoice(600 + number, number=f"L-{number}") for number in range(3)])
+    alex.ask(
+        [invoice(600 + number, number=f"L-{number}") for number in range(3)], text="Pay 600, 601, 602 for L-0, L-1, L-2"
+    )
     card = until(lambda: site.megan.cards_about("for L-2"))[0]
     assert "Together: €1,803.00" in card.text
     ticked = {next(name for name in card.inputs if name.startswith("pick.")): "true"}

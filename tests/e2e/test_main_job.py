@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support.model import LAST_WORD, call, raw_call
+from tests.support.model import LAST_WORD, call, completion, raw_call, response
+from tests.support.servers import Latch
 from tests.support.waiting import until
 
 FLOW = """
@@ -20,6 +21,7 @@ FLOW = """
         python: tools.py
         approval: {description: Check the order., post_approval_instructions: Give the reference.}
       mail: {python: tools.py, approval: {remember: true}}
+      gated: {python: tools.py, approval: ask}
       misbehave: {python: tools.py, approval: ask}
       quiet_refund: {python: "tools.py:refund", approval: {notify_requester: false}}
       never: {python: "tools.py:refund", approval: {do: deny, reason: Ask the owner.}}
@@ -58,7 +60,22 @@ def test_a_refund_waits_for_approval_and_then_runs_once(site, alex):
     done = site.ledger(alex)[-1]
     assert done["email"] == alex.email
     assert done["approvers"] == [{"id": site.megan.object_id, "email": "megan@contoso.com", "name": "Megan Bowen"}]
-    assert alex.chat in site.teams.typing
+
+
+def test_a_slow_model_gets_a_typing_indicator_and_a_slow_tool_a_card_that_says_approved(site, alex):
+    latch, gate = Latch(), site.folder / f"gate of {alex.name}"
+
+    async def slow(body):
+        await latch.hold()
+        return (response if "input" in body else completion)(call("gated", gate=str(gate)))
+
+    alex.ask(slow)
+    until(lambda: alex.chat in site.teams.typing)
+    latch.release()
+    site.megan.approve(alex)
+    until(lambda: site.diego.cards_about((alex, "Approved. It is being carried out")))
+    gate.touch()
+    assert alex.results()[0]["status"] == "ran"
 
 
 def test_every_copy_of_a_card_closes_with_who_decided_and_how_it_ended(site, alex):

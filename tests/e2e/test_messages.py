@@ -1,9 +1,11 @@
 """Messages as people send them in Teams, and as Teams shows the bot's."""
 
+import asyncio
+
 import pytest
 
 from tests.support.messages import elements
-from tests.support.model import LAST_WORD, call
+from tests.support.model import LAST_WORD, call, completion
 from tests.support.teams import refusal
 from tests.support.users import Room
 from tests.support.waiting import until
@@ -105,7 +107,12 @@ def test_cards_go_out_after_an_admin_has_disabled_the_bot_for_a_while(site, alex
 
 def test_a_channel_card_and_its_reminder_mention_the_reviewers_and_nobody_types_there(site, alex):
     channel = Room(site, CHANNEL, [site.adele, site.lee, alex])
-    alex.ask(call("to_channel", order="1", amount=1), chat=f"{CHANNEL};messageid=7")
+
+    async def slow(body):
+        await asyncio.sleep(1.5)
+        return completion(call("to_channel", order="1", amount=1))
+
+    alex.ask(slow, chat=f"{CHANNEL};messageid=7")
     card = channel.card(alex)
     (reminder, *_) = until(lambda: channel.cards_about("Reminder"))
     for message in card, reminder:

@@ -64,7 +64,7 @@ def test_facts_stand_apart_from_the_models_claims(site, alex):
     alex.ask(refund(80))
     text = site.megan.card(alex).text
     assert text.startswith("Refund 80 to Dana Swope")
-    assert "Checked by the bot\nCustomer\nDana Swope\nTotal\n1,000.00" in text
+    assert "Checked by the bot\nTotal\n1,000.00" in text
 
 
 @pytest.mark.parametrize(
@@ -106,7 +106,7 @@ def test_an_amount_keeps_digits_that_a_float_would_lose(site, alex):
 def test_a_bad_edit_decides_nothing_and_never_blocks_reject(site, alex):
     alex.ask(refund(100))
     card = site.megan.card(alex)
-    causes = {"1,000": "ambiguous", "ten": "not a number", "": "cannot be empty", "2000": "More than the order"}
+    causes = {"1,000": "two ways", "ten": "not a number", "": "cannot be empty", "2000": "More than the order"}
     for typed, cause in causes.items():
         answer = site.megan.click(card, "Approve", **{"arg.amount": typed})
         assert (answer.startswith("Nothing was decided"), cause in answer) == (True, True)

@@ -242,7 +242,7 @@ def test_a_channel_gets_one_card_on_which_only_the_group_decides(site, alex):
 
 def test_a_channel_that_the_bot_is_not_in_gets_its_card_when_the_bot_joins(site, alex):
     alex.ask(refund("to_lost_channel"))
-    alex.reads("this app is not in the team of that channel")
+    alex.reads("this app is not in that channel's team")
     channel = Room(site, "19:lost@thread.tacv2", [site.adele])
     site.adele.install(channel.chat)
     assert channel.card(alex).buttons

@@ -32,4 +32,4 @@ def test_an_edit_is_known_after_its_arguments_are_erased():
 
 
 def test_a_call_has_a_timeline_before_its_entries_are_sealed():
-    assert len(timeline(row_of(PROPOSED), entries_of(PROPOSED), None, {})["steps"]) == 1
+    assert len(timeline(row_of(PROPOSED), entries_of(PROPOSED), None, {}, {})["steps"]) == 1

@@ -53,7 +53,7 @@ def test_a_long_value_is_folded_behind_its_size_and_is_whole(story):
     note = "\n".join(f"line {number}" for number in range(30))
     card = story("{to: a@x.io}").propose(1, note=note).card("a")
     [hidden] = [each for each in elements(card.card) if each.get("isVisible") is False]
-    assert ("30 lines Show" in card.text, note in words(hidden)) == (True, True)
+    assert ("Note: 30 lines" in card.text, note in words(hidden)) == (True, True)
 
 
 @pytest.mark.parametrize(
@@ -68,7 +68,7 @@ def test_the_model_decides_no_links_host_and_the_host_is_shown(story, url, note,
     told = story("{to: a@x.io}", f"facts: tools.py, links: [{{title: Open, url: '{url}'}}],")
     card = told.propose(1, note=note).card("a")
     assert [each["url"] for each in elements(card.card) if "url" in each] == expected
-    assert ("Opens erp.x.io" if expected else "there is no address") in card.text
+    assert ("Open (erp.x.io)" if expected else "there is no address") in card.text
 
 
 @pytest.mark.parametrize(

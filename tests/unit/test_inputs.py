@@ -47,8 +47,12 @@ def test_it_is_read_as_it_was_meant(schema, text, value):
 @pytest.mark.parametrize(
     ("schema", "text", "before", "example"),
     [
-        *((each, "1.500", 1, "Write 1500 or 1.5") for each in (NUMBER, {}, {"type": ["number", "string"]})),
-        (NUMBER, "1,125", 1, "Write 1125 or 1.1250"),
+        *(
+            (each, "1.500", 1, "write 1500. If not, write 1.50")
+            for each in (NUMBER, {}, {"type": ["number", "string"]})
+        ),
+        (NUMBER, "1,125", 1, "write 1125. If not, write 1.13"),
+        (NUMBER, "1,125", Decimal("1.005"), "If not, write 1.1250"),
         *((NUMBER, text, 1, "like 1000 or") for text in ("80 EUR", "1e3", "1,23,456", "1.234.5", "8 0", "-", "٨٠")),
         (SIZES, "39", "38", "38, 40, XL or 0.19"),
         *((DATE, text, None, "like 2027-01-31") for text in ("03/04/2027", "1700000000", "15.1.27")),

@@ -38,7 +38,7 @@ def fire_timers(change: Change) -> None:
                 case "escalate":
                     calls.record_asked(change, call, "escalated", before)
                 case "remind" if call.request.resting_since:
-                    change.record("reminded", call, to=run.requester.name)
+                    change.record("requester_reminded", call)
                     change.outbox.append(Notice("unanswered", call.number))
                 case "remind":
                     calls.record_asked(change, call, "reminded")
