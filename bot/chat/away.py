@@ -20,7 +20,8 @@ from flows.policy.errors import DirectoryError
 
 Find = Callable[[Chat, str], Awaitable[Person | None]]  # Raises DirectoryError.
 _PARTS = re.compile(
-    r"(?:until |till? |(?=[0-9]))(?P<until>.+?) to (?P<to>.+)|to (?P<to_first>.+?) (?:until|till?) (?P<until_last>.+)"
+    r"(?:until |till? |(?=[0-9]|today|tomorrow))(?P<until>.+?) to (?P<to>.+)"
+    r"|to (?P<to_first>.+?) (?:until|till?) (?P<until_last>.+)"
 )
 _MOST_LISTED = 20
 
@@ -39,8 +40,8 @@ def for_the_form(text: str) -> str | None:
     """The last day to fill in, if they have yet to name a substitute. None if they have named one."""
     if not text:
         return ""
-    day = _day(re.sub(r"^(until|till?)\s+", "", text), datetime.now(ZoneInfo(zone())).date())
-    return day.isoformat() if day else None
+    day = _day(re.sub(r"^(until|till?)\s+", "", text), today := datetime.now(ZoneInfo(zone())).date())
+    return None if not day else day.isoformat() if day >= today else ""
 
 
 def end_of(typed: str, in_zone: str) -> float:

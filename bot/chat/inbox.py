@@ -25,7 +25,7 @@ _COMMAND = re.compile(
     re.IGNORECASE,
 )
 _AWAY = re.compile(
-    r"(?:/|i['\u2019]?m\s+|i\s+am\s+)?(?:(back)|(away)(?:\s+((?:(?:until|till?|to|from)\b|[0-9]).{0,400}))?)",
+    r"(?:/|i['\u2019]?m\s+|i\s+am\s+)?(?:(back)|(away)(?:\s+((?:(?:until|till?|to|from|today|tomorrow)\b|[0-9]).{0,400}))?)",
     re.IGNORECASE | re.DOTALL,
 )
 _VERDICT = re.compile(  # With a number in it, "approve invoice 17" is more likely a task for the agent.

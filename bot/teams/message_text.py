@@ -13,6 +13,7 @@ from flows.text import as_written, one_line
 
 _QUOTE_MARK = re.compile(r"<quoted\s[^<>]*/>")
 _MOST_EXTRAS = 20
+_BLOCKS = ("br", "p", "div", "li", "pre", "hr", "h1", "h2", "h3", "h4", "h5", "h6", "blockquote")
 _DOWNLOAD = "application/vnd.microsoft.teams.file.download.info"
 _NOT_FILES = (
     "application/vnd.microsoft.card.",
@@ -30,9 +31,10 @@ class _Html(HTMLParser):
         self.quotes: list[list[str]] = []
         self.links: list[tuple[list[str], str]] = []
         self.attachments, self._in_link = 0, False
+        self.body: list[str] = []  # All but the messages that it replies to or forwards.
         self.unquoted: list[str] = []
         self._quote_depth, self._is_a_reply, self.has_quotes = 0, False, False
-        self.has_a_table, self._cells, self._in_a_mention = False, 0, False
+        self.has_rows, self._cells, self._in_a_mention, self._is_hidden = False, 0, False, False
         with suppress(AssertionError):  # The parser's way of refusing a declaration that it does not know.
             self.feed(source)
             self.close()
@@ -40,12 +42,15 @@ class _Html(HTMLParser):
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
         named = {name: value or "" for name, value in attrs}
         kind = named.get("itemtype", "").rpartition("/")[2]
+        self.has_rows |= tag in ("tr", "li")
+        self._is_hidden = tag in ("style", "script")
+        if tag in _BLOCKS:
+            self.handle_data(" " if self._cells else "\n")
         if tag == "blockquote":
             if not self._quote_depth:
                 self._is_a_reply = kind in ("Reply", "Forward")
                 self.quotes += [[]] * self._is_a_reply
                 self.has_quotes = True
-                self.unquoted.append("\n")
             self._quote_depth += 1
         elif tag == "a" and named.get("href"):
             self.links.append(([], named["href"]))
@@ -57,28 +62,29 @@ class _Html(HTMLParser):
         elif kind == "Mention":
             self._in_a_mention = True
         elif tag == "tr":
-            self.has_a_table, self._cells = self.has_a_table or not self._quote_depth, 0
+            self._cells = 0
             self.handle_data("\n")
         elif tag in ("td", "th"):
             self.handle_data(" | " if self._cells else "")
             self._cells += 1
-        elif tag in ("br", "p", "div", "li"):
-            self.handle_data(" " if self._cells else "\n")
 
     def handle_endtag(self, tag: str) -> None:
         self._in_link &= tag != "a"
-        if tag == "table":
-            self._cells = 0
-            self.handle_data("\n")
+        self._is_hidden, self._cells = False, 0 if tag == "table" else self._cells
+        if tag == "table" or tag in _BLOCKS:
+            self.handle_data(" " if self._cells else "\n")
         self._quote_depth -= tag == "blockquote" and self._quote_depth > 0
 
     def handle_data(self, data: str) -> None:
         is_a_mention, self._in_a_mention = self._in_a_mention, False
         data = data.replace("\n", " ") if self._cells else data
-        if not self._quote_depth:
-            self.unquoted.append(f"<at>{data}</at>" if is_a_mention else data)
-        elif self._is_a_reply:
+        if self._is_hidden:
+            return
+        if self._quote_depth and self._is_a_reply:
             self.quotes[-1].append(data)
+        else:
+            self.body.append(f"<at>{data}</at>" if is_a_mention else data)
+            self.unquoted += [] if self._quote_depth else self.body[-1:]
         if self._in_link:
             self.links[-1][0].append(data)
 
@@ -88,13 +94,13 @@ def text_in(inbound: Inbound) -> MessageText:
     twin = _Html("".join(str(each.content or "") for each in attachments if each.content_type == "text/html"))
     quoted = [entity.quoted_reply for entity in inbound.entities or () if entity.quoted_reply]
     quotes = [f"{each.sender_name or 'Someone'}: {each.preview}" for each in quoted if each.preview]
-    quotes = quotes or [re.sub(r"\n\s*", ": ", "".join(parts).strip(), count=1) for parts in twin.quotes]
+    quotes = quotes or [re.sub(r"\A([^\n|]+)\n", r"\1: ", _tidy("".join(parts))) for parts in twin.quotes]
     text = _QUOTE_MARK.sub("", inbound.text or "")
     for parts in twin.quotes:  # Some clients repeat the quote at the start of the text.
         text = _without_prefix(text, "".join(parts)).strip() or text
-    text, in_html = (_with_plain_mentions(each, inbound).strip() for each in (text, _tidy("".join(twin.unquoted))))
-    if twin.has_a_table or not text:  # The plain text runs a table's cells together.
-        text = in_html
+    if twin.has_rows or not text.strip():  # The plain text runs cells and items together.
+        text = _tidy("".join(twin.body))
+    text, unquoted = (_with_plain_mentions(each, inbound).strip() for each in (text, _tidy("".join(twin.unquoted))))
     written = {word.strip("()<>.,;:!?\"'").rstrip("/") for word in text.split()}
     links = [
         (one_line("".join(label)), one_line(address, 2000))
@@ -110,7 +116,7 @@ def text_in(inbound: Inbound) -> MessageText:
         has_attachments=bool(files) or twin.attachments > len(others) + len(quotes),
         files=tuple(filter(None, map(_to_fetch, files[:_MOST_EXTRAS]))),
         service_url=inbound.service_url,
-        unquoted=in_html if twin.has_quotes else None,
+        unquoted=unquoted if twin.has_quotes else None,
     )
 
 
@@ -145,7 +151,8 @@ def _with_plain_mentions(text: str, inbound: Inbound) -> str:
     for entity in (each for each in inbound.entities or () if each.type == "mention"):
         mentioned = entity.mentioned or {}
         if mentioned.get("id") == inbound.recipient.id:
-            tag = entity.text or f"<at>{mentioned.get('name') or inbound.recipient.name}</at>"
+            tags, named = re.findall("<at>[^<>]*</at>", text), f"<at>{mentioned.get('name')}</at>"
+            tag = entity.text or (tags[0] if tags and named not in tags else named)
             before, _, after = text.partition(tag if tag in text else html.escape(tag))
             text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
     return re.sub(r"<at>([^<>]*)</at>", r"\1", text).replace("&nbsp;", " ")

@@ -35,9 +35,11 @@ _CALL_COLUMNS = (
 _MOST_COLUMNS = 1000  # `args` has the arguments that get none.
 _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]")  # Its first character, also full-width.
 _LONG_NUMBER = re.compile(r"-?[0-9]{12,}|-?(?=[0-9.]{17})[0-9]+\.[0-9]+")  # Excel shortens these, and keeps 15 digits.
-# Texts that a spreadsheet takes for a number or a date, and then writes another way: 000123, 2024E117, 3-12.
+# Texts that a spreadsheet takes for a number or a date, and then writes another way: 000123, 2024E117, 1.10, MAR-1.
 _REWRITTEN = re.compile(
-    r"0[0-9]+|[0-9.]+[eE][+-]?[0-9]+|(?![0-9]{4}-[0-9]{2}-[0-9]{2}$)[0-9]{1,4}(?:[-/][0-9]{1,4}){1,2}"
+    r"0[0-9]+|[0-9.]+e[+-]?[0-9]+|(?![0-9]{4}-[0-9]{2}-[0-9]{2}$)[0-9]{1,8}(?:[-/.,:][0-9]{1,8}){1,2}"
+    r"|(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[- ]?[0-9]{1,4}",
+    re.IGNORECASE,
 )
 _CELL_CHARS = 32_000  # Excel's cells hold 32,767.
 

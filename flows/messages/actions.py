@@ -10,7 +10,7 @@ from flows.core.model.run import Call, OutcomeStatus, Run
 from flows.core.signals.jobs import Tone
 from flows.core.transitions import questions
 from flows.messages import reasons, times
-from flows.messages.changes import where_they_differ
+from flows.messages.changes import edited_parts
 from flows.messages.language import Plural, Sentence, listed, quoted
 from flows.messages.shown import InASentence, Values, subject
 from flows.text import one_line, sentence
@@ -203,7 +203,7 @@ def _changes(run: Run, call: Call, in_title: bool = False) -> str:
         path, before, now = f"args.{name}", first.args.get(name), last.args.get(name)
         old, new = run.mask(first.flat(path, before)), run.mask(last.flat(path, now))
         is_titled = in_title and path in titled and new == last.short(path, now, 60)
-        old, new = (one_line(text, 200) for text in where_they_differ([old, new], 120))
+        old, new = edited_parts(old, new)
         return (_CHANGE_FROM if is_titled else _CHANGE)(label=InASentence(one_line(labels[name], 60)), old=old, new=new)
 
     return listed(change(name) for name in labels if first.args.get(name) != last.args.get(name))

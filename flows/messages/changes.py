@@ -1,5 +1,6 @@
 """What a card says about facts that have changed, and about why it is asked again."""
 
+import difflib
 import itertools
 import operator
 from collections.abc import Collection, Mapping, Sequence
@@ -24,7 +25,7 @@ _CAUSES: dict[Cause, Sentence] = {
     "people": Sentence("It is asked again, because its reviewers have changed."),
 }
 _MORE = Sentence("(More has changed than fits here.)")
-_LEAD = 20
+_LEAD, _SHORT, _MOST_WORDS_COMPARED = 20, 100, 1000
 
 
 @dataclass(frozen=True)
@@ -39,12 +40,25 @@ def marks(run: Run, call: Call, earlier: Mapping[str, Sequence[object]], most: i
     shown, found, current = Values(run, call.evaluation), [], facts.covered(call.evaluation)
     for name, label in shown.labels("facts", filter(call.evaluation.display.covers, earlier)).items():
         history = masking.mask_deep([*earlier[name], current.get(name)], run.secrets)
-        *before, now = where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
+        *before, now = _where_they_differ([shown.text(f"facts.{name}", value) for value in history], most)
         found.append(Mark(label, before, now))
     return found
 
 
-def where_they_differ(texts: Sequence[str], most: int) -> list[str]:
+def edited_parts(old: str, new: str) -> list[str]:
+    """Each text with only the places where they differ, and a few words round each."""
+    texts = [text.replace("\n", " ↵ ") for text in (old, new)]
+    words = [text.split(" ") for text in texts]
+    if max(map(len, texts)) > _SHORT and max(map(len, words)) <= _MOST_WORDS_COMPARED:
+        groups = [*difflib.SequenceMatcher(a=words[0], b=words[1]).get_grouped_opcodes(2)]
+        texts = [
+            "…" + " … ".join(" ".join(each[group[0][at] : group[-1][at + 1]]) for group in groups) + "…"
+            for each, at in zip(words, (1, 3), strict=True)
+        ]
+    return [one_line(text, 400) for text in _where_they_differ(texts, 300)]
+
+
+def _where_they_differ(texts: Sequence[str], most: int) -> list[str]:
     """Long texts lose the start and the end that the last two have in common, so that the change is not cut off."""
     if max(map(len, texts)) <= min(most, 200):
         return [visible(text) for text in texts]

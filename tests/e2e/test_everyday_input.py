@@ -134,6 +134,25 @@ def test_the_cells_and_rows_of_a_table_stay_apart(site):
     assert "7702 | 18\n7703 | 4" in read_by_the_model(site, site.newcomer(), forward)
 
 
+@pytest.mark.parametrize(
+    ("html", "text", "read"),
+    [
+        (f"<p>Pay</p><blockquote>order 55</blockquote>{TABLE}", "Pay", "Pay\norder 55\n7702 | 18\n7703 | 4"),
+        ("<style>p {}</style><h1>7702</h1><h2>18</h2><p>44</p>5", "", "7702\n18\n44\n5"),
+        ("Refund<ul><li>7702</li><li>18</li></ul>", "Refund770218", "Refund\n7702\n18"),
+    ],
+)
+def test_blocks_stay_apart_and_none_is_lost(site, alex, html, text, read):
+    assert read_by_the_model(site, alex, html, text=text) == read
+
+
+def test_a_receipt_shows_each_of_two_changes_that_lie_far_apart(site, alex):
+    body = f"Come on Monday. {' '.join(f'word{n}' for n in range(100))} It costs 100 euros."
+    alex.ask(call("plan", body=body))
+    site.megan.approve(alex, **{"arg.body": body.replace("Monday", "Friday").replace("100 e", "900 e")})
+    assert all(part in alex.reads("Done: ") for part in ("Friday", "costs 100 euros", "costs 900 euros"))
+
+
 def test_a_long_forward_a_message_in_html_and_a_mention_without_text_are_read(site):
     forward = f'<blockquote itemtype="http://schema.skype.com/Forward">{"word " * 600}end</blockquote>See to it'
     assert "word end" in read_by_the_model(site, site.newcomer(), forward, text="See to it")

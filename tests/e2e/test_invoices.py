@@ -76,7 +76,7 @@ def test_a_large_sum_to_a_changed_account_passes_all_four(site, alex):
     site.settle()
     (row,) = [row for row in site.audit("--by", "request") if "Müller" in json.dumps(row, ensure_ascii=False)]
     assert row["rule_name"] == "Delegation of authority"
-    assert row["totals"] == {"today": 61912.5, "copies": 1, "same_file": 1}
+    assert row["totals"] == {"today": 61912.5, "copies": 1, "same_file": 1, "alike": 1, "alike_in_one": 1}
     assert [label in json.dumps(row["stages"]) for label in ("manager", "owner", "treasury", "cfo")] == [True] * 4
 
 
@@ -97,6 +97,11 @@ def test_the_duplicate_key_is_right_both_ways_and_a_supplier_needs_its_whole_nam
     assert [status("B-000123"), status("B-123")] in (["asked", "denied"], ["ran", "denied"])
     assert "denied" not in [status("2026-1-12"), status("2026-11-2")]
     assert status("C-1", "Müller") == "denied"
+    assert [status("AB-7"), status("A-B-\uff10\uff17")][1] == "denied"
+    for number in "INV-2026-001", "INV2026001":
+        status(number)
+    assert site.megan.cards_about(("INV2026001", "nearly this number"))
+    assert not site.megan.cards_about(("2026-11-2", "nearly this number"))
 
 
 def test_a_checklist_has_its_total_and_approve_all_is_refused_when_some_are_ticked(site, alex):

@@ -41,7 +41,7 @@ function part(title, {calls, count = calls.length}, none, me) {
 export async function overview(query, me) {
   const [waiting, stuck] = await Promise.all([get("waiting"), me.auditor && get("stuck")]);
   return [
-    part(t("Waiting for you"), waiting, t("Nothing waits for you."), me),
+    part(t("Waiting for you"), waiting, me.name ? t("Nothing waits for you.") : t("Choose a person under Read as, to see what waits for them."), me),
     part(t("Stuck"), stuck || {calls: waiting.own_stuck}, stuck ? t("Nothing is stuck.") : t("None of your requests is stuck."), me),
   ];
 }

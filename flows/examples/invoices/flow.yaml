@@ -57,6 +57,8 @@ tools:
     totals:
       today: {sum: facts.eur, per: facts.supplier_id, within: 1d}
       copies: {per: [facts.supplier_id, facts.invoice_key], within: 400d}
+      alike: {per: [facts.supplier_id, facts.run_together], within: 400d}
+      alike_in_one: {sum: facts.is_one_number, per: [facts.supplier_id, facts.run_together], within: 400d}
       same_file: {per: facts.document, within: 400d}
     approval:
       - name: Duplicate
@@ -66,7 +68,7 @@ tools:
       - {name: Lines, when: "!facts.lines_cover_it", do: deny, reason: That is more than its lines come to.}
       - name: Small sums
         when: >-
-          totals.today < 500 && !facts.bank_changed && !facts.other_iban
+          totals.today < 500 && !facts.bank_changed && !facts.other_iban && (totals.alike == 1 || totals.alike_in_one == 0)
           && (args.invoice == null || 'document' in sources.amount)
         do: log
       - name: Delegation of authority
@@ -89,6 +91,10 @@ tools:
       args.iban: {label: Invoice's IBAN}
       facts.iban: {label: Supplier's IBAN}
       facts.invoice_key: false
+      facts.run_together: false
+      facts.is_one_number: false
+      totals.alike: false
+      totals.alike_in_one: false
       facts.document: false
       facts.other_iban: false
       facts.bank_changed: false
@@ -96,6 +102,7 @@ tools:
       totals.copies: false
       totals.same_file: false
     warnings:
+      - {when: totals.alike > 1 && totals.alike_in_one > 0, text: An invoice with nearly this number was already submitted.}
       - {when: facts.bank_changed, text: The supplier's bank details have changed.}
       - {when: facts.other_iban, text: The invoice gives another IBAN. The payment goes to the supplier's.}
     links:

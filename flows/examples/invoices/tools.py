@@ -56,7 +56,10 @@ def _supplier(db: sqlite3.Connection, name: str) -> sqlite3.Row:
 
 def _invoice_key(invoice_no: str) -> str:
     """B-000123 and b 123 are one invoice. 2026-1-12 and 2026-11-2 are two."""
-    return "-".join(part.lstrip("0") or "0" for part in re.findall(r"\d+|[^\W\d_]+", invoice_no.upper()))
+    parts = re.findall(r"(\d+)|(\D+)", invoice_no.upper())
+    return "-".join(
+        filter(None, (str(int(digits)) if digits else re.sub(r"[\W_]", "", rest) for digits, rest in parts))
+    )
 
 
 def manager(requester: dict[str, str]) -> str:
@@ -82,6 +85,9 @@ def invoice_facts(
         "supplier_id": row["id"],
         "iban": row["iban"],
         "invoice_key": invoice_key,
+        # INV2026001 may or may not be INV-2026-001, so a person decides.
+        "run_together": re.sub(r"[\W_]", "", invoice_no.upper()),
+        "is_one_number": int(len(re.findall(r"\d+", invoice_no)) == 1),
         "document": hashlib.sha256(invoice).hexdigest() if invoice else f"none, for {row['id']} {invoice_key}",
         "other_iban": bool(iban and iban.replace(" ", "").upper() != row["iban"]),
         "eur": round(amount * EUROS_FOR_ONE[currency], 2),
