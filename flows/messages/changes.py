@@ -51,10 +51,9 @@ def edited_parts(old: str, new: str) -> list[str]:
     words = [text.split(" ") for text in texts]
     if max(map(len, texts)) > _SHORT and max(map(len, words)) <= _MOST_WORDS_COMPARED:
         groups = [*difflib.SequenceMatcher(a=words[0], b=words[1]).get_grouped_opcodes(2)]
-        texts = [
-            "…" + " … ".join(" ".join(each[group[0][at] : group[-1][at + 1]]) for group in groups) + "…"
-            for each, at in zip(words, (1, 3), strict=True)
-        ]
+        of_old = (words[0][group[0][1] : group[-1][2]] for group in groups)
+        of_new = (words[1][group[0][3] : group[-1][4]] for group in groups)
+        texts = [f"…{' … '.join(map(' '.join, parts))}…" for parts in (of_old, of_new)]
     return [one_line(text, 400) for text in _where_they_differ(texts, 300)]
 
 

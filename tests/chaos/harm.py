@@ -142,9 +142,11 @@ class Harm:
 
     def _stop_everything(self, bot):
         self.done["freezes"] += 1
+        self._workload.blows -= 1  # Or the cycles that are meant for it would be over before it has begun.
         self.site.output("freeze", "--reason", "A drill")
         since = time.time()
-        time.sleep(self._dice.uniform(1, 3))
+        self._workload.blows += 1
+        time.sleep(self._dice.uniform(2, 4))
         self.frozen_times.append((since, time.time()))
         self.site.output("unfreeze")
 

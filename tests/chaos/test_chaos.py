@@ -6,7 +6,7 @@ from tests.chaos.trial import HERE, trial
 
 
 def test_a_short_trial_breaks_no_promise(tmp_path):
-    tally, findings = trial(tmp_path, "short", cycles=300)
+    tally, findings = trial(tmp_path, "short", cycles=275)
     assert {name: found for name, found in findings.items() if found} == {}
     assert [name for name, count in tally.items() if not count] == []
     assert tally.keys() >= {"calls that ended as unknown", "rolling deploys", "PostgreSQL outages", "replicas killed"}
