@@ -46,6 +46,8 @@ lock: .venv/installed
 
 programs: .venv/installed
 	@sh .ci/install redis postgres pgbouncer chromium npm
+	@# The tests start the bot a thousand times, also where Python is told to write no bytecode.
+	@$(BIN)/python -m compileall -q -x examples bot cards flows
 
 .venv/installed: pyproject.toml requirements-dev.txt
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "This needs Python 3.11 or later. Name one: make PYTHON=python3.11")'

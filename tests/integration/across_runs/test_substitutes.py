@@ -101,7 +101,7 @@ def test_the_form_sets_it_and_it_ends_by_itself(site, alex):
         (f"until {NEXT_WEEK} to nobody@contoso.com", 'I do not know "nobody@contoso.com"'),
         (f"until {NEXT_WEEK} to megan@contoso.com", "for themselves"),
         (f"to nestor@contoso.com until {NEXT_WEEK}", "do not let Nestor Wilke"),
-        (f"until {NEXT_WEEK}", "Write it like"),
+        ("until further notice", "Write it like"),
     ],
 )
 def test_bad_input_changes_nothing(site, typed, said):

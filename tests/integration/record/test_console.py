@@ -163,8 +163,8 @@ def test_searching(site, query, count):
 def test_an_auditors_other_pages_on_a_phone(site, tab, theme, colour):
     page = tab(site.nestor, theme=theme, width=360)
     expected = {
-        "Stuck": ["Too few reviewers can be reached. With nobody@contoso.com."],
-        "Insights": ["57 in all", "refund: adele@contoso.com", "Large"],
+        "Overview": ["Too few reviewers can be reached. With nobody@contoso.com."],
+        "Insights": ["57 in all", "Refund: adele@contoso.com", "Large"],
         "Rules and chain": ["args.amount > 500", "archived entries verify"],
         "All calls": ["Show older ones"],
     }
@@ -227,7 +227,7 @@ def test_under_dev_the_playground_links_to_it(new_site, browser):
         with playground.expect_popup() as opened:
             playground.get_by_role("link", name="Console").click()
         page = opened.value
-        expect(go(page, "Stuck")).to_contain_text("Nothing is stuck.")
+        expect(go(page, "Overview")).to_contain_text("Nothing is stuck.")
         expect(go(page, "Insights")).to_contain_text("No call has ended")
         page.get_by_label("Read as").select_option("Megan Bowen")
         page.get_by_role("link", name="Alex Wilber").click()
