@@ -150,9 +150,13 @@ def _with_plain_mentions(text: str, inbound: Inbound) -> str:
     """The mention that called the bot goes. Its name elsewhere in the text stays, and so do other people's."""
     for entity in (each for each in inbound.entities or () if each.type == "mention"):
         mentioned = entity.mentioned or {}
+        named = f"<at>{mentioned.get('name')}</at>"
         if mentioned.get("id") == inbound.recipient.id:
-            tags, named = re.findall("<at>[^<>]*</at>", text), f"<at>{mentioned.get('name')}</at>"
+            tags = re.findall("<at>[^<>]*</at>", text)
             tag = entity.text or (tags[0] if tags and named not in tags else named)
             before, _, after = text.partition(tag if tag in text else html.escape(tag))
             text = before + re.sub(r"^(\s|&nbsp;)+", "", after)
-    return re.sub(r"<at>([^<>]*)</at>", r"\1", text).replace("&nbsp;", " ")
+        else:
+            tag = entity.text or named
+            text = text.replace(tag, re.sub("</?at>", "", tag))
+    return text.replace("&nbsp;", " ")

@@ -70,7 +70,7 @@ def converse(site, alex, reviewer, titles):
     lines = [{"item": f"Spare part {n}", "quantity": n, "unit_price": 12637.5} for n in range(1, 26)]
     alex.ask(
         invoice(f"RE-{alex.name}", "Müller & Söhne GmbH", amount=61912.5, lines=lines),
-        text=f"Please pay, and tell {ADDRESS}",
+        text=f"Pay RE-{alex.name} over 61912.50",
     )
     found = {}
 
@@ -89,7 +89,7 @@ def converse(site, alex, reviewer, titles):
     site.settle()
     found["status"] = alex.messages()[-1]
     alex.say("help")
-    keep("welcome", alex, "whoami")
+    keep("welcome", alex, titles["whoami"])
     return found
 
 
@@ -99,8 +99,9 @@ def cards(request, shared_site):
     for name in "tools.py", "approvers.csv":
         site.write(name, (EXAMPLES / "invoices" / name).read_text())
     site.edit("totals.today > 50000", "facts.eur > 50000")
-    german = {"ask": "Rückfrage stellen", "all": "Alle genehmigen"}
-    titles = german if request.param == "de-DE" else {"ask": "Ask the requester", "all": "Approve all"}
+    german = {"ask": "Rückfrage stellen", "all": "Alle genehmigen", "whoami": "werbinich"}
+    english = {"ask": "Ask the requester", "all": "Approve all", "whoami": "whoami"}
+    titles = german if request.param == "de-DE" else english
     return converse(site.open(), site.newcomer(), site.megan, titles)
 
 

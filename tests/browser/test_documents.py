@@ -58,7 +58,7 @@ def test_drop_a_pdf_read_the_card_open_its_pages_and_approve(site, browser):
 
 def test_each_example_brings_its_sample_and_a_file_can_be_chosen(site, browser):
     playground = Playground(browser, site.bot.url)
-    playground.offered("Fabrikam-F-201.pdf")
+    playground.offered("new IBAN")
     expect(playground.card("Megan Bowen", "F-201")).to_contain_text("The invoice gives another IBAN")
     playground.offered("scanned invoice")
     expect(playground.card("Megan Bowen", "N-20")).to_contain_text("the document is a scan")

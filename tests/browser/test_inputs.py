@@ -66,7 +66,7 @@ def notice(phone, name=MEGAN):
 def test_numbers_choices_lists_and_dates_run_as_they_were_meant(site, phone):
     phone.type("/order case=typed")
     card = phone.card(MEGAN, "case=typed")
-    for typed, answer in ("", "Amount cannot be empty"), ("1.500", "is ambiguous. Write 1500 or 1.5"):
+    for typed, answer in ("", "Amount cannot be empty"), ("1.500", "For thousands, write 1500. If not, write 1.50"):
         card.get_by_placeholder("amount").fill(typed)
         phone.click(MEGAN, "case=typed", "Approve")
         expect(notice(phone)).to_contain_text(answer)

@@ -37,9 +37,9 @@ def test_of_two_refunds_the_approved_one_is_in_the_shops_database_and_a_reload_l
     playground = visit(shop)
     playground.offered("Refund $25 on order 1043")
     playground.click(MEGAN, "Refund $25.00 to Omar Haddad", "Approve")
-    expect(playground.card(DIEGO, "Refund $25")).to_contain_text("Megan Bowen approved")
+    expect(playground.card(DIEGO, "Refund $25.00")).to_contain_text("Megan Bowen approved")
     playground.page.reload()
-    playground.card(DIEGO, "Refund $45").get_by_placeholder("Comment").fill("Already refunded")
+    playground.card(DIEGO, "Refund $45.00").get_by_placeholder("Comment").fill("Already refunded")
     playground.click(DIEGO, "Refund $45.00 to Dana Swope", "Reject")
 
     expect(playground.chat(ALEX)).to_contain_text("Done: Refund $25.00 to Omar Haddad. Megan Bowen approved.")

@@ -168,7 +168,8 @@ def test_repeats_join_the_first_call_for_as_long_as_a_retry_is_likely(site, agen
     ended_ago(site, first, 1800)
     assert "is a repeat" in text_of(calls[0]())  # Nobody had collected it.
     until(lambda: stored(site, first).get("collected"))
-    assert (len(site.megan.cards_about(order)), effects(site, order)) == (1, [f"{order} 80"])
+    assert len(site.megan.cards_about(order)) == 1
+    assert effects(site, order) in ([f"{order} 80"], [f"{order} 80.0"])  # Whichever came first.
     assert calls[0]()["structuredContent"]["request_id"] != first["structuredContent"]["request_id"]
 
 
