@@ -124,7 +124,7 @@ def test_nothing_overflows_even_with_everything_unfolded(cards, phone):
 def test_the_invoices_warning_amount_and_buttons_are_on_the_first_screen_and_its_lines_unfold(cards, phone):
     phone.add_script_tag(content=cached_renderer().decode())
     phone.evaluate(DRAW, [cards["invoice"].card, HOST])
-    wanted = phone.get_by_text("⚠"), phone.get_by_placeholder("amount"), *phone.locator("button").all()[:3]
+    wanted = phone.get_by_text("⚠"), phone.get_by_placeholder("amount"), *phone.locator("button:visible").all()[:3]
     assert all(box["y"] + box["height"] <= 700 for box in (each.bounding_box() for each in wanted))
     assert not phone.get_by_text("Spare part 25").is_visible()
     phone.locator("button").first.click()

@@ -73,7 +73,7 @@ def test_numbers_choices_lists_and_dates_run_as_they_were_meant(site, phone):
     card.get_by_placeholder("amount").fill("1.234,50")
     card.get_by_placeholder("items").fill("kettle, mug")
     card.locator("select").select_option("40")
-    card.locator("input[type=date]").fill("2027-01-15")
+    card.get_by_placeholder("due").fill("2027-01-15")
     card.locator("input[type=checkbox]").check()
     phone.click(MEGAN, "case=typed", "Approve")
     assert ran(site, "typed") == ["1234.50", "boss@example.com", "40", ["kettle", "mug"], "2027-01-15", True]
