@@ -111,6 +111,5 @@ def crowds(size):
         for times in 1, 10:
             cycles.cost(count, times)
             bench.site.archived()
-            sql(url, "VACUUM FULL")
             used += sql(url, "SELECT pg_database_size(current_database())")[0]
     yield f"PostgreSQL for such a call, with a group of {count:,}", [(used[1] - used[0]) / 10 / 1000], "KB"

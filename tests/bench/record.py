@@ -27,7 +27,7 @@ def _fill(bench, entries):
     """Spread over a year. Returns the ID of a request in the middle, and how many runs there are."""
     site, client, runs = bench.site, bench.site.redis.client, {}
     bench.cycles(bench.people(DESKS * 4))
-    for entry in site.audit():
+    for entry in (entry for entry in site.audit() if "run" in entry):
         runs.setdefault(entry["run"], []).append({k: v for k, v in entry.items() if k not in ("seq", "prev", "hash")})
     texts = [
         "\n".join(json.dumps(each | {"at": "AT"}) for each in run).replace(id_, "RUN") for id_, run in runs.items()
