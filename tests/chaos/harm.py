@@ -115,7 +115,7 @@ class Harm:
     def _cut_off(self, bot):
         """From Redis, just as it has sent the commit of a start."""
         with Relay(self.site.redis.port) as relay, self._one_more_replica(REDIS_URL=f"redis://127.0.0.1:{relay.port}"):
-            relay.cut_after(A_START)
+            relay.cut_after(A_START + rb'.{0,120}"tool\\":\\"pay(?!_safely)')  # One that can end as unknown.
             deadline = time.monotonic() + 5 * LEASE
             while not (relay.is_cut or self._running.done()) and time.monotonic() < deadline:
                 time.sleep(0.05)

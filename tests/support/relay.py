@@ -1,11 +1,12 @@
 """A TCP relay on loopback, which can lose a reply, be cut, or be pointed at another server."""
 
 import asyncio
+import re
 from contextlib import suppress
 
 from tests.support.servers import free_port, in_background
 
-A_START = rb"\"event\":\"started\""  # In the commit that starts a call.
+A_START = rb'"event\\":\\"started\\"'  # In the commit that starts a call.
 
 
 class Relay:
@@ -16,10 +17,10 @@ class Relay:
         self._connections = set()  # The loop holds a task only weakly.
 
     def cut_after(self, marker):
-        """What has this in it still arrives. Its reply does not, and nothing more gets through."""
+        """What matches this still arrives. Its reply does not, and nothing more gets through."""
 
         def is_the_last(sent):
-            self.is_cut |= marker in sent
+            self.is_cut |= bool(re.search(marker, sent))
             return self.is_cut
 
         self.loses_reply_to = is_the_last
