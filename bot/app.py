@@ -13,13 +13,13 @@ from bot.agents import agent_for
 from bot.api.callbacks import Callbacks
 from bot.api.routes import Api
 from bot.auth.callers import CallerAuth
-from bot.auth.sign_in import SingleSignOn
+from bot.auth.console import SingleSignOn
 from bot.chat.inbox import Inbox
 from bot.console.routes import Console
 from bot.dev.loopback import only_local_pages
 from bot.dev.playground.people import AnyoneByName
+from bot.directory.choice import source_for
 from bot.directory.installer import installer_for
-from bot.directory.sources import source_for
 from bot.gateway.route import GatewayRoute
 from bot.metrics import Metrics
 from bot.settings import Settings
@@ -38,9 +38,9 @@ from flows.audit.chain import Keys
 from flows.audit.entries import Entry
 from flows.audit.errors import ArchiveDown
 from flows.core.signals.jobs import FetchFiles, SendCallback
+from flows.engine.audit.archiver import Archiver
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.engine import Engine
-from flows.engine.record.archiver import Archiver
-from flows.engine.record.audit_log import AuditLog
 from flows.engine.worker.retry import Handlers
 from flows.engine.worker.worker import Worker
 from flows.loading.flow import Flow

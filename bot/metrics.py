@@ -9,8 +9,8 @@ from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, G
 
 from flows.audit.entries import Entry
 from flows.audit.errors import ArchiveError
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.queries.queries import Queries
-from flows.engine.record.audit_log import AuditLog
 from flows.store.errors import StoreDown
 
 _ANSWERS = ("approved", "rejected", "changes", "expired")

@@ -14,8 +14,8 @@ from bot.dev.local_redis import HOME, local_folder, local_store, redis_program
 from bot.settings import Settings
 from flows.audit.chain import Keys
 from flows.config.errors import Faults
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.queries.queries import Queries
-from flows.engine.record.audit_log import AuditLog
 from flows.store.errors import StoreDown, WrongStore
 from flows.store.store import Store, connected
 

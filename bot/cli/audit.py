@@ -16,8 +16,8 @@ if TYPE_CHECKING:
     from bot.store import Opened
     from flows.audit.chain import Keys, Verifier
     from flows.audit.export import Wanted
-    from flows.engine.record.audit_log import AuditLog
-    from flows.engine.record.eraser import Plan
+    from flows.engine.audit.audit_log import AuditLog
+    from flows.engine.audit.eraser import Plan
 
 audit = typer.Typer(name="audit", help="Export, verify and erase from the record.", no_args_is_help=True)
 _WHEN = "A date, a time such as 2026-03-01T14:00 (UTC unless it says otherwise), or an age such as 7d."
@@ -174,8 +174,8 @@ def evidence(
     flow: FlowOption = None,
 ) -> None:
     """Write a signed pack that tells one request's story to an auditor."""
+    from flows.engine.audit.evidence import Evidence, NoEvidence
     from flows.engine.documents import Documents
-    from flows.engine.record.evidence import Evidence, NoEvidence
 
     async def write(opened: "Opened") -> Path:
         with opened.audit() as log:
@@ -215,7 +215,7 @@ def erase(
     import re
 
     from flows.config.scalars import is_address
-    from flows.engine.record.eraser import CannotErase, Eraser
+    from flows.engine.audit.eraser import CannotErase, Eraser
 
     person, run_id = person.strip().lower(), run_id.strip().lower().partition("-")[0]
     if bool(person) == bool(run_id):

@@ -19,9 +19,9 @@ from bot.app import new_session
 from bot.auth.certificate import read_certificate
 from bot.auth.entra import EntraTokens
 from bot.auth.signing_keys import KeysUnavailable
+from bot.directory.choice import graph_for
 from bot.directory.graph import PermissionMissing
 from bot.directory.installer import installer_for
-from bot.directory.sources import graph_for
 from bot.settings import Settings
 from bot.store import Opened, open_store
 from bot.teams.auth import Credentials, NoToken, TeamsAuth

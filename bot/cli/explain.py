@@ -144,7 +144,7 @@ async def _directory(flow: Flow, settings: Settings) -> AsyncIterator[CachedDire
         yield CachedDirectory()
         return
     from bot.app import new_session
-    from bot.directory.sources import source_for
+    from bot.directory.choice import source_for
 
     async with new_session() as session:
         yield CachedDirectory(source_for(settings, session, lambda: flow, not any(settings.missing_credentials())))

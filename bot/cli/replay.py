@@ -9,7 +9,7 @@ from bot.cli.operate import with_store
 
 if TYPE_CHECKING:
     from bot.store import Opened
-    from flows.engine.record.replay import CallList, Report
+    from flows.engine.audit.replay import CallList, Report
 
 _SHOWN = 20
 
@@ -26,8 +26,8 @@ def replay(
     It uses the recorded arguments and facts, and runs no tool and no look-up.
     """
     from flows import values
+    from flows.engine.audit.replay import Replay
     from flows.engine.commands.operators import Operators
-    from flows.engine.record.replay import Replay
 
     wanted, (loaded, _) = wanted_between(since, until), load(changed)
 

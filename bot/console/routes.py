@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from aiohttp import web
 
-from bot.auth.sign_in import TEAMS_JS_INTEGRITY, SignIn
+from bot.auth.console import TEAMS_JS_INTEGRITY, SignIn
 from bot.console import finder, views, words
 from bot.viewer.links import Links
 from flows import values
@@ -26,11 +26,11 @@ from flows.core.model.files import File
 from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, split_request_id
 from flows.core.signals.jobs import AnswerCommand
+from flows.engine.audit.audit_log import AuditLog
+from flows.engine.audit.evidence import Evidence, NoEvidence
 from flows.engine.engine import Engine
 from flows.engine.queries.queries import Stored
 from flows.engine.queries.stuck import why_stuck
-from flows.engine.record.audit_log import AuditLog
-from flows.engine.record.evidence import Evidence, NoEvidence
 from flows.messages import actions, cards
 from flows.messages import console as said
 from flows.messages.files import described

@@ -56,7 +56,7 @@ class Reloader:
     async def _reload(self) -> None:
         engine, files = self._worker.engine, set[Path]()
         try:
-            load = partial(load_flow, engine.flow.path, files, engine.flow.sources.own_token)
+            load = partial(load_flow, engine.flow.path, files, engine.flow.references.own_token)
             flow = await Threads().call(load, _SECONDS_TO_LOAD)
         except (Raised, TimeoutError, NotStarted) as error:
             self.error, self._failed = f"{_cause(engine.flow.path, error)}\nThe last good flow keeps running.", {*files}

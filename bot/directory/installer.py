@@ -3,8 +3,8 @@
 import aiohttp
 import structlog
 
+from bot.directory.choice import graph_for
 from bot.directory.graph import Graph, GraphRefused
-from bot.directory.sources import graph_for
 from bot.settings import Settings
 from flows.core.model.people import Person
 from flows.engine.worker.retry import Later

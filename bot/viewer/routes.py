@@ -15,8 +15,8 @@ from flows import limits
 from flows.audit.errors import ArchiveError
 from flows.core.model.files import UNREAD, File
 from flows.core.model.run import split_request_id
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.engine import Engine
-from flows.engine.record.audit_log import AuditLog
 from flows.messages import files as words
 from flows.messages.language import speaking
 from flows.messages.shown import Values

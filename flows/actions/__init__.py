@@ -1,1 +1,1 @@
-"""One file for each kind of call."""
+"""The kinds of action, which `kinds.py` lists, and what they share."""

@@ -14,8 +14,8 @@ from flows.actions.file_args import Form, as_rules_see
 from flows.actions.schemas import Parameters, Schema, argument_types
 from flows.actions.tokens import Tokens
 from flows.config.errors import Where
+from flows.config.references import References
 from flows.config.schema import FlowSpec, Governed, Performed, Terms
-from flows.config.sources import Sources
 from flows.core.model.evaluation import Action, Do, Traits
 from flows.core.model.run import Outcome, Run
 from flows.core.signals.events import Result
@@ -53,7 +53,7 @@ class Place:
 
     flow: FlowSpec
     folder: Path
-    sources: Sources
+    references: References
     load_agent: Callable[[str, str], str]  # Loads the flow of a hand-off, by name and file. Returns the file's label.
 
 

@@ -16,8 +16,8 @@ from flows.actions.results import failed, ran
 from flows.actions.schemas import Parameters, declared_properties, dereferenced, types_of
 from flows.actions.tokens import Tokens
 from flows.config.errors import Mistake
+from flows.config.references import References
 from flows.config.schema import HttpSpec, Performed
-from flows.config.sources import Sources
 from flows.core.model import files
 from flows.core.model.evaluation import Traits
 from flows.core.model.run import Outcome
@@ -28,9 +28,9 @@ _NO_CONNECTION = 0  # In place of a status, where trying again would not help.
 _MOST_BYTES = 8 * limits.RESULT_CHARS
 
 
-def expand_endpoint(url: str, headers: dict[str, str], sources: Sources, *at: str) -> tuple[str, dict[str, str]]:
+def expand_endpoint(url: str, headers: dict[str, str], references: References, *at: str) -> tuple[str, dict[str, str]]:
     """Fill in the environment, and check the result without repeating it."""
-    url = sources.expand(url, *at, "url")
+    url = references.expand(url, *at, "url")
     try:
         parsed = URL(url)
         usable = parsed.scheme in ("http", "https") and bool(parsed.host)
@@ -38,7 +38,7 @@ def expand_endpoint(url: str, headers: dict[str, str], sources: Sources, *at: st
         usable = False
     if not usable:
         raise Mistake("this is not a URL. Start it with https:// or http://.", *at, "url")
-    headers = {name: sources.expand(value, *at, "headers", name) for name, value in headers.items()}
+    headers = {name: references.expand(value, *at, "headers", name) for name, value in headers.items()}
     for name, value in headers.items():
         if not re.fullmatch(r"[\w-]+", name, re.ASCII) or not value.isprintable():
             raise Mistake("this cannot be sent as a header. Remove spaces and line breaks.", *at, "headers", name)
@@ -52,14 +52,14 @@ class HttpTool(Performer):
 
     def __init__(self, key: str, spec: Performed, place: Place) -> None:
         super().__init__(key, spec, place)
-        (http, schema), sources = self.request(), place.sources
+        (http, schema), references = self.request(), place.references
         self.parameters = Parameters(schema)
         self.file_args = dict.fromkeys(getattr(spec, "files", None) or (), "bytes")
         self.offer = Offer(key, self.spec.description or "", self.parameters.schema)
-        self._method, self._sources, self._body = http.method, sources, http.body
-        url, self._headers = expand_endpoint(http.url, http.headers, sources, "http")
+        self._method, self._references, self._body = http.method, references, http.body
+        url, self._headers = expand_endpoint(http.url, http.headers, references, "http")
         self._url = URL(url)
-        self.tokens = Tokens(http.auth, self._url, self._headers, sources, self.selector) if http.auth else None
+        self.tokens = Tokens(http.auth, self._url, self._headers, references, self.selector) if http.auth else None
         self.target = f"{http.method} {http.url}"
         self.binding = values.digest(str(self._url.origin()), self._url.path, *filter(None, [http.body]), length=12)
         self._in_path = ARGUMENT.findall(self._url.path)
@@ -174,7 +174,7 @@ class HttpTool(Performer):
                 aiohttp.ClientSession(middlewares=[_no_resend], timeout=aiohttp.ClientTimeout()) as session,
                 session.request(self._method, url, data=body, headers=headers, allow_redirects=False) as response,
             ):
-                return response.status, self._sources.scrub(_respelled(await _start_of_body(response)))
+                return response.status, self._references.scrub(_respelled(await _start_of_body(response)))
         except aiohttp.ClientSSLError as error:
             return _NO_CONNECTION, f"could not connect to its server ({error.os_error.strerror})"
         except aiohttp.ClientConnectorError as error:

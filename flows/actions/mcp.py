@@ -68,7 +68,7 @@ class McpServer(Kind):
         exactly_one(spec, ["command", "url"])
         for unused in sorted(spec.model_fields_set & ({"headers", "auth"} if spec.command else {"env"})):
             raise Mistake("env goes with command, and headers and auth with url. Remove it.", unused)
-        folder, sources = place.folder, place.sources
+        folder, references = place.folder, place.references
         self.name, self.loaded_from, self._instructions, self._began_at = name, place, "", 0.0
         self.problems: list[str] = []
         self.place, self.binding = spec.url or " ".join(spec.command or ()), ""
@@ -77,12 +77,12 @@ class McpServer(Kind):
             program, *args = spec.command
             program = sys.executable if program == "python" else program  # The one that has `mcp`.
             env = {key: value for key, value in os.environ.items() if _PASSED_ON.fullmatch(key)}
-            env |= {key: sources.expand(value, "env", key) for key, value in spec.env.items()}
+            env |= {key: references.expand(value, "env", key) for key, value in spec.env.items()}
             self._address = StdioServerParameters(command=program, args=args, env=env, cwd=folder.resolve())
         else:
-            address, headers = expand_endpoint(self.place, spec.headers, sources)
+            address, headers = expand_endpoint(self.place, spec.headers, references)
             url = URL(address)
-            self.tokens = Tokens(spec.auth, url, headers, sources) if spec.auth else None
+            self.tokens = Tokens(spec.auth, url, headers, references) if spec.auth else None
             self._address = Remote(address, headers, self.tokens)
             self.binding = values.digest(str(url.origin()), url.path, length=12)
         self._overrides = {pattern: _inheriting(own, spec) for pattern, own in spec.tools.items()}
@@ -93,7 +93,7 @@ class McpServer(Kind):
         self._connections: list[McpConnection] = []  # The last is the current one.
 
     def scrub(self, text: str) -> str:
-        return self.loaded_from.sources.scrub(self.tokens.scrub(text) if self.tokens else text)
+        return self.loaded_from.references.scrub(self.tokens.scrub(text) if self.tokens else text)
 
     @property
     def is_up(self) -> bool:

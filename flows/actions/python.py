@@ -23,8 +23,8 @@ from flows.actions.lost_answers import lost_an_answer
 from flows.actions.results import ResultWriter, failed
 from flows.actions.schemas import dereferenced
 from flows.config.errors import Mistake, dotted
+from flows.config.references import Function
 from flows.config.schema import ToolSpec
-from flows.config.sources import Function
 from flows.core.model.files import by_name
 from flows.core.model.reasons import Reason
 from flows.core.model.run import Outcome
@@ -53,7 +53,7 @@ class PythonTool(Performer):
         super().__init__(key, spec, place)
         if spec.parameters is not None:
             raise Mistake("a Python tool takes its parameters from its type hints. Remove this.", "parameters")
-        function = place.sources.function(place.folder, spec.python or "", key)
+        function = place.references.function(place.folder, spec.python or "", key)
         self._function, self._threads = function.call, Threads()
         self.target = function.label
         parameters = inspect.signature(function.call).parameters

@@ -24,9 +24,9 @@ class Skill(Performer):
 
     def __init__(self, key: str, spec: SkillSpec, place: Place) -> None:
         super().__init__(key, spec, place)
-        path, sources = place.folder / spec.path / "SKILL.md", place.sources
+        path, references = place.folder / spec.path / "SKILL.md", place.references
         name = os.path.normpath(path)
-        if not (parts := _FRONT_MATTER.fullmatch(sources.read(path))):
+        if not (parts := _FRONT_MATTER.fullmatch(references.read(path))):
             raise Mistake(f"{name} has no front matter. Start it with name: and description: between --- lines.")
         front, self._body = Document(name, parts[1]).data, parts[2].strip()
         description = front.get("description") if isinstance(front, dict) else None
@@ -38,7 +38,7 @@ class Skill(Performer):
         self.parameters = Parameters(_SCHEMA)
         self.offer = Offer(USE_SKILL, f"- {key}: {description.strip()}", _naming([key]))
         self.label = f"the skill {key}"
-        self.target = sources.label(path.resolve())
+        self.target = references.label(path.resolve())
 
     def find(self, name: str, args: values.Args, remote: str = "") -> Performer | None:
         wanted = str(args.get("name"))

@@ -13,8 +13,8 @@ from yarl import URL
 
 from flows.actions.errors import Unavailable
 from flows.config.errors import Mistake
+from flows.config.references import References
 from flows.config.schema import AuthSpec, exactly_one
-from flows.config.sources import Sources
 from flows.text import one_line
 
 _FETCH_SECONDS = 15
@@ -23,9 +23,9 @@ _OF_A_CLIENT = ("client_id", "client_secret", "scope", "send_as")
 
 
 class Tokens:
-    def __init__(self, spec: AuthSpec, url: URL, headers: dict[str, str], sources: Sources, *at: str) -> None:
+    def __init__(self, spec: AuthSpec, url: URL, headers: dict[str, str], references: References, *at: str) -> None:
         """`url` is where the token will go. Raises Mistake."""
-        self._spec, self._sources, at = spec, sources, (*at, "auth")
+        self._spec, self._references, at = spec, references, (*at, "auth")
         try:
             exactly_one(spec, ["entra", "token_url"])
         except Mistake as mistake:
@@ -36,7 +36,7 @@ class Tokens:
             raise Mistake("with token_url it needs client_id and client_secret. Add them.", *at)
         if "authorization" in map(str.lower, headers):
             raise Mistake("this sets the header Authorization itself. Remove one of them.", *at)
-        self._given = {key: sources.expand(text, *at, key) for key, text in spec.model_dump().items() if text}
+        self._given = {key: references.expand(text, *at, key) for key, text in spec.model_dump().items() if text}
         if not all(map(_is_private, [str(url), *filter(None, [self._given.get("token_url")])])):
             raise Mistake("a token or a secret must not travel in the clear. Use https://.", *at)
         self._recent: deque[str] = deque(maxlen=3)
@@ -46,8 +46,8 @@ class Tokens:
     async def header(self) -> dict[str, str]:
         """Raises Unavailable."""
         if "entra" in self._given:
-            assert self._sources.own_token
-            self._keep(await self._sources.own_token(self._given["entra"].removesuffix("/.default")))
+            assert self._references.own_token
+            self._keep(await self._references.own_token(self._given["entra"].removesuffix("/.default")))
         elif time.monotonic() >= self._renew_at:
             await self._renew()
         return {"Authorization": f"Bearer {self._recent[-1]}"}
@@ -96,7 +96,7 @@ class Tokens:
                 answer = dict(await response.json(content_type=None))
         token, seconds = str(answer.get("access_token", "")), str(answer.get("expires_in", ""))
         if response.status != 200 or not re.fullmatch(r"[!-~]+", token):
-            code = one_line(self._sources.scrub(str(answer.get("error", "with no token"))), 60)
+            code = one_line(self._references.scrub(str(answer.get("error", "with no token"))), 60)
             raise Unavailable(f"answered {response.status} {code}")
         return token, int(seconds) if seconds.isdecimal() else _UNLESS_IT_SAYS
 

@@ -15,7 +15,7 @@ from yarl import URL
 
 from flows import limits, values
 from flows.actions.base import Offer
-from flows.agent import chat, quirks, responses, transcript
+from flows.agent import chat_completions, quirks, responses, transcript
 from flows.agent.api import ApiName, Body, Completion, ModelApi, Prompt
 from flows.agent.base import AgentFailed, Background, Filtered, Response
 from flows.agent.quirks import ProviderError
@@ -27,7 +27,7 @@ from flows.messages import chat as said
 from flows.text import span
 
 log = structlog.get_logger()
-_APIS: dict[ApiName, ModelApi] = {"responses": responses, "chat": chat}
+_APIS: dict[ApiName, ModelApi] = {"responses": responses, "chat": chat_completions}
 _HOUSE_RULES = (
     "Some tools are reviewed by people before they run. Just call them: the review happens by itself, and the"
     " tool's result says how it ended. Never say that something was done unless its result has the status ran."

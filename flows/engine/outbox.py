@@ -11,7 +11,7 @@ from flows.core.model.people import Person
 from flows.core.model.run import Call, Run, split_request_id
 from flows.core.signals.jobs import Job
 from flows.core.transitions.change import Recorded
-from flows.store import checklists, inboxes
+from flows.store import checklists, reviewer_notes
 from flows.store.redis.commit import Commit
 from flows.store.runs.runs import Runs, Stored
 from flows.store.store import Store
@@ -20,8 +20,11 @@ from flows.store.store import Store
 class Outbox:
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, Runs(store)
-        self.note_checklist, self.note_reminded = partial(checklists.put, store), partial(inboxes.note_reminded, store)
-        self.note_end_of_page = partial(inboxes.note_end_of_page, store)
+        self.note_checklist, self.note_reminded = (
+            partial(checklists.put, store),
+            partial(reviewer_notes.note_reminded, store),
+        )
+        self.note_end_of_page = partial(reviewer_notes.note_end_of_page, store)
 
     async def send(self, *jobs: Job) -> None:
         await Commit(self._store).enqueue(*jobs).send()

@@ -7,8 +7,8 @@ from fnmatch import fnmatchcase
 from flows.actions.http import expand_endpoint
 from flows.actions.mcp import SEPARATOR, McpServer
 from flows.config.errors import Mistake
+from flows.config.references import References
 from flows.config.schema import CallerSpec, exactly_one
-from flows.config.sources import Sources
 from flows.loading.flow import GATEWAY_TOOLS, ApiCaller, Flow
 from flows.text import nearest
 
@@ -16,10 +16,10 @@ _SHORTEST_KEY = 16
 _LONGEST_HOLD = 3600
 
 
-def add_caller(flow: Flow, name: str, spec: CallerSpec, sources: Sources) -> None:
+def add_caller(flow: Flow, name: str, spec: CallerSpec, references: References) -> None:
     """Raises Mistake."""
     exactly_one(spec, ["key", "entra"])
-    key, clients = sources.expand(spec.key or "", "key"), tuple(spec.entra.clients if spec.entra else ())
+    key, clients = references.expand(spec.key or "", "key"), tuple(spec.entra.clients if spec.entra else ())
     if any({*other.clients} & {*clients} for other in flow.callers.values()):
         raise Mistake("another caller has the same client. Name it only once.", "entra")
     if clients and spec.requester:
@@ -30,8 +30,8 @@ def add_caller(flow: Flow, name: str, spec: CallerSpec, sources: Sources) -> Non
         raise Mistake("another caller has the same key. Give each its own.", "key")
     url = secret = ""
     if spec.callback:
-        url, _ = expand_endpoint(spec.callback.url, {}, sources, "callback")
-        secret = sources.expand(spec.callback.secret, "callback", "secret")
+        url, _ = expand_endpoint(spec.callback.url, {}, references, "callback")
+        secret = references.expand(spec.callback.secret, "callback", "secret")
         try:
             base64.b64decode(secret.removeprefix("whsec_"), validate=True)
         except (binascii.Error, ValueError):

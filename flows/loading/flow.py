@@ -15,9 +15,9 @@ from flows.actions import file_args
 from flows.actions.base import BadCall, Kind, Offer, Performer
 from flows.actions.mcp import McpServer
 from flows.config.conditions import Condition
+from flows.config.references import Function, References
 from flows.config.scalars import WaitTime, is_address
 from flows.config.schema import Escalation, FlowSpec, RuleSpec, TotalSpec, UndoSpec
-from flows.config.sources import Function, Sources
 from flows.config.table import Table
 from flows.config.templates import Element
 from flows.core.model.calendar import Calendar
@@ -167,7 +167,7 @@ class Flow:
     path: Path
     spec: FlowSpec
     label: str  # Its file, as the main flow names it. Empty for that one.
-    sources: Sources
+    references: References
     digest: str = ""
     calendar: Calendar | None = None  # The main flow's.
     above: "Flow | None" = field(default=None, repr=False, compare=False)  # The main flow, unless this is that one.

@@ -13,7 +13,7 @@ from flows.actions.skill import USE_SKILL
 from flows.config import schema
 from flows.config.document import Document
 from flows.config.errors import Fault, Faults, Mistake, Where, read_text
-from flows.config.sources import OwnToken, Sources
+from flows.config.references import OwnToken, References
 from flows.config.table import Table
 from flows.config.table_file import read_table
 from flows.config.validate import validate
@@ -42,12 +42,12 @@ def flow_name(path: Path) -> str:
 def load_flow(path: Path, files: set[Path] | None = None, own_token: OwnToken | None = None) -> Flow:
     """Raises Faults. Every file that was read, or looked for, is added to `files`."""
     path = flow_file(path)
-    sources = Sources(path.resolve().parent, set() if files is None else files, own_token)
+    references = References(path.resolve().parent, set() if files is None else files, own_token)
     try:
-        flow = _Loader(path, sources, ()).load()
+        flow = _Loader(path, references, ()).load()
     except Mistake as mistake:
         raise Faults([Fault(str(path), 0, str(mistake))]) from None
-    flow.digest = sources.digest()
+    flow.digest = references.digest()
     for each in [*flow.family()][1:]:
         each.above = flow
     if hours := flow.spec.working_hours:
@@ -61,14 +61,14 @@ def load_flow(path: Path, files: set[Path] | None = None, own_token: OwnToken | 
 
 
 class _Loader:
-    def __init__(self, path: Path, sources: Sources, above: tuple[Path, ...]) -> None:
-        self.sources = sources
+    def __init__(self, path: Path, references: References, above: tuple[Path, ...]) -> None:
+        self.references = references
         self.above = above
-        self.document = Document(os.path.normpath(path), sources.read(path))
+        self.document = Document(os.path.normpath(path), references.read(path))
         self.spec = validate(self.document)
         self.folder = path.parent
-        self.flow = Flow(path, self.spec, sources.label(path.resolve()) if above else "", sources)
-        self.rules = RuleBook(self.flow, self.document, sources)
+        self.flow = Flow(path, self.spec, references.label(path.resolve()) if above else "", references)
+        self.rules = RuleBook(self.flow, self.document, references)
 
     def load(self) -> Flow:
         spec, at = self.spec, self.document.at
@@ -82,7 +82,7 @@ class _Loader:
                     self._add_entry(where, key, entry)
         for name, caller in spec.callers.items():
             with at("callers", name):
-                add_caller(self.flow, name, caller, self.sources)
+                add_caller(self.flow, name, caller, self.references)
         self._check_whole()
         if self.document.faults:
             raise Faults(self.document.faults)
@@ -128,7 +128,7 @@ class _Loader:
         for key, needs in ("of", "entra"), ("match", "table"), ("amount", "table"):
             if getattr(group, key) and kind != needs:
                 raise Mistake(f"{key} goes with {needs}. Remove it.", key)
-        function = self.sources.function(self.folder, group.python, name) if group.python else None
+        function = self.references.function(self.folder, group.python, name) if group.python else None
         if function and not {*inspect.signature(function.call).parameters} <= {"requester", "args"}:
             raise Mistake(f"{function.label} may only take requester and args. Rename its parameters.", "python")
         members = tuple(dict.fromkeys(group.members or ()))
@@ -151,13 +151,13 @@ class _Loader:
         if file.lower().endswith((".xlsx", ".xls", ".ods")):
             raise Mistake('a table is a CSV file. In Excel, save it as "CSV UTF-8".', "table")
         path, others = self.folder / file, [name for name, each in self.spec.reviewers.items() if not each.table]
-        text = self.sources.read(path, limits.TABLE_BYTES)
+        text = self.references.read(path, limits.TABLE_BYTES)
         return read_table(os.path.normpath(path), text, [*group.match], bool(group.amount), others)
 
     def _add_entry(self, where: Where, key: str, spec: schema.Part) -> None:
         kinds = {kind.selector: kind for kind in KINDS if kind.section == where[0]}
         kind = kinds.get("") or kinds[schema.exactly_one(spec, list(kinds))]
-        action = kind(key, spec, Place(self.spec, self.folder, self.sources, self._load_agent))
+        action = kind(key, spec, Place(self.spec, self.folder, self.references, self._load_agent))
         if _offered_as(action) == key:
             self._check_tool_name(key)
         self.flow.entries.append(
@@ -179,9 +179,9 @@ class _Loader:
         path = flow_file(self.folder / file)
         chain = (*self.above, self.flow.path.resolve())
         if path.resolve() in chain:
-            names = " -> ".join(self.sources.label(each) for each in (*chain, path.resolve()))
+            names = " -> ".join(self.references.label(each) for each in (*chain, path.resolve()))
             raise Mistake(f"the hand-offs form a cycle: {names}. Remove one.", "flow")
-        other = self.flow.handoffs[name] = _Loader(path, self.sources, chain).load()
+        other = self.flow.handoffs[name] = _Loader(path, self.references, chain).load()
         if not other.has_agent:
             raise Mistake(f"{file} has no agent to hand off to. Give it instructions.", "flow")
         for key in sorted(
@@ -192,7 +192,7 @@ class _Loader:
                 raise Mistake(
                     f"{file} sets {key} differently, and only this flow's counts. Make them the same.", "flow"
                 )
-        return self.sources.label(path.resolve())
+        return self.references.label(path.resolve())
 
 
 def _offered_as(action: Kind) -> str | None:

@@ -9,9 +9,9 @@ from flows.actions.base import Subject
 from flows.config.conditions import Condition
 from flows.config.document import Document
 from flows.config.errors import Mistake, Where, dotted
+from flows.config.references import Function, References
 from flows.config.scalars import is_address
 from flows.config.schema import RuleSpec, StageSpec, Terms, UndoSpec
-from flows.config.sources import Function, Sources
 from flows.config.templates import Element, parse_template, texts_in
 from flows.core.model.evaluation import ANYONE, Do
 from flows.loading.appearance import Appearance
@@ -27,10 +27,10 @@ _RISK: dict[str, Do] = {"low": "allow", "medium": "log", "high": "ask"}
 
 
 class RuleBook:
-    def __init__(self, flow: Flow, document: Document, sources: Sources) -> None:
+    def __init__(self, flow: Flow, document: Document, references: References) -> None:
         self.flow = flow
         self.document = document
-        self.sources = sources
+        self.references = references
         self.folder: Path = flow.path.parent
         self.undos: list[tuple[Where, UndoSpec, set[str] | None]] = []  # To be checked once every tool is loaded.
 
@@ -167,7 +167,7 @@ class RuleBook:
             if text := getattr(merged, key):
                 with self.document.at(*set_at[key]):
                     if key == "template":
-                        template = parse_template(text, self.sources.read(self.folder / text))
+                        template = parse_template(text, self.references.read(self.folder / text))
                     subject.check_placeholders(" ".join(texts_in(template)) or text)
         return Rule(name, merged, condition, template, stages)
 
@@ -255,7 +255,7 @@ class RuleBook:
     def _facts(self, subject: Scope) -> Function | None:
         if not subject.governed.facts:
             return None
-        function = self.sources.function(self.folder, subject.governed.facts, "facts")
+        function = self.references.function(self.folder, subject.governed.facts, "facts")
         for name, parameter in inspect.signature(function.call).parameters.items():
             if name != "requester" and parameter.default is parameter.empty and parameter.kind != parameter.VAR_KEYWORD:
                 subject.check_argument(name)

@@ -6,7 +6,7 @@ from typing import Any
 from flows import limits, values
 from flows.actions import file_args
 from flows.actions.base import Unavailable
-from flows.config.sources import Function
+from flows.config.references import Function
 from flows.core.model.evaluation import Action
 from flows.core.model.run import Run
 from flows.loading.flow import Tool

@@ -7,8 +7,8 @@ from typing import Protocol
 
 from flows import limits, values
 from flows.agent.base import Agent, AgentFailed
+from flows.config.references import Function
 from flows.config.scalars import is_address
-from flows.config.sources import Function
 from flows.core.model import routing
 from flows.core.model.evaluation import Action, Evaluation, ResolvedRule, Seat, Stage, Substitution
 from flows.core.model.people import Person

@@ -13,11 +13,12 @@ Revision = Mapping[str, Any]
 
 
 def on_record(flow: Flow) -> dict[str, Any]:
-    flows = {flow.sources.label(each.path.resolve()) for each in flow.family()}
+    flows = {flow.references.label(each.path.resolve()) for each in flow.family()}
     texts = {
-        name: (masked_flow if name in flows else without_secret_urls)(text) for name, text in flow.sources.texts.items()
+        name: (masked_flow if name in flows else without_secret_urls)(text)
+        for name, text in flow.references.texts.items()
     }
-    digests = {name: hashlib.sha256(content).hexdigest() for name, content in flow.sources.code.items()}
+    digests = {name: hashlib.sha256(content).hexdigest() for name, content in flow.references.code.items()}
     return {"name": flow.name, "rules": report.sentences(flow), "texts": texts, "digests": digests}
 
 

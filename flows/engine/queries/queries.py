@@ -13,7 +13,7 @@ from flows.core.model.people import Chat, Person
 from flows.core.model.run import Call, Run, owner_key
 from flows.core.signals.jobs import QUEUES, Queue
 from flows.loading.flow import Flow
-from flows.store import checklists, inboxes
+from flows.store import checklists, reviewer_notes
 from flows.store.audit import Audit
 from flows.store.freezes import FreezeList
 from flows.store.people import People
@@ -46,7 +46,10 @@ class Queries:
         self._runs, self._lanes, self._audit = Runs(store), Lanes(store), Audit(store)
         self._store, self.freezes = store, FreezeList(store).all
         self._people, self.checklist = People(store), partial(checklists.get, store)
-        self.end_of_page, self.reminded_at = partial(inboxes.end_of_page, store), partial(inboxes.reminded_at, store)
+        self.end_of_page, self.reminded_at = (
+            partial(reviewer_notes.end_of_page, store),
+            partial(reviewer_notes.reminded_at, store),
+        )
 
     async def run(self, run_id: str) -> Stored | None:
         return await self._runs.load(run_id)

@@ -15,10 +15,10 @@ from flows.audit.entries import entry
 from flows.audit.errors import ArchiveError
 from flows.core.signals import events
 from flows.core.signals.jobs import QUEUES, STORED_AS, AdvanceRun, Forget, Job, Queue, Sweep
+from flows.engine.audit.archiver import Archiver
 from flows.engine.commands.freezes import Freezes
 from flows.engine.commits import NotInForce
 from flows.engine.engine import Engine
-from flows.engine.record.archiver import Archiver
 from flows.engine.worker.heartbeat import Heartbeat
 from flows.engine.worker.rechecks import Rechecks
 from flows.engine.worker.retry import MOST_FAILURES, MOST_WAITS, Attempt, GiveUp, Handlers, Later, pause_after

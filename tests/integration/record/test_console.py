@@ -7,7 +7,7 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from bot.auth.sign_in import TEAMS_JS
+from bot.auth.console import TEAMS_JS
 from tests.support import npm
 from tests.support.browser import chromium
 from tests.support.history import FLOW, refund

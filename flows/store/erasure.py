@@ -14,7 +14,7 @@ IsIn = Callable[[str], bool]
 _A_PERSONS_NAME = re.compile(r'"name":"[^"]*"')  # Their ID is beside it, which tells namesakes apart.
 
 
-class Traces:
+class PersonalData:
     def __init__(self, store: Store) -> None:
         self._store, self._redis = store, store.redis
 

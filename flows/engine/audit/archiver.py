@@ -7,7 +7,7 @@ from flows import values
 from flows.audit.chain import Broken, Keys, Verifier, sealed
 from flows.audit.entries import entry
 from flows.audit.errors import ArchiveError
-from flows.engine.record.audit_log import AuditLog
+from flows.engine.audit.audit_log import AuditLog
 from flows.store.audit import Audit
 from flows.store.redis.commit import Commit
 

@@ -15,8 +15,8 @@ from flows.audit.entries import Entry
 from flows.audit.signature import Signer
 from flows.config.secrets import MASK, without_secret_urls
 from flows.core.model.files import File
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.documents import Documents
-from flows.engine.record.audit_log import AuditLog
 from flows.policy.errors import LookUpFailed
 from flows.store.files import FileTimes
 from flows.store.people import People

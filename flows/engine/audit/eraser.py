@@ -11,18 +11,18 @@ from flows.audit.erasure import Erasure, OfAPerson, OfARun
 from flows.core.model.people import Person
 from flows.core.signals.jobs import NotifyPerson
 from flows.core.transitions import contributions
+from flows.engine.audit.archiver import Archiver
+from flows.engine.audit.audit_log import AuditLog
 from flows.engine.commands.operators import Operators
 from flows.engine.outbox import Outbox
-from flows.engine.record.archiver import Archiver
-from flows.engine.record.audit_log import AuditLog
 from flows.messages import absences
 from flows.messages.language import speaking
 from flows.store.absences import Absences
 from flows.store.audit import BEGINNING, Audit
+from flows.store.erasure import PersonalData
 from flows.store.files import FileTimes
 from flows.store.people import People
 from flows.store.redis.commit import Commit
-from flows.store.traces import Traces
 from flows.text import listed
 
 Lines = Callable[[str], AsyncIterator[str]]  # Reads the whole chain, given a few words about why.
@@ -46,7 +46,7 @@ class Plan:
 class Eraser:
     def __init__(self, log: AuditLog, keys: Keys, lines: Lines) -> None:
         self._log, self._keys, self._lines = log, keys, lines
-        self._audit, self._traces, self._people = Audit(log.store), Traces(log.store), People(log.store)
+        self._audit, self._data, self._people = Audit(log.store), PersonalData(log.store), People(log.store)
 
     async def plan_for_a_run(self, run_id: str) -> Plan:
         await self._audit.seal(self._keys)
@@ -69,7 +69,7 @@ class Eraser:
         if len(known) > 1:
             raise CannotErase(f"{who} has belonged to several people. Give one's object ID: {listed(known, 'or')}.")
         object_id, addresses = known.popitem() if known else (who, {who})
-        before = await self._traces.unfinished(self._keys.pseudonym(who))
+        before = await self._data.unfinished(self._keys.pseudonym(who))
         [pseudonym] = before.get("pseudonym") or [self._keys.pseudonym(object_id)]
         names = {*before.get("names", ()), *(each.person.name for each in contacts)} - {""}
         erasure = OfAPerson(pseudonym, {*addresses, *before.get("addresses", ())}, names)
@@ -96,7 +96,7 @@ class Eraser:
                 plan.runs |= {found["run"]} if "run" in found and (changes or "erased" in found) else set()
 
     async def _stored_runs(self, plan: Plan) -> list[str]:
-        runs = [each.run async for each in self._traces.runs(plan.erasure.is_in, plan.runs)]
+        runs = [each.run async for each in self._data.runs(plan.erasure.is_in, plan.runs)]
         if unknown := [run.id for run in runs if run.has_an_unknown_outcome]:
             raise CannotErase(
                 f"Nothing was erased, because it would reach runs with an unknown outcome: {listed(unknown)}."
@@ -112,7 +112,7 @@ class Eraser:
     async def _end_absences(self, erasure: OfAPerson, by: Person) -> None:
         """The other person is told, in words that name nobody. A namesake's absence goes on."""
         store = self._log.store
-        async for tenant, absence in self._traces.absences(erasure.is_in):
+        async for tenant, absence in self._data.absences(erasure.is_in):
             if any(map(absence.absent.has, erasure.addresses)):
                 other, text = absence.by, absences.NO_LONGER_NEEDED
             elif any(map(absence.by.has, erasure.addresses)):
@@ -146,12 +146,12 @@ class Eraser:
         stored_runs = await self._stored_runs(plan)
         if isinstance(erasure, OfAPerson):
             about = {"pseudonym": [erasure.pseudonym], "addresses": [*erasure.addresses], "names": [*erasure.names]}
-            await self._traces.begin(name, about)
+            await self._data.begin(name, about)
         for key in plan.files:  # A replica deletes them.
             await FileTimes(self._log.store).give_up(key)
         for run_id in stored_runs:
-            await self._traces.remove_run(run_id)
-        await self._traces.remove_copies(erasure.is_in, plan.runs)
+            await self._data.remove_run(run_id)
+        await self._data.remove_copies(erasure.is_in, plan.runs)
         for start in range(0, len(plan.seqs), _AT_ONCE) if archive else ():
             assert archive
             await archive.rewrite(plan.seqs[start : start + _AT_ONCE], lambda line: self._changed(erasure, line))
@@ -163,7 +163,7 @@ class Eraser:
         def finish(commit: Commit) -> None:
             for tenant, address in people:
                 self._people.remove(commit, tenant, address)
-            self._traces.finish(commit, name)
+            self._data.finish(commit, name)
             commit.record([entry("erased", time.time(), by, **what, entries=len(plan.seqs))])
 
         while not await self._audit.rewrite(BEGINNING, lambda line: self._changed(erasure, line), finish):

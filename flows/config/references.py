@@ -46,7 +46,7 @@ class Function:
 
 
 @dataclass
-class Sources:
+class References:
     """Shared by a flow and the flows that it hands off to."""
 
     root: Path
