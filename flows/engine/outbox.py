@@ -20,10 +20,8 @@ from flows.store.store import Store
 class Outbox:
     def __init__(self, store: Store) -> None:
         self._store, self._runs = store, Runs(store)
-        self.note_checklist, self.note_reminded = (
-            partial(checklists.put, store),
-            partial(reviewer_notes.note_reminded, store),
-        )
+        self.note_checklist = partial(checklists.put, store)
+        self.note_reminded = partial(reviewer_notes.note_reminded, store)
         self.note_end_of_page = partial(reviewer_notes.note_end_of_page, store)
 
     async def send(self, *jobs: Job) -> None:

@@ -24,7 +24,7 @@ class Timing(Frozen):
     @property
     def latest(self) -> float:
         """It does not start after this, unless this is 0."""
-        return min(filter(None, [self.not_after, self.undo.at if self.undo else 0]), default=0)
+        return min(filter(None, [self.not_after, self.undo.at]), default=0) if self.undo else self.not_after
 
     @property
     def as_shown(self) -> tuple[object, ...]:

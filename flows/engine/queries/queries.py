@@ -46,10 +46,8 @@ class Queries:
         self._runs, self._lanes, self._audit = Runs(store), Lanes(store), Audit(store)
         self._store, self.freezes = store, FreezeList(store).all
         self._people, self.checklist = People(store), partial(checklists.get, store)
-        self.end_of_page, self.reminded_at = (
-            partial(reviewer_notes.end_of_page, store),
-            partial(reviewer_notes.reminded_at, store),
-        )
+        self.end_of_page = partial(reviewer_notes.end_of_page, store)
+        self.reminded_at = partial(reviewer_notes.reminded_at, store)
 
     async def run(self, run_id: str) -> Stored | None:
         return await self._runs.load(run_id)

@@ -5,7 +5,8 @@ from flows.agent import transcript
 from flows.core.model import masking
 from flows.core.model.files import File
 from flows.core.model.records import Frozen
-from flows.core.model.run import Run
+from flows.core.model.run import Done, Run, Wait
+from flows.core.transitions.change import Change
 from flows.store.redis.commit import Commit
 from flows.store.redis.connection import pairs
 from flows.store.runs import migrations
@@ -27,6 +28,12 @@ class History(Frozen):
 def _name(run: Run) -> str:
     """Sorts by time."""
     return f"{run.started_at:.6f} {run.id}"
+
+
+def is_due(change: Change) -> bool:
+    """Once a run rests. An approval that leaves its turn waiting changes nothing that the model is told."""
+    is_only_an_approval = {each.event for each in change.records} == {"decided"} and not change.run.follow_ups()
+    return bool(change.run.chat) and change.step in (Wait(), Done()) and not is_only_an_approval
 
 
 def remember(commit: Commit, run: Run, only_if_there: bool) -> None:

@@ -99,8 +99,12 @@ class Runs:
             commit.write("ZREM", name, member)
         for (name, member), score in after.items() - before.items():
             commit.write("ZADD", name, score, member)
-        if run.chat and text != stored.text and not unchanged and change.step in (Wait(), Done()):
+        if text != stored.text and not unchanged and history.is_due(change):
             history.remember(commit, run, only_if_there=change.had_ended)
+        if (due := timers.next_timer(run)) is None:
+            commit.write("ZREM", self.store.key("timers"), run.id)
+        else:
+            commit.write("ZADD", self.store.key("timers"), due, run.id)
         self._schedule_recheck(commit, change)
         repeats.write(commit, change)
         is_scheduled = any(each.event == "scheduled" for each in change.records)
@@ -129,8 +133,6 @@ class Runs:
         index = {(key("open"), run.id): run.started_at} if run.is_open else {(key("ended"), run.id): run.kept_until}
         if run.has_a_known_requester and run.is_open:
             index[key("runs_of", owner_key(run.tenant, run.requester)), run.id] = run.started_at
-        if (due := timers.next_timer(run)) is not None:
-            index[key("timers"), run.id] = due
         return index | files.index(self.store, run) | freezes.index(self.store, run) | follow_ups.index(self.store, run)
 
     def _request_index(self, run: Run, call: Call, request: Request | None, outcome: Outcome | None) -> Index:
