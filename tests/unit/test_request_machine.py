@@ -1,5 +1,7 @@
 """Who may decide a request, and when."""
 
+import json
+
 import pytest
 
 STAGES = "{stages: [{to: [a@x.io, b@x.io]}, {to: [b@x.io, c@x.io, d@x.io], quorum: 2}]}"
@@ -65,6 +67,12 @@ def test_a_request_has_expired_even_before_its_timer_fires(story):
     told.now += 3600
     assert (told.click("a"), told.outcomes) == ("closed", ["expired"])
     assert "nobody decided within 60 minutes" in told.said[-1]
+
+
+def test_whom_the_last_stage_needs_is_also_found_for_many_stages_over_groups_that_overlap(story):
+    groups = [["m@x.io", *(f"p{n}@x.io" for n in range(64) if n >> bit & 1)] for bit in range(6)]
+    told = story(json.dumps({"stages": [*({"to": group, "quorum": 3} for group in groups), {"to": "m@x.io"}]}))
+    assert [told.propose(80).click("m"), told.click("p1")] == ["not_yet", None]
 
 
 def test_someone_whom_a_later_stage_needs_is_kept_for_it(story):

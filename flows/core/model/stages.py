@@ -1,5 +1,6 @@
 """Who fills which seat in a chain of stages. Each person fills one, unless a stage counts an earlier approval."""
 
+import itertools
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence, Set
 from dataclasses import dataclass, replace
@@ -37,6 +38,11 @@ class _Step:
         if self.stage.quorum == "all":
             return max(len(self.own - seated.keys()), 1 - carried)
         return self.stage.quorum - carried
+
+    @property
+    def least_quorum(self) -> int:
+        """Whoever is seated before it."""
+        return (1 if self.stage.quorum == "all" else self.stage.quorum) - self.stage.counts_earlier
 
     def without(self, key: str) -> "_Step":
         return replace(self, own=self.own - {key}, people={k: seat for k, seat in self.people.items() if k != key})
@@ -200,15 +206,44 @@ def _can_complete(steps: Sequence[_Step], seated: Seated, counted: list[str]) ->
     if not steps:
         return True
     step, later = steps[0], steps[1:]
+    missing = max(step.quorum(seated) - len(counted), 0)
+    seated = seated | {key: key in step.own for key in counted}
+    at_most = [(step, missing), *((each, each.quorum(seated)) for each in later)]
+    if _can_fill(at_most, seated):
+        return True
+    at_least = [(step, missing), *((each, each.least_quorum) for each in later)]
+    if not (_can_fill(at_least, seated) and all(_can_fill([each], seated) for each in at_most)):
+        return False
+    # It depends on who sits where, since that lowers a later quorum.
     alike = defaultdict[tuple[int, ...], list[str]](list)
-    free = [*step.people.keys() - seated.keys() - {*counted}]
+    free = [*step.people.keys() - seated.keys()]
     for key, kind in zip(free, _kinds(free, steps), strict=True):
         alike[kind].append(key)
     groups = [alike[seats] for seats in sorted(alike, key=lambda seats: sum(seats[1:]))]
     return any(
-        _can_complete(later, seated | {key: key in step.own for key in (*counted, *chosen)}, [])
-        for chosen in _choices(groups, max(step.quorum(seated) - len(counted), 0))
+        _can_complete(later, seated | {key: key in step.own for key in chosen}, [])
+        for chosen in _choices(groups, missing)
     )
+
+
+def _can_fill(wanted: Sequence[tuple[_Step, int]], seated: Seated) -> bool:
+    """Whether each stage can get that many more people. One that runs short takes someone who can be replaced."""
+    so_far = itertools.accumulate(count for _, count in wanted)
+    if all(len(step.people) - len(seated) >= total for (step, _), total in zip(wanted, so_far, strict=True)):
+        return True
+    given: dict[str, int] = {}
+    free = [(key for key in step.people if key not in seated and key not in given) for step, _ in wanted]
+
+    def find_one(index: int, tried: set[int]) -> bool:
+        tried.add(index)
+        theirs = (key for key in wanted[index][0].people if key in given)
+        spared = (key for key in theirs if given[key] not in tried and find_one(given[key], tried))
+        for key in itertools.chain(free[index], spared):
+            given[key] = index
+            return True
+        return False
+
+    return all(find_one(index, set()) for index, (_, count) in enumerate(wanted) for _ in range(count))
 
 
 def _choices(groups: list[list[str]], count: int) -> Iterator[list[str]]:
