@@ -56,7 +56,8 @@ class Change:
         self.records.append(Recorded(event, call, by, details))
 
     def show(self, call: Call, but_for: Collection[Destination] = ()) -> None:
-        call.redraw_at = 0
+        if call.redraw_at:  # Every card is behind.
+            call.redraw_at, but_for = 0, ()
         self.outbox += [SyncCards.of(self.run, call.number, to) for to in call.audience if to not in but_for]
 
     def changed_calls(self) -> list[Call]:

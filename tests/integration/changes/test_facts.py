@@ -45,6 +45,11 @@ FLOW = f"""
         facts: books.py:facts
         approval: {{title: "Pay ${{facts.employee.name}}"}}
         show: {{facts.employee: false}}
+      counted:
+        python: books.py:slowly
+        facts: books.py:facts
+        totals: {{left: {{sum: facts.left, per: requester.id, within: 1d}}}}
+        approval: [{{when: totals.left > 90000, do: deny}}, {{to: [megan@contoso.com, diego@contoso.com]}}]
       exactly:
         python: books.py
         facts: books.py:facts
@@ -74,6 +79,10 @@ BOOKS = """
 
     def pay(order: str, amount: Decimal, requester):
         tools._note("pay", f"{amount} {stored(order).get('iban')}", requester)
+
+    def slowly(order: str, amount: Decimal):
+        while not Path(f"{order}.go").exists():
+            time.sleep(0.05)
 
     def safely(order: str, amount: Decimal, requester):
         pay(order, amount, requester)
@@ -386,6 +395,16 @@ def test_one_odd_answer_before_the_start_does_not_make_an_account_unsteady(site,
     site.write(f"{case.order}.once", json.dumps([{"iban": iban, "left": 1000} for iban in (OLD, *answers)]))
     assert "Megan Bowen approved" in case.approve()
     assert (f"Before: {OLD}" in case.card().text, case.paid()) == (True, [])
+
+
+def test_a_number_that_drifts_just_before_a_slow_tool_starts_leaves_no_card_open(site):
+    case = Case(site).ask("counted")
+    case.card()
+    site.write(f"{case.order}.once", json.dumps([{"iban": OLD, "left": left} for left in (1000, 999)]))
+    case.approve()
+    until(lambda: site.diego.cards_about((case.who, "It is being carried out")))
+    site.write(f"{case.order}.go", "")
+    assert case.who.results()[0]["status"] == "ran"
 
 
 def test_edits_do_not_count_as_changes_of_a_restless_text(site):
