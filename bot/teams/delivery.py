@@ -1,5 +1,6 @@
 """The jobs that send messages to Teams. Delivery is at least once: a spare copy is harmless."""
 
+import asyncio
 from contextlib import suppress
 
 from bot.chat import away
@@ -21,6 +22,8 @@ from flows.messages import chat as said
 from flows.messages.cards import RECEIPT
 from flows.messages.language import listed, speaking
 from flows.messages.shown import subject
+
+_TYPING_SECONDS = 1  # The reply waits behind it.
 
 
 class Sender:
@@ -62,8 +65,9 @@ class Sender:
     async def _typing(self, job: jobs.SendTyping, attempt: Attempt) -> None:
         if job.chat.is_channel:  # It has no indicator, and some clients draw nothing more after one.
             return
-        with suppress(Later, TeamsError):  # Not retried: a late typing indicator would mislead.
-            await self.connector.send(Target(job.chat.tenant), job.chat.id, {"type": "typing"})
+        with suppress(Later, TeamsError, TimeoutError):  # Not retried: a late typing indicator would mislead.
+            async with asyncio.timeout(_TYPING_SECONDS):
+                await self.connector.send(Target(job.chat.tenant), job.chat.id, {"type": "typing"})
 
     async def _command(self, job: jobs.AnswerCommand, attempt: Attempt) -> None:
         chat, target = job.chat, Target(job.chat.tenant)

@@ -45,7 +45,8 @@ class Downloads:
                 log.error("file not downloaded", cause=str(error))
                 raise NotFetched(said.NOT_DOWNLOADED) from None
 
-        await Attachments(self._engine).take_in(job.run, job.attachments, download)
+        with self._engine.outbox.typing(job.run):
+            await Attachments(self._engine).take_in(job.run, job.attachments, download)
 
     async def _download(self, attachment: Attachment, service: URL) -> bytes:
         """Raises NotFetched, or Later for what may pass. No message has the address, which can be a key itself."""

@@ -1,6 +1,9 @@
 """Commands of whoever delivers cards and messages: queue more, and note what came of them."""
 
+import asyncio
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from flows.audit import entries
@@ -9,12 +12,14 @@ from flows.core.model.destinations import Destination
 from flows.core.model.files import File
 from flows.core.model.people import Person
 from flows.core.model.run import Call, Run, split_request_id
-from flows.core.signals.jobs import Job
+from flows.core.signals.jobs import Job, SendTyping
 from flows.core.transitions.change import Recorded
 from flows.store import checklists, reviewer_notes
 from flows.store.redis.commit import Commit
 from flows.store.runs.runs import Runs, Stored
 from flows.store.store import Store
+
+_TYPING_AFTER, _TYPING_EVERY = 1, 3  # A quick answer needs no indicator, which would count against Teams' limits.
 
 
 class Outbox:
@@ -26,6 +31,26 @@ class Outbox:
 
     async def send(self, *jobs: Job) -> None:
         await Commit(self._store).enqueue(*jobs).send()
+
+    @contextmanager
+    def typing(self, run_id: str, unless: Callable[[], bool] = lambda: False) -> Iterator[None]:
+        """Shows in the run's chat that the bot is at work, until the block or the run ends."""
+
+        async def keep_typing() -> None:
+            await asyncio.sleep(_TYPING_AFTER)
+            while True:
+                if not unless():
+                    stored = await self._runs.load(run_id)
+                    if not (stored and stored.run.chat) or stored.run.ended:
+                        return
+                    await self.send(SendTyping(chat=stored.run.chat))
+                await asyncio.sleep(_TYPING_EVERY)
+
+        task = asyncio.create_task(keep_typing())
+        try:
+            yield
+        finally:
+            task.cancel()
 
     async def send_once(self, key: str, seconds: float, *jobs: Job) -> None:
         await Commit(self._store).only_once(key, seconds).enqueue(*jobs).send(durable=True)

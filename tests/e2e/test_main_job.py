@@ -78,6 +78,27 @@ def test_a_slow_model_gets_a_typing_indicator_and_a_slow_tool_a_card_that_says_a
     assert alex.results()[0]["status"] == "ran"
 
 
+def test_a_typing_indicator_that_teams_does_not_answer_holds_up_no_reply(site, alex):
+    model, indicator = Latch(), Latch()
+
+    async def slow(body):
+        await model.hold()
+        return (response if "input" in body else completion)("Here you are.")
+
+    async def hang(request, body):
+        if body.get("type") == "typing":
+            model.release()
+            await indicator.hold()
+
+    site.teams.fault = hang
+    try:
+        alex.ask(slow)
+        until(lambda: "Here you are." in alex.texts(), timeout=10)  # A send's own timeout is longer.
+    finally:
+        site.teams.fault = None
+        indicator.release()
+
+
 def test_every_copy_of_a_card_closes_with_who_decided_and_how_it_ended(site, alex):
     alex.ask(refund())
     copies = [site.megan.card(alex), site.diego.card(alex)]

@@ -22,7 +22,7 @@ from flows.core.model.reasons import Reason, Refused
 from flows.core.model.run import Call, Done, Outcome, Recover, Run, Start, Step, Think, Wait, next_step
 from flows.core.signals import events
 from flows.core.signals.events import Answered, Event
-from flows.core.signals.jobs import AdvanceRun, SendTyping, say
+from flows.core.signals.jobs import AdvanceRun, say
 from flows.engine.commits import StaleRead
 from flows.engine.engine import Engine
 from flows.engine.evaluating.evaluator import Depth, tool_for
@@ -41,7 +41,6 @@ from flows.store.runs import history, queues
 from flows.store.runs.runs import Stored
 
 log = structlog.get_logger()
-_TYPING_AFTER, _TYPING_EVERY = 1, 3  # A quick answer needs no indicator, which would count against Teams' limits.
 _MOST_REFUSED_STARTS = 5
 _LATE: set[asyncio.Task[None]] = set()  # The loop holds a task only weakly.
 
@@ -80,8 +79,7 @@ class Runner:
 
     async def advance(self, lane: str) -> None:
         """Raises Later, LeaseLost or NotInForce."""
-        typing = asyncio.create_task(self._keep_typing())
-        try:
+        with self.engine.outbox.typing(self.run.id, unless=lambda: self._is_queued):
             if self.run.is_open and self.run.flow != self.flow.digest:
                 await self.engine.evaluate_and_apply(
                     self.stored, lambda reader: self._reevaluated({}, reader), self.lease
@@ -98,8 +96,6 @@ class Runner:
                     if not (had_to_wait and (not self._may_work() or await self.engine.commits.refresh(self.stored))):
                         await self._take(step)
             raise Later("this replica is stopping, or its flow is no longer in force", failed=False)
-        finally:
-            typing.cancel()
 
     async def _waits_for_its_key(self, step: Step) -> bool:
         """Whoever is ahead of it wakes it."""
@@ -115,14 +111,6 @@ class Runner:
                 await self._start(self.run.call(number))
             case Recover(number):
                 await self._recover(self.run.call(number))
-
-    async def _keep_typing(self) -> None:
-        pause = _TYPING_AFTER
-        while self.run.chat:
-            await asyncio.sleep(pause)
-            pause = _TYPING_EVERY
-            if not (self._is_queued or self.run.ended):
-                await self.engine.outbox.send(SendTyping(chat=self.run.chat))
 
     async def _reevaluated(self, wanted: Mapping[int, Depth], reader: TotalsReader) -> events.Reevaluated:
         return await self.engine.reevaluate(self.flow, self.run, wanted, reader)

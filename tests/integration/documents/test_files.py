@@ -12,7 +12,7 @@ from PIL import Image
 
 from tests.support import pdfs
 from tests.support.model import call, completion
-from tests.support.servers import Server, fetch
+from tests.support.servers import Latch, Server, fetch
 from tests.support.users import EmulatorUser, Room
 from tests.support.waiting import until
 
@@ -270,3 +270,16 @@ def test_serve_and_package_ask_for_what_files_need_and_other_flows_import_none_o
     alex.results()
     assert "flows.engine.engine" in plain.bot.log
     assert [name for name in ("flows.files", "obstore", "pypdfium2", " PIL") if name in plain.bot.log] == []
+
+
+def test_a_slow_download_gets_a_typing_indicator(site, alex):
+    latch = Latch()
+
+    async def slow(request):
+        await latch.hold()
+        return web.Response(body=b"Hello")
+
+    alex.ask("I have read it.", files=[("a.txt", slow)])
+    until(lambda: alex.chat in site.teams.typing)
+    latch.release()
+    alex.reads("I have read it.")
