@@ -18,6 +18,9 @@ FLOW = """
     tools:
       refund: {python: tools.py, approval: {title: "Refund ${args.amount} now"}}
       mail: {python: tools.py, approval: {remember: true}}
+      later: {python: "tools.py:refund", not_before: 1d, approval: log}
+      urgent: {python: "tools.py:refund", undo: {tool: take_back, after: 1d}, approval: {do: review}}
+      take_back: {python: "tools.py:refund", retry_safe: true, approval: deny}
       wide: {python: "tools.py:refund", approval: {to: [adele@contoso.com, lee@contoso.com, nestor@contoso.com]}}
 """
 
@@ -90,6 +93,18 @@ def test_axe_finds_no_serious_fault(examples, visit, scheme):
         link.click()
         expect(page.locator("h1")).to_have_text(link.inner_text())
         assert serious_faults(page) == []
+
+
+def test_the_console_lists_what_is_scheduled_to_be_undone_and_not_reviewed(site, visit):
+    playground = visit(site)
+    playground.type("/later order=1 amount=30")
+    playground.card(ALEX, "Stop it").wait_for()
+    playground.type("/urgent order=2 amount=40")
+    playground.card(ALEX, "Undo now").wait_for()
+    console = playground.page
+    console.goto(f"{site.bot.url}/console/#later")
+    lists = r"Scheduled \(1\)Later.*To be undone \(1\)Urgent.*Not reviewed \(1\)Urgent"
+    expect(console.locator("main")).to_contain_text(re.compile(lists))
 
 
 @pytest.mark.parametrize("is_pointed_at", [True, False])

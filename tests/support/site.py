@@ -151,7 +151,7 @@ class Site:
         return done.stdout
 
     def audit(self, *flags):
-        return [json.loads(line) for line in self.output("audit", "export", *flags).splitlines()]
+        return [json.loads(line) for line in self.output("audit", "export", *flags).split("\n")[:-1]]
 
     def __enter__(self):
         return self

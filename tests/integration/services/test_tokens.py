@@ -163,6 +163,18 @@ def test_the_archive_works_behind_pgbouncer(new_site, postgres):
         assert "archive stopped" not in "".join(bot.log for bot in site.bots)
 
 
+def test_a_deploy_ends_the_tries_and_nothing_is_sent(site):
+    site.erp.stop()
+    alex = approved(site, call("add", group="deployed", user="u"))
+    until(lambda: any(each["event"] == "started" and "deployed" in str(each) for each in site.audit()))
+    site.edit("instructions: b", "instructions: c")
+    site.bot.stop()
+    site.erp.start()
+    site.replicas[:] = [site.start()]
+    assert alex.results()[0]["status"] == "failed"
+    assert not any("deployed" in each.path for each in site.erp.received)
+
+
 def test_a_cancel_ends_the_tries_and_nothing_is_sent(site):
     site.erp.stop()
     alex = approved(site, call("add", group="never", user="u"))
