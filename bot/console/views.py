@@ -40,7 +40,7 @@ def open_request(run: Run, call: Call, note: str) -> dict[str, str]:
     due = call.follow_up.at if call.follow_up else 0
     return {
         "id": run.request_id(run.call(call.follows or call.number)),
-        "at": timestamp(due or (call.request.opened_at if call.request else run.started_at)),
+        "at": timestamp(call.request.opened_at if call.request else run.started_at),
         "subject": subject(run, call),
         "from": actions.asker(run),
         "status": "scheduled" if due else call.request.status if call.request else "pending",

@@ -42,7 +42,7 @@ class _Cycles:
     """The first twenty of each group are in its team, since those are the ones whom a card mentions."""
 
     def __init__(self, bench, counts):
-        self.bench, self.waits = bench, []
+        self.bench, self.waits, self.clicks = bench, [], []
         self.members = [User(bench.site, f"Member {each}", f"m{each}@contoso.com") for each in range(22)]
         self.rooms = {count: Room(bench.site, _channel(count), self.members) for count in counts}
         for count in counts:
@@ -58,6 +58,7 @@ class _Cycles:
             self.waits.append(time.perf_counter() - started)
             started = time.perf_counter()
             await bench.send(member.click_activity(card, "Approve"))
+            self.clicks.append(time.perf_counter() - started)
         bench.approved.append(order)
         await bench.reply(user)
 
@@ -87,7 +88,7 @@ def crowds(size):
     with rig(_with_groups([few, many])) as bench:
         cycles = _Cycles(bench, [few, many])
         small, large = in_turns(size, lambda: cycles.cost(few), lambda: cycles.cost(many))
-        longest = max(cycles.waits)
+        longest, slowest = max(cycles.waits), max(cycles.clicks)
         idle, loaded = in_turns(
             size,
             lambda: statistics.median(wait(timed_clicks(bench, bench.people(size.clicks)))),
@@ -96,6 +97,7 @@ def crowds(size):
     yield f"CPU for two stages over a channel group of {many:,}", large, "ms"
     yield f"That against a group of {few:,}", ratios(large, small), "times"
     yield "The longest wait for one of their cards", [longest], "s"
+    yield "The slowest answer to one of their clicks", [slowest], "s"
     yield (
         "Another's click p99 while such cycles follow each other, against the idle median",
         ratios(loaded, idle),
