@@ -54,7 +54,8 @@ class Condition:
             raise Mistake(f'"{word}" is not a source. {nearest(word, get_args(Source))}')
         as_doubles = _WHOLE_OPERAND.sub(lambda found: found[0] if found[0][0] in "'\"" else f"{found[0]}.0", source)
         self._with_doubles = cel.compile(as_doubles) if as_doubles != source else None
-        self.reads_facts = "facts" in self._program.variables()
+        self._roots = {name.lstrip(".") for name in self._program.variables()}
+        self.reads_facts = "facts" in self._roots
         self._comparisons = [found for each in _COMPARISONS for found in each.finditer(source) if found["root"]]
         named = [field for root, field in self.references() if root == "args"]
         uses = len(re.findall(r"(?<![\w.])args\b", re.sub(_STRING, '""', source)))
@@ -93,9 +94,10 @@ class Condition:
         for name, value in given["args"].items():
             if self._reads(name) and any(map(_is_rounded, values.leaves(value))):
                 raise Undecidable(f"{name} has more digits than a condition can compare")
-        scope = values.map_leaves(given, _for_cel)
-        # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
-        scope["requester"] = {key: value for key, value in given["requester"].items() if value}
+        scope = {root: values.map_leaves(each, _for_cel) for root, each in given.items() if root in self._roots}
+        if "requester" in scope:
+            # Without the key, a test of an unknown e-mail fails. With "" it could pick a weaker rule.
+            scope["requester"] = {key: value for key, value in given["requester"].items() if value}
         try:
             answer = self._execute(scope)
         except KeyError as error:

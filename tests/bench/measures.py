@@ -6,6 +6,7 @@ import json
 import statistics
 import tempfile
 import time
+from dataclasses import replace
 from pathlib import Path
 
 import uvloop
@@ -33,7 +34,8 @@ def cycle(size):
         rig(**released(2)) as last,
     ):
         rigs = {"the floor": floor, "dev": dev, "serve": serve, "serve, two replicas": pair, "the last release": last}
-        costs = in_turns(size, *(lambda each=each: each.cycles(each.people(size.cycles)) for each in rigs.values()))
+        longer = replace(size, rounds=size.rounds**2)  # These differ by less than a shared machine's speed does.
+        costs = in_turns(longer, *(lambda each=each: each.cycles(each.people(size.cycles)) for each in rigs.values()))
         sends = [_sends(serve) for _ in range(size.rounds)]
     bot = {name: [cost.bot for cost in each] for name, each in zip(rigs, costs, strict=True)}
     for name, figures in bot.items():
@@ -47,6 +49,7 @@ def cycle(size):
 
 def _sends(bench):
     people = bench.people(10)
+    bench.site.settle()
     bench.site.teams.calls.clear()
     bench.each(people, bench.cycle, width=1)
     return len(bench.site.teams.calls) / len(people)

@@ -14,6 +14,7 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
+import hiredis
 from redis import exceptions
 from redis.asyncio import ConnectionPool
 from redis.asyncio.connection import AbstractConnection
@@ -127,7 +128,8 @@ class Connection:
         try:
             async with asyncio.timeout(_ANSWER_SECONDS + blocks):
                 connection = self._idle.pop() if self._idle else await self._connect()
-                await connection.send_packed_command(connection.pack_commands(commands), check_health=False)
+                packed = b"".join(hiredis.pack_command(tuple(command)) for command in commands)  # type: ignore[arg-type]
+                await connection.send_packed_command(packed, check_health=False)
                 answers = [await _answer(connection) for _ in commands]
             reusable = not any(isinstance(each, Exception) and _MOVED.search(_named(each)) for each in answers)
             return answers
