@@ -151,7 +151,9 @@ class Handler(ActivityHandler):
         async with self.engine.within(_ANSWER_SECONDS):
             contact = await self.engine.contacts.get(inbound.tenant, inbound.person.id) if inbound.person else None
             if contact and not inbound.chat.shared:
-                await self.engine.contacts.save(inbound.tenant, contact.but(problem=said.REMOVED.english))
+                await self.engine.contacts.update(
+                    inbound.tenant, contact.person, lambda known: known.but(problem=said.REMOVED.english)
+                )
 
 
 def _parsed(body: bytes) -> Inbound:

@@ -5,6 +5,7 @@ import re
 import time
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import partial
 
 from bot.directory.installer import Installer
 from bot.teams.activity import EMULATOR_TENANT, Inbound, Member
@@ -36,6 +37,11 @@ def _needs_meeting(contact: Contact | None, chat: Chat) -> bool:
     return not chat.shared and (contact.chat != chat.id or bool(contact.problem))
 
 
+def _seen_in(chat: Chat, member: str, contact: Contact, own_chat: bool) -> Contact:
+    contact = contact.but(member=member)
+    return contact.but(chat=chat.id, problem="") if own_chat and not chat.shared else contact
+
+
 class Members:
     def __init__(self, engine: Engine, connector: Connector, installer: Installer | None = None) -> None:
         self._installer, self.can_install = installer, bool(installer)
@@ -50,7 +56,7 @@ class Members:
             return person, []
         contact = await self.contacts.get(chat.tenant, person.id)
         if inbound.zone not in ("", contact and contact.zone) and is_time_zone(inbound.zone):
-            await self.contacts.save(chat.tenant, (contact or Contact(person=person)).but(zone=inbound.zone))
+            await self.contacts.update(chat.tenant, person, lambda known: known.but(zone=inbound.zone))
         before = conversation_key(chat, person.id) if before_a_run else ""
         meet = LookUpMembers(chat=chat, member=inbound.sender.id, person=person, before=before)
         known = contact.person.but(name=person.name) if contact and inbound.sender.name else contact and contact.person
@@ -73,8 +79,8 @@ class Members:
             await self.engine.outbox.send(job.but(before=""))
         contacts = [each for each in await asyncio.gather(*(self.learn(chat, member) for member in members)) if each]
         if job.person and not any(contact.person.id == job.person.id for contact in contacts):
-            known = await self.contacts.get(chat.tenant, job.person.id) or Contact(person=job.person)
-            contacts.append(await self._save(chat, known.but(member=job.member), own_chat=not chat.shared))
+            seen = partial(_seen_in, chat, job.member, own_chat=True)
+            contacts.append(await self.contacts.update(chat.tenant, job.person, seen))
         addresses = [address for contact in contacts for address in contact.person.addresses]
         # Showing a card that has been delivered changes nothing.
         cards = await self.engine.queries.open_cards(chat.tenant, addresses, in_channels=not (job.member or job.page))
@@ -87,17 +93,16 @@ class Members:
             return None
         addresses = [member.email or "", member.user_principal_name or ""]
         person = await self.contacts.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
-        known = await self.contacts.get(chat.tenant, object_id) or Contact(person=person)
         # While an address of theirs is pinned to someone else, each activity asks again: it may have been freed.
         whole = all(person.has(address.lower()) for address in addresses if "@" in address)
-        met = known.but(person=person, member=member.id, met_at=time.time() if whole else 0)
-        # Being in a team that has the app is enough for a private chat, so it is worth another try.
-        return await self._save(chat, met if known.chat else met.but(problem=""), own_chat and not chat.shared)
 
-    async def _save(self, chat: Chat, contact: Contact, own_chat: bool) -> Contact:
-        contact = contact.but(chat=chat.id, problem="") if own_chat else contact
-        await self.contacts.save(chat.tenant, contact)
-        return contact
+        def met(known: Contact) -> Contact:
+            # Being in a team that has the app is enough for a private chat, so it is worth another try.
+            problem = known.problem if known.chat else ""
+            known = known.but(person=person, met_at=time.time() if whole else 0, problem=problem)
+            return _seen_in(chat, member.id, known, own_chat)
+
+        return await self.contacts.update(chat.tenant, person, met)
 
     async def find(self, target: Target, address: str, near: Chat | None) -> Contact | None:
         """Someone whom the bot has not met may still be a member of the requester's chat."""
@@ -152,8 +157,7 @@ class Members:
             if not (self._installer and (person := await self._installer.install_for(address))):
                 raise
         person = await self.contacts.pin(target.tenant, person.id, person.name, person.aliases)
-        known = await self.contacts.get(target.tenant, person.id) or Contact(person=person)
-        await self.contacts.save(target.tenant, known.but(problem=""))
+        await self.contacts.update(target.tenant, person, lambda known: known.but(problem=""))
         return await self._private_chat(target, address, near)  # If it is too soon, their welcome brings their cards.
 
     async def _private_chat(self, target: Target, address: str, near: Chat | None) -> Contact:
@@ -169,7 +173,7 @@ class Members:
             except TeamsError as refusal:
                 if refusal.status not in (403, 404):
                     raise
-                await self.contacts.update(target.tenant, contact, problem=said.BLOCKED.english)
+                await self.contacts.correct(target.tenant, contact, problem=said.BLOCKED.english)
                 raise Unreachable(said.BLOCKED.english) from None
-            await self.contacts.update(target.tenant, contact.but(chat=""), chat=contact.chat)
+            await self.contacts.correct(target.tenant, contact.but(chat=""), chat=contact.chat)
         return contact

@@ -49,9 +49,9 @@ class Posts:
                 if error.status not in GONE:
                     raise
                 if last_try or (error.status == 403 and not self.members.can_install):
-                    await self.members.contacts.update(run.tenant, contact, problem=said.BLOCKED.english)
+                    await self.members.contacts.correct(run.tenant, contact, problem=said.BLOCKED.english)
                     break
-                await self.members.contacts.update(run.tenant, contact, chat="")
+                await self.members.contacts.correct(run.tenant, contact, chat="")
         raise Unreachable(said.BLOCKED.english)
 
     async def redraw(self, run: Run, copy: Copy, activity: Activity) -> bool:

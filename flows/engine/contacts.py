@@ -10,9 +10,10 @@ class Contacts:
         people = People(store)
         self.get, self.find, self.everyone = people.get, people.find, people.everyone
         self.route, self.home, self.tenants = people.route, people.home, people.tenants
-        self.pin, self.save, self.note_route, self.forget = people.pin, people.save, people.note_route, people.forget
+        self.pin, self.update, self.forget = people.pin, people.update, people.forget
+        self.note_route = people.note_route
 
-    async def update(self, tenant: str, seen: Contact, **changes: str) -> None:
+    async def correct(self, tenant: str, seen: Contact, **changes: str) -> None:
         """Unless they have been met since `seen` was read, which is newer knowledge."""
-        if await self.get(tenant, seen.person.id) in (None, seen):
-            await self.save(tenant, seen.but(**changes))
+        no_news = seen, Contact(person=seen.person)
+        await self.update(tenant, seen.person, lambda known: seen.but(**changes) if known in no_news else known)

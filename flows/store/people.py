@@ -3,7 +3,7 @@
 import asyncio
 import json
 import time
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Sequence
 
 from flows.audit.entries import entry
 from flows.core.model.deliveries import Contact, Route
@@ -60,9 +60,15 @@ class People:
         text = json.dumps([time.time(), addresses])
         await self.redis.call("SET", self.store.key("directory", question), text, "EX", seconds)
 
-    async def save(self, tenant: str, contact: Contact) -> None:
-        text = contact.model_dump_json(exclude_defaults=True)
-        await self.redis.call("HSET", self.store.key("people", tenant), contact.person.id, text)
+    async def update(self, tenant: str, person: Person, change: Callable[[Contact], Contact]) -> Contact:
+        """The loser of a race applies its change again, so that it overwrites nothing that has just been learnt."""
+        key = self.store.key("people", tenant)
+        while True:
+            before = await self.redis.call("HGET", key, person.id) or ""
+            contact = change(read_record(Contact, before) if before else Contact(person=person))
+            commit = Commit(self.store).guard("unchanged", before, "HGET", key, person.id)
+            if not await commit.write("HSET", key, person.id, contact.model_dump_json(exclude_defaults=True)).send():
+                return contact
 
     async def everyone(self, tenant: str) -> AsyncIterator[Contact]:
         async for _, text in self._scan(self.store.key("people", tenant)):

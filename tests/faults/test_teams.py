@@ -1,8 +1,9 @@
 """Each answer that Teams is documented to give, and its rate limits."""
 
+import asyncio
 import json
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 
 import pytest
 
@@ -87,6 +88,28 @@ def test_after_a_404_the_chat_is_opened_anew(site, alex):
     alex.ask(refund())
     site.megan.card(alex)
     assert any(path.endswith("/v3/conversations") for _, _, path in site.teams.calls)
+
+
+def test_two_look_ups_of_one_person_at_once_lose_nothing(site):
+    """An install makes two: one for the welcome, and one that learns their private chat."""
+    both = defaultdict(lambda: asyncio.Barrier(2))
+
+    async def answer_both_at_once(request, body):
+        if "/members/" in request.path:
+            place = await both[request.match_info["chat"]].wait()
+            for _ in range(3 * (place == len(both) % 2)):  # In either order.
+                await asyncio.sleep(0)
+
+    site.teams.fault = answer_both_at_once
+    people = [User(site, f"Zoë 🦊 {number}", f"zoe{number}@contoso.com").install() for number in range(12)]
+    site.settle()
+    assert len(both) == len(people)
+    site.teams.fault = None
+    del site.teams.calls[:]
+    for each in people:
+        each.ask()
+        each.reads(LAST_WORD)
+    assert [path for _, _, path in site.teams.calls if "/members/" in path] == []
 
 
 def test_a_deleted_card_is_not_posted_again_just_to_close_it(site, alex):
