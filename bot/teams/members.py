@@ -95,11 +95,12 @@ class Members:
         person = await self.contacts.pin(chat.tenant, object_id, one_line(member.name or object_id, 100), addresses)
         # While an address of theirs is pinned to someone else, each activity asks again: it may have been freed.
         whole = all(person.has(address.lower()) for address in addresses if "@" in address)
+        met_at = time.time() if whole else 0
 
         def met(known: Contact) -> Contact:
             # Being in a team that has the app is enough for a private chat, so it is worth another try.
             problem = known.problem if known.chat else ""
-            known = known.but(person=person, met_at=time.time() if whole else 0, problem=problem)
+            known = known.but(person=person, met_at=met_at, problem=problem)
             return _seen_in(chat, member.id, known, own_chat)
 
         return await self.contacts.update(chat.tenant, person, met)

@@ -61,13 +61,17 @@ class People:
         await self.redis.call("SET", self.store.key("directory", question), text, "EX", seconds)
 
     async def update(self, tenant: str, person: Person, change: Callable[[Contact], Contact]) -> Contact:
-        """The loser of a race applies its change again, so that it overwrites nothing that has just been learnt."""
+        """The loser of a race applies its change again, so that it overwrites nothing that has just been learnt.
+
+        So does a commit whose reply was lost, and `change` must then find nothing left to change.
+        """
         key = self.store.key("people", tenant)
         while True:
             before = await self.redis.call("HGET", key, person.id) or ""
             contact = change(read_record(Contact, before) if before else Contact(person=person))
+            after = contact.model_dump_json(exclude_defaults=True)
             commit = Commit(self.store).guard("unchanged", before, "HGET", key, person.id)
-            if not await commit.write("HSET", key, person.id, contact.model_dump_json(exclude_defaults=True)).send():
+            if after == before or not await commit.write("HSET", key, person.id, after).send():
                 return contact
 
     async def everyone(self, tenant: str) -> AsyncIterator[Contact]:
