@@ -8,6 +8,7 @@ from playwright.sync_api import expect
 
 from tests.support.browser import serious_faults
 from tests.support.servers import free_port
+from tests.support.waiting import until
 
 ALEX, MEGAN, DIEGO = "Alex Wilber", "Megan Bowen", "Diego Siciliani"
 NOTHING_SET = dict.fromkeys(["OPENAI_BASE_URL", "APPROVAL_BOT_AUDIT_KEY", "APPROVAL_BOT_NAMESPACE"])
@@ -71,9 +72,16 @@ def test_the_page_switches_to_another_example_and_the_console_shows_it_as_its_ca
     console.get_by_label("Read as").select_option(label=MEGAN)
     console.get_by_role("link", name="Pay $61,912.50").click()
     expect(console.get_by_role("table", name="Lines")).to_contain_text("Chuck3$637.50")
+
+    def is_found():  # A search reads the archive, which is a second or two behind.
+        console.reload()
+        found = console.get_by_role("link", name="Pay $61,912.50")
+        found.or_(console.get_by_text("No call matches.")).first.wait_for()
+        return found.is_visible()
+
     for query in "Megan Bowen", "bowen", "megan@contoso.com":
         console.goto(f"{examples.bot.url}/console/#search?person={query}")
-        expect(console.get_by_role("link", name="Pay $61,912.50")).to_be_visible()
+        until(is_found, about=query)
 
 
 @pytest.mark.parametrize("scheme", ["light", "dark"])
